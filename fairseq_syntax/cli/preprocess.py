@@ -1,0 +1,52 @@
+"""Turn text and trees into a data folder for fairseq-train."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_syntax.cli.arguments import positive
+from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "input", "A prefix P names P.SRC and P.TGT (raw text) and P.TGT.tree; each may be .gz."
+    ).add_argument
+    add("-s", "--source-lang", required=True, metavar="SRC", help="source language")
+    add("-t", "--target-lang", required=True, metavar="TGT", help="target language")
+    add("--trainpref", metavar="P", help="training data")
+    add("--validpref", metavar="P[,P]", help="validation data")
+    add("--testpref", metavar="P[,P]", help="test data; its trees and targets are optional")
+    add("--target-trees", action="store_true", help="read the target's bracketed trees")
+
+    add = parser.add_argument_group("vocabulary").add_argument
+    add(
+        "--vocab-size",
+        type=positive,
+        metavar="N",
+        help=f"at most N symbols a dictionary (default: {DEFAULT_PIECES} pieces, "
+        f"or {DEFAULT_WHOLE_WORDS} whole words)",
+    )
+    add("--whole-words", action="store_true", help="keep words whole; rare ones become <unk>")
+    add(
+        "--sentencepiece-model",
+        type=lambda text: tuple(map(Path, text.split(","))),
+        default=(),
+        metavar="FILE[,FILE]",
+        help="reuse one model for both languages, or a source and a target model",
+    )
+    add("--joined-dictionary", action="store_true", help="one vocabulary for both languages")
+    for side, name in (("src", "source"), ("tgt", "target")):
+        add(f"--{side}dict", type=Path, metavar="FILE", help=f"reuse this {name} dictionary")
+        add(f"--nwords{side}", type=int, default=-1, metavar="N", help=f"keep N {name} symbols")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--destdir", type=Path, default=Path("data-bin"), metavar="DIR", help="default: data-bin")
+    add("--add-layers", action="store_true", help="add to the data-bin in DIR, leaving it as is")
+    add("--overwrite", action="store_true", help="replace what an earlier run wrote in DIR")
+    add("--workers", type=positive, default=1, metavar="N", help="processes (default: 1)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from fairseq_syntax.data.preprocess import preprocess
+
+    print(preprocess(PreprocessSettings(**vars(args))))

@@ -1,0 +1,1 @@
+"""Preprocessing, the on-disk format, datasets and collation."""

@@ -1,0 +1,96 @@
+"""Turns checked pairs into ids, and writes them as memory-mapped layers."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from fairseq.data import Dictionary, indexed_dataset
+
+from fairseq_syntax.data.corpus import Pair
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.learn import Vocabularies
+from fairseq_syntax.data.summary import Summary
+from fairseq_syntax.data.vocabulary import PHRASE
+from fairseq_syntax.errors import InputError
+
+RECUT = "cut differently at the tree's word boundaries"
+
+Layers = dict[Path, list[list[int]]]  # For each layer's prefix, the ids of each sentence.
+
+
+@dataclass(frozen=True)
+class Binarizer:
+    """Encodes the pairs of one split.
+
+    Args:
+        reports_recut: count the lines whose pieces are not what the model alone would give.
+    """
+
+    folder: DataFolder
+    split: str
+    vocabularies: Vocabularies
+    reports_recut: bool
+
+    def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
+        folder, split, vocabularies = self.folder, self.split, self.vocabularies
+        layers: Layers = defaultdict(list)
+        summary = Summary()
+        for pair in pairs:
+            texts = {folder.source: vocabularies.source.line(pair.source)}
+            if pair.tree and vocabularies.trees:
+                rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
+                layers[folder.trees(split)].append([number for row in rows for number in row])
+                leaves = [label for _, label, tag in rows if tag != PHRASE]
+                texts[folder.target] = [*leaves, vocabularies.target.dictionary.eos()]
+                summary.depths[pair.tree.depth] += 1
+                if self.reports_recut:
+                    uncut = vocabularies.target.line(pair.target or "")
+                    if uncut != texts[folder.target]:
+                        summary.note(RECUT, pair.number)
+            elif pair.target is not None:
+                texts[folder.target] = vocabularies.target.line(pair.target)
+            for language, ids in texts.items():
+                layers[folder.text(split, language)].append(ids)
+                summary.tokens[language] += len(ids)
+                summary.unknown[language] += ids.count(vocabularies.source.dictionary.unk())
+        return layers, summary
+
+
+class LayerWriter:
+    """Appends sentences to any number of layers, in fairseq's mmap format."""
+
+    def __init__(self, vocabulary_size: int) -> None:
+        self._dtype = np.int16 if vocabulary_size < 2**15 else np.int32
+        self._builders: dict[Path, indexed_dataset.MMapIndexedDatasetBuilder] = {}
+
+    def add(self, layers: Layers) -> None:
+        for prefix, sentences in layers.items():
+            if prefix not in self._builders:
+                builder = indexed_dataset.MMapIndexedDatasetBuilder(f"{prefix}.bin", self._dtype)
+                self._builders[prefix] = builder
+            for ids in sentences:
+                self._builders[prefix].add_item(torch.from_numpy(np.array(ids, self._dtype)))
+
+    def finish(self) -> None:
+        for prefix, builder in self._builders.items():
+            builder.finalize(f"{prefix}.idx")
+            if Path(f"{prefix}.bin").stat().st_size == 0:
+                raise InputError(f"every tree of {prefix.name} is empty")
+
+
+def check_same_sentences(new: DataFolder, old: DataFolder, split: str, source: Path) -> None:
+    """Refuse to put layers beside a data-bin whose source sentences are not the ones just read."""
+    ours, theirs = (str(folder.text(split, folder.source)) for folder in (new, old))
+    if indexed_dataset.infer_dataset_impl(theirs) != "mmap":
+        raise InputError(f"--add-layers needs {theirs}.bin and .idx, in fairseq's mmap format")
+    read, stored = (indexed_dataset.MMapIndexedDataset(prefix) for prefix in (ours, theirs))
+    if len(read) != len(stored):
+        raise InputError(f"{source} has {len(read)} lines, but {theirs}.bin has {len(stored)}")
+    unknown = Dictionary().unk()  # We put a space before an unknown word; stock fairseq does not.
+    for index in range(len(read)):
+        if not torch.equal(read[index], stored[index]) and unknown not in read[index]:
+            problem = f"this is not sentence {index + 1} of {theirs}.bin, or is cut differently"
+            raise InputError.at(source, index + 1, problem)

@@ -1,0 +1,130 @@
+"""Learns the vocabularies from the training data's word counts, or reuses the user's."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fairseq.data import Dictionary
+
+from fairseq_syntax.data.corpus import Pair
+from fairseq_syntax.data.folder import DataFolder, load_dictionary
+from fairseq_syntax.data.segmenter import (
+    SPACE,
+    Segmenter,
+    TextEncoder,
+    build_dictionary,
+    line_words,
+)
+from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
+from fairseq_syntax.data.vocabulary import TreeVocabulary
+from fairseq_syntax.errors import InputError
+
+
+@dataclass
+class Counts:
+    """Spaced words and labels. Its size follows the vocabulary, not the corpus."""
+
+    source: Counter[str] = field(default_factory=Counter)
+    target: Counter[str] = field(default_factory=Counter)
+    phrases: set[str] = field(default_factory=set)
+    tags: set[str] = field(default_factory=set)
+
+    def count(self, pair: Pair, whole_words: bool) -> None:
+        self.source.update(line_words(pair.source, whole_words))
+        if pair.tree:
+            self.target.update(pair.tree.words)
+            for node in pair.tree.nodes:
+                (self.phrases if node.word is None else self.tags).add(node.label)
+        elif pair.target:
+            self.target.update(line_words(pair.target, whole_words))
+
+    def add(self, other: "Counts") -> None:
+        self.source.update(other.source)
+        self.target.update(other.target)
+        self.phrases |= other.phrases
+        self.tags |= other.tags
+
+
+@dataclass(frozen=True)
+class Vocabularies:
+    """All that turns a pair into ids."""
+
+    source: TextEncoder
+    target: TextEncoder
+    trees: TreeVocabulary | None
+
+
+def check_flags(settings: PreprocessSettings) -> None:
+    """Refuse vocabulary flags that contradict each other, before any file is read."""
+    s = settings
+    reuses_dictionary = s.srcdict or s.tgtdict or s.add_layers
+    if s.whole_words and s.sentencepiece_model:
+        raise InputError("--whole-words and --sentencepiece-model exclude each other")
+    if s.vocab_size and s.sentencepiece_model:
+        raise InputError("--vocab-size cannot change the size of a --sentencepiece-model")
+    if len(s.sentencepiece_model) > 2:
+        raise InputError("--sentencepiece-model takes one model, or a source and a target model")
+    if reuses_dictionary and not (s.whole_words or s.sentencepiece_model):
+        raise InputError(
+            "an existing dictionary needs the --sentencepiece-model that it was made with, "
+            "or --whole-words"
+        )
+    if s.joined_dictionary and s.srcdict and s.tgtdict:
+        raise InputError("--joined-dictionary takes --srcdict or --tgtdict, not both")
+    both_given = (s.srcdict and s.tgtdict) or (s.joined_dictionary and reuses_dictionary)
+    if not s.trainpref and not both_given:
+        raise InputError("give --trainpref, or --srcdict and --tgtdict")
+
+
+def learn_vocabularies(settings: PreprocessSettings, counts: Counts) -> Vocabularies:
+    s = settings
+    models = s.sentencepiece_model or (None,)
+    if s.joined_dictionary:
+        words = counts.source + counts.target
+        source = _encoder(s, words, models[0], s.srcdict or s.tgtdict, s.nwordssrc)
+        segmenter = Segmenter.load(models[-1]) if models[-1] else source.segmenter
+        target = TextEncoder(segmenter, source.dictionary)
+    else:
+        source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
+        target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
+    trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
+    return Vocabularies(source, target, trees)
+
+
+def _encoder(
+    settings: PreprocessSettings,
+    words: Counter[str],
+    model: Path | None,
+    dictionary_path: Path | None,
+    size: int,
+) -> TextEncoder:
+    if settings.whole_words:
+        segmenter = Segmenter(None)
+        size = size if size > 0 else settings.vocab_size or DEFAULT_WHOLE_WORDS
+    elif model:
+        segmenter = Segmenter.load(model)
+    else:
+        segmenter = Segmenter.learn(words, settings.vocab_size or DEFAULT_PIECES)
+    if not dictionary_path:
+        return TextEncoder(segmenter, build_dictionary(words, segmenter, size))
+    dictionary = load_dictionary(dictionary_path)
+    if not any(symbol.startswith(SPACE) for symbol in dictionary.symbols):
+        raise InputError(
+            f"no symbol of {dictionary_path} begins with {SPACE}, so every word would be unknown; "
+            "only dictionaries of SentencePiece pieces, or our own, can be reused"
+        )
+    return TextEncoder(segmenter, dictionary)
+
+
+def _tree_vocabulary(
+    settings: PreprocessSettings, counts: Counts, words: Dictionary
+) -> TreeVocabulary:
+    """The labels that lie beside a reused target dictionary, or else the training data's."""
+    joined = settings.srcdict if settings.joined_dictionary else None
+    if reused := settings.tgtdict or joined:
+        beside = DataFolder(reused.parent, settings.source_lang, settings.target_lang)
+        if beside.labels("phrases").exists():
+            return beside.load_tree_vocabulary(words)
+    if not settings.trainpref:
+        raise InputError(f"--target-trees needs --trainpref, or phrase labels beside {reused}")
+    return TreeVocabulary.build(words, counts.phrases, counts.tags)

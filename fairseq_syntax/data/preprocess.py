@@ -1,0 +1,175 @@
+"""Text and trees to a data folder, in two streaming passes.
+
+The first pass checks the pairs, counts their words and spools them to disk. The second encodes them
+with the vocabularies learnt in between. Everything is written to a staging folder, and moved into
+place only when it is complete.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from fairseq_syntax.data.binarize import Binarizer, Layers, LayerWriter, check_same_sentences
+from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
+from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
+from fairseq_syntax.data.learn import Counts, Vocabularies, check_flags, learn_vocabularies
+from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.summary import Summary
+from fairseq_syntax.data.workers import map_in_order
+from fairseq_syntax.errors import InputError
+
+_CHUNK = 500
+
+
+def preprocess(settings: PreprocessSettings) -> str:
+    """Write the data folder, and return a summary for the user."""
+    s = settings
+    destination = DataFolder(s.destdir, s.source_lang, s.target_lang)
+    if s.add_layers:
+        dictionaries = map(destination.dictionary, (s.source_lang, s.target_lang))
+        s = replace(s, srcdict=next(dictionaries), tgtdict=next(dictionaries))
+        s = replace(s, joined_dictionary=False)
+    _check_settings(s)
+    check_flags(s)
+    corpora = {
+        split: Corpus.find(prefix, s.source_lang, s.target_lang, s.target_trees, "test" in split)
+        for split, prefix in s.prefixes.items()
+    }
+    parent = s.destdir.resolve().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{s.destdir.name}.", dir=parent) as scratch:
+        staging = replace(destination, path=Path(scratch, "data"))
+        staging.path.mkdir()
+        counts, summaries = Counts(), {}
+        for split, corpus in corpora.items():
+            summaries[split] = _read(s, split, corpus, Path(scratch, split), counts)
+        vocabularies = learn_vocabularies(s, counts)
+        for split, corpus in corpora.items():
+            binarizer = Binarizer(staging, split, vocabularies, bool(s.sentencepiece_model))
+            _write(binarizer, Path(scratch, split), summaries[split], s.workers)
+            if s.add_layers:
+                check_same_sentences(staging, destination, split, corpus.source)
+                for language in (s.source_lang, s.target_lang):
+                    for suffix in ("bin", "idx"):
+                        Path(f"{staging.text(split, language)}.{suffix}").unlink(missing_ok=True)
+        _save_vocabularies(s, staging, vocabularies)
+        _publish(staging.path, s.destdir)
+    return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
+
+
+def _check_settings(s: PreprocessSettings) -> None:
+    if not s.prefixes:
+        raise InputError("give --trainpref, --validpref or --testpref")
+    if s.source_lang == s.target_lang:
+        raise InputError(f"the source and target language are both {s.source_lang!r}")
+    if s.add_layers and not s.target_trees:
+        raise InputError("--add-layers has nothing to add without --target-trees")
+    if Metadata.load(s.destdir):
+        if not s.overwrite:
+            raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
+    elif not s.add_layers and any(s.destdir.glob("*.idx")):
+        raise InputError(
+            f"{s.destdir} already holds a data-bin; choose another --destdir, "
+            "or pass --add-layers to put trees beside it"
+        )
+
+
+def _read(
+    settings: PreprocessSettings, split: str, corpus: Corpus, spool: Path, counts: Counts
+) -> Summary:
+    """The first pass. Only training data is counted, and only training data may lose lines."""
+    is_train = split.startswith("train")
+    may_drop = is_train and not settings.add_layers
+    check = partial(_check_chunk, corpus, may_drop, settings.whole_words)
+    summary = Summary()
+    with spool.open("wb") as file, _progress(f"reading {split}", corpus.size) as progress:
+        for pairs, words, part in map_in_order(check, corpus.chunks(_CHUNK), settings.workers):
+            pickle.dump(pairs, file)
+            summary.add(part)
+            if is_train:
+                counts.add(words)
+            progress.update(min(_CHUNK, corpus.size - progress.n))
+    if not summary.kept:
+        raise InputError(f"no pair is left: {summary.describe(split, corpus.size)}")
+    return summary
+
+
+def _check_chunk(
+    corpus: Corpus, may_drop: bool, whole_words: bool, records: list[Record]
+) -> tuple[bytes, Counts, Summary]:
+    """The kept pairs stay pickled, so that the main process need not look at them."""
+    kept, counts, summary = [], Counts(), Summary()
+    for pair in map(corpus.check, records):
+        dropped = may_drop and pair.note in (EMPTY_LINE, FAILED_PARSE)
+        if pair.note:
+            summary.note(f"{'dropped' if dropped else 'kept'}, {pair.note}", pair.number)
+        if not dropped:
+            kept.append(pair)
+            counts.count(pair, whole_words)
+    summary.kept = len(kept)
+    return pickle.dumps(kept), counts, summary
+
+
+def _write(binarizer: Binarizer, spool: Path, summary: Summary, workers: int) -> None:
+    """The second pass."""
+    source, target = binarizer.vocabularies.source, binarizer.vocabularies.target
+    writer = LayerWriter(max(len(source.dictionary), len(target.dictionary)))
+    encode = partial(_encode_chunk, binarizer)
+    with _progress(f"writing {binarizer.split}", summary.kept) as progress:
+        for layers, part in map_in_order(encode, _unspool(spool), workers):
+            writer.add(layers)
+            summary.add(part)
+            progress.update(max(map(len, layers.values()), default=0))
+    writer.finish()
+
+
+def _unspool(spool: Path) -> Iterator[bytes]:
+    with spool.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+
+
+def _encode_chunk(binarizer: Binarizer, pairs: bytes) -> tuple[Layers, Summary]:
+    return binarizer.encode(pickle.loads(pairs))
+
+
+def _progress(description: str, total: int) -> tqdm:
+    return tqdm(desc=description, total=total, unit=" lines", leave=False, disable=None)
+
+
+def _save_vocabularies(
+    settings: PreprocessSettings, folder: DataFolder, vocabularies: Vocabularies
+) -> None:
+    source, target, trees = vocabularies.source, vocabularies.target, vocabularies.trees
+    for language, encoder in ((folder.source, source), (folder.target, target)):
+        if not settings.add_layers:
+            encoder.dictionary.save(str(folder.dictionary(language)))
+        if encoder.segmenter.model:
+            folder.sentencepiece(language).write_bytes(encoder.segmenter.model)
+    if trees:
+        folder.save_tree_vocabulary(trees)
+    Metadata(
+        source_lang=folder.source,
+        target_lang=folder.target,
+        whole_words=settings.whole_words,
+        target_trees=trees is not None,
+        fingerprints=folder.fingerprints(source.dictionary, target.dictionary, trees),
+        files=sorted(path.name for path in folder.path.iterdir()),
+    ).save(folder.path)
+
+
+def _publish(staging: Path, destination: Path) -> None:
+    """Move the files into place. Of an earlier run, only the files that it wrote are removed."""
+    if not destination.exists():
+        staging.rename(destination)
+        return
+    if earlier := Metadata.load(destination):
+        for name in (METADATA, *earlier.files):
+            (destination / Path(name).name).unlink(missing_ok=True)
+    for path in sorted(staging.iterdir(), key=lambda path: path.name == METADATA):
+        path.replace(destination / path.name)

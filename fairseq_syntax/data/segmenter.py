@@ -1,0 +1,140 @@
+"""Cuts words into the symbols of a dictionary: SentencePiece pieces, or whole words.
+
+Either way a symbol begins with ▁ where the text has a space, so fairseq's
+`--post-process sentencepiece` gives back natural text.
+"""
+
+import functools
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import regex
+import sentencepiece
+from fairseq.data import Dictionary
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import split_words
+
+SPACE = "▁"
+
+_TOKEN = regex.compile(r"\w+(?:[-'’]\w+)*|.", regex.DOTALL)
+# Protocol buffers merge when joined. These bytes say: normalizer_spec { add_dummy_prefix: false }.
+_NO_LEADING_SPACE = b"\x1a\x02\x18\x00"
+
+
+def line_words(line: str, whole_words: bool) -> list[str]:
+    """The spaced words of a line without a tree. Whole words lose their punctuation."""
+    words = split_words(line)
+    if not whole_words:
+        return [" " + word for word in words]
+    tokens = (_TOKEN.findall(word) for word in words)
+    return [token for first, *others in tokens for token in (" " + first, *others)]
+
+
+class Segmenter:
+    """Cuts one word at a time, so that no piece spans two of a tree's words.
+
+    Args:
+        model: a serialised SentencePiece model, or None to keep words whole.
+    """
+
+    def __init__(self, model: bytes | None) -> None:
+        self.model = model
+        if model is not None:
+            self._spaced = sentencepiece.SentencePieceProcessor(model_proto=model)
+            self._glued = sentencepiece.SentencePieceProcessor(
+                model_proto=model + _NO_LEADING_SPACE
+            )
+
+    def __reduce__(self) -> tuple[type, tuple[bytes | None]]:
+        return Segmenter, (self.model,)
+
+    @classmethod
+    def load(cls, path: Path) -> "Segmenter":
+        try:
+            return cls(path.read_bytes() or b"empty")
+        except (RuntimeError, ValueError):
+            raise InputError(f"{path} is not a SentencePiece model") from None
+
+    @classmethod
+    def learn(cls, words: Counter[str], size: int) -> "Segmenter":
+        """Learn at most `size` BPE pieces that cover every character and normalise nothing."""
+        model = io.BytesIO()
+        characters = len(set().union(*words)) + 3  # With SentencePiece's own three symbols.
+        if size < characters:
+            raise InputError(f"--vocab-size {size} is too small: the text needs {characters}")
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def inventory(self) -> list[str]:
+        """Every piece that the model can produce."""
+        if self.model is None:
+            return [SPACE]
+        model = self._spaced
+        ids = range(model.get_piece_size())
+        return [model.id_to_piece(i) for i in ids if not model.is_control(i) | model.is_unknown(i)]
+
+    def cut(self, word: str) -> list[str]:
+        """The pieces of a spaced word."""
+        if self.model is None:
+            return [word.replace(" ", SPACE)]
+        model = self._spaced if word.startswith(" ") else self._glued
+        return model.encode(word.lstrip(" "), out_type=str)
+
+
+def build_dictionary(words: Counter[str], segmenter: Segmenter, size: int) -> Dictionary:
+    """The `size` commonest symbols of these words, or all the segmenter's if `size` is -1."""
+    dictionary = Dictionary()
+    reserved = set(dictionary.symbols)
+    for piece in segmenter.inventory():
+        # The bare space must survive the cut: it keeps an unknown word apart from the one before.
+        dictionary.add_symbol(piece, n=words.total() if piece == SPACE else 0)
+    for word, count in words.items():
+        for piece in segmenter.cut(word):
+            if piece not in reserved:
+                dictionary.add_symbol(piece, n=count)
+    dictionary.finalize(nwords=size, padding_factor=1)
+    return dictionary
+
+
+class TextEncoder:
+    """Text to ids, the same way in preprocessing and at inference."""
+
+    def __init__(self, segmenter: Segmenter, dictionary: Dictionary) -> None:
+        self.segmenter = segmenter
+        self.dictionary = dictionary
+        self.word: Callable[[str], list[int]] = functools.lru_cache(200_000)(self._word)
+
+    def __reduce__(self) -> tuple[type, tuple[Segmenter, Dictionary]]:
+        return TextEncoder, (self.segmenter, self.dictionary)
+
+    def line(self, line: str) -> list[int]:
+        """The ids of raw text, with the closing end-of-sentence."""
+        return self.words(line_words(line, whole_words=self.segmenter.model is None))
+
+    def words(self, words: Iterable[str]) -> list[int]:
+        """The ids of spaced words, with the closing end-of-sentence."""
+        return [i for word in words for i in self.word(word)] + [self.dictionary.eos()]
+
+    def _word(self, word: str) -> list[int]:
+        """At least one id that is not a bare space. Text never becomes padding or an end."""
+        dictionary = self.dictionary
+        ids = [max(dictionary.index(piece), dictionary.unk()) for piece in self.segmenter.cut(word)]
+        space = dictionary.index(SPACE)
+        if not ids or ids[-1] == space != dictionary.unk():
+            ids.append(dictionary.unk())
+        if ids[0] == dictionary.unk() != space and word.startswith(" "):
+            ids.insert(0, space)
+        return ids

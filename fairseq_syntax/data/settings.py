@@ -1,0 +1,42 @@
+"""The settings of `fairseq-syntax preprocess`. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_PIECES = 8_000
+DEFAULT_WHOLE_WORDS = 50_000
+
+
+@dataclass(frozen=True)
+class PreprocessSettings:
+    """Each field is the flag of the same name; `--help` describes them."""
+
+    source_lang: str
+    target_lang: str
+    destdir: Path
+    trainpref: str | None = None
+    validpref: str | None = None
+    testpref: str | None = None
+    target_trees: bool = False
+    vocab_size: int | None = None
+    whole_words: bool = False
+    sentencepiece_model: tuple[Path, ...] = ()
+    srcdict: Path | None = None
+    tgtdict: Path | None = None
+    joined_dictionary: bool = False
+    nwordssrc: int = -1
+    nwordstgt: int = -1
+    add_layers: bool = False
+    overwrite: bool = False
+    workers: int = 1
+
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """Each split's prefix, under fairseq's names: train, valid, valid1, test, test1..."""
+        given = {"train": self.trainpref, "valid": self.validpref, "test": self.testpref}
+        return {
+            f"{kind}{index or ''}": prefix
+            for kind, prefixes in given.items()
+            if prefixes
+            for index, prefix in enumerate(prefixes.split(","))
+        }

@@ -1,0 +1,29 @@
+"""The one exception for a user's mistake, and how commands show it."""
+
+import sys
+from pathlib import Path
+from types import TracebackType
+
+
+class InputError(ValueError):
+    """A file, flag or checkpoint cannot be used. The message says where, why and what to do."""
+
+    @classmethod
+    def at(cls, path: str | Path, line: int, problem: object) -> "InputError":
+        """The error for a problem at a line of a file, counted from 1."""
+        return cls(f"{path}, line {line}: {problem}")
+
+
+def hide_input_error_tracebacks() -> None:
+    """Make an uncaught InputError end the process with its message alone."""
+    show_traceback = sys.excepthook
+
+    def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        # fairseq's trainer wraps whatever goes wrong while it restores a checkpoint.
+        for cause in (error, error.__context__):
+            if isinstance(cause, InputError):
+                print(f"error: {cause}", file=sys.stderr)
+                return
+        show_traceback(kind, error, trace)
+
+    sys.excepthook = show

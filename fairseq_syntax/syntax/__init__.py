@@ -1,0 +1,1 @@
+"""Text, trees and their files. Nothing here imports torch."""

@@ -1,0 +1,113 @@
+"""Reads bracketed trees as parsers and treebanks write them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
+from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
+
+MAX_DEPTH = 500
+
+_TOP_LABELS = {ROOT, "TOP", ""}
+_TRACE = "-NONE-"
+_ATOM = f"[^(){SPACES}]"
+_SPACE = f"[{SPACES}]"
+_TOKEN = re.compile(
+    rf"\({_SPACE}*(?P<tag>{_ATOM}+){_SPACE}+(?P<word>{_ATOM}+){_SPACE}*\)"
+    rf"|\({_SPACE}*(?P<phrase>{_ATOM}*)"
+    rf"|(?P<bare>{_ATOM}+)"
+    r"|\)"
+)
+_STARTS_TREE = re.compile(r"\((ROOT|TOP)\b")
+_FUNCTION_TAGS = re.compile(r"(?<=.)[-=].*")
+_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_ESCAPE = re.compile("|".join(_ESCAPES))
+
+
+class TreeText(NamedTuple):
+    """One tree's brackets and the line on which they begin. A blank line has no text."""
+
+    line: int
+    text: str
+
+
+def read_trees(path: Path) -> Iterator[Tree]:
+    """The trees of a file, on one line each or on several. Blank lines are passed over."""
+    return (parse_tree_at(path, record) for record in split_trees(path) if record.text)
+
+
+def split_trees(path: Path) -> Iterator[TreeText]:
+    """Cut a file at each line end where the brackets balance."""
+    lines: list[str] = []
+    start = balance = size = 0
+    for number, line in enumerate(read_lines(path), 1):
+        if not lines:
+            start, size = number, 0
+        elif _STARTS_TREE.match(line):
+            break
+        lines.append(line)
+        balance += line.count("(") - line.count(")")
+        size += len(line)
+        if balance < 0:
+            raise InputError.at(path, start, "unbalanced brackets: this tree has a ')' too many")
+        if size > MAX_LINE_BYTES:
+            break
+        if balance == 0:
+            yield TreeText(start, " ".join(lines).strip(SPACES))
+            lines.clear()
+    if lines:
+        raise InputError.at(path, start, "unbalanced brackets: this tree is never closed")
+
+
+def parse_tree_at(path: Path, record: TreeText) -> Tree:
+    """`parse_tree`, with the file and line in its errors."""
+    try:
+        return parse_tree(record.text)
+    except InputError as error:
+        raise InputError.at(path, record.line, error) from None
+
+
+def parse_tree(text: str) -> Tree:
+    """Read brackets, without function tags, traces and the phrases that traces leave empty.
+
+    Outer brackets labelled ROOT, TOP or nothing all become the one ROOT, so several trees in
+    `text` are the sentences of one tree. A word without a tag gets `XX`.
+    """
+    nodes: list[Node] = []
+    depths = [1]  # The depth of the children of each open bracket.
+    for token in _TOKEN.finditer(text):
+        tag, word, phrase, bare = token.groups()
+        depth = depths[-1]
+        if depth > MAX_DEPTH:
+            raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH}")
+        if word:
+            if tag != _TRACE:
+                nodes.append(Node(depth, UNKNOWN_TAG if tag in _TOP_LABELS else tag, _plain(word)))
+        elif phrase in _TOP_LABELS and depth == 1:
+            depths.append(depth)
+        elif phrase is not None:
+            nodes.append(Node(depth, _category(phrase)))
+            depths.append(depth + 1)
+        elif len(depths) == 1:
+            raise InputError(f"expected '(' to begin a tree, found {token[0][:40]!r}")
+        elif bare:
+            nodes.append(Node(depth, UNKNOWN_TAG, _plain(bare)))
+        else:
+            depths.pop()
+    if len(depths) > 1:
+        raise InputError("unbalanced brackets: this tree is never closed")
+    tree = Tree.pruned(nodes)
+    check_length(len(tree.words))
+    return tree
+
+
+def _category(label: str) -> str:
+    """NP for NP-SBJ-1 and NP=2. A label that begins with a hyphen is left whole."""
+    return label if label.startswith("-") else _FUNCTION_TAGS.sub("", label) or UNKNOWN_PHRASE
+
+
+def _plain(word: str) -> str:
+    return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "-" in word else word

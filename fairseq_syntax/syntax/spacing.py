@@ -1,0 +1,124 @@
+"""Gives a tree's words the spelling and spacing of the raw line.
+
+A *spaced* tree has a space before each word that follows one in the text, and before the first.
+Its words, joined with nothing between them, are the line: ` It`, ` does`, `n't`, `.`.
+"""
+
+import functools
+from difflib import SequenceMatcher
+from typing import Any
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.syntax.tree import Node, Tree
+
+_DOUBLE_QUOTES = ('"', "“", "”", "„", "«", "»")
+_SINGLE_QUOTES = ("'", "‘", "’", "‚")
+# What treebanks write, and what the text may have had there. The first is the plainest.
+_ORIGINALS = {
+    "``": _DOUBLE_QUOTES + _SINGLE_QUOTES,
+    "''": _DOUBLE_QUOTES + _SINGLE_QUOTES,
+    "`": _SINGLE_QUOTES + _DOUBLE_QUOTES,
+    "'": _SINGLE_QUOTES + _DOUBLE_QUOTES,
+    "--": ("--", "—", "–"),
+    "...": ("...", "…"),
+}
+# How far a tokeniser's rewriting may reach, in the tree's words and in the line's characters.
+_REACH_WORDS, _REACH_CHARACTERS = 3, 60
+
+
+def space_like(tree: Tree, line: str) -> tuple[Tree, bool]:
+    """The spaced tree that spells `line`, and whether a word had to be respelt for that.
+
+    Tokenisers rewrite a little: `colour` as `color`, `im` as `in dem`, a full stop added after an
+    abbreviation. There the line wins. Any greater difference is an InputError.
+    """
+    line = " " + " ".join(split_words(line))
+    words = tree.words
+    spans: list[list[str]] = []  # For each of the tree's words, the spaced words that replace it.
+    position, respelt = 0, False
+    while len(spans) < len(words) or line[position:].strip():
+        index = len(spans)
+        if index < len(words) and (end := _match(words[index], line, position)):
+            text = line[position:end]
+            spans.append([" " + text.lstrip() if text[0].isspace() else text])
+        else:
+            skipped, end = _resynchronise(words, index, line, position)
+            _share_out(line[position:end], skipped, spans)
+            respelt = True
+        position = end
+    replacements = iter(spans)
+    nodes: list[Node] = []
+    for node in tree.nodes:
+        if node.word is None:
+            nodes.append(node)
+        else:
+            nodes.extend(Node(node.depth, node.label, word) for word in next(replacements))
+    return Tree.pruned(nodes), respelt
+
+
+def guess_line(tree: Tree, language: str) -> str:
+    """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
+    words = [_ORIGINALS.get(word, [_unescape(word)])[0] for word in tree.words]
+    return _detokeniser(language).detokenize(words, unescape=False)
+
+
+@functools.cache
+def _detokeniser(language: str) -> Any:
+    from sacremoses import MosesDetokenizer
+
+    return MosesDetokenizer(language)
+
+
+def _unescape(word: str) -> str:
+    return word.replace("\\/", "/").replace("\\*", "*")
+
+
+def _match(word: str, line: str, position: int) -> int:
+    """Where `word` ends, if it is the next thing in the line; else 0."""
+    while line[position : position + 1].isspace() and not line.startswith(word, position):
+        position += 1
+    if line.startswith(word, position):
+        return position + len(word)
+    for spelling in (*_ORIGINALS.get(word, ()), _unescape(word), word.replace("'", "’")):
+        if line[position : position + len(spelling)].lower() == spelling.lower():
+            return position + len(spelling)
+    return 0
+
+
+def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple[int, int]:
+    """The fewest words to skip, and the place in the line, after which the two agree again."""
+    for skipped in range(min(_REACH_WORDS, len(words) - index) + 1):
+        after = index + skipped
+        for end in range(start, min(start + _REACH_CHARACTERS, len(line)) + 1):
+            if after == len(words):
+                agree = end == len(line)
+            else:
+                inside_word = end > start and line[end - 1 : end + 1].isalnum()
+                agree = not inside_word and _match(words[after], line, end) > 0
+            is_everything = skipped == len(words)
+            if agree and _is_rewriting(words[index:after], line[start:end], is_everything):
+                return skipped, end
+    raise InputError(
+        f"the tree has {' '.join(words[index : index + 5])!r} "
+        f"where the line has {' '.join(line[start:].split()[:5])!r}"
+    )
+
+
+def _is_rewriting(words: list[str], text: str, is_everything: bool) -> bool:
+    """Whether a tokeniser could have made these words of this text."""
+    ours, theirs = ("".join(filter(str.isalnum, s)).lower() for s in ("".join(words), text))
+    is_contraction = len(words) > 1 and len(text.split()) == 1 and 0 < len(theirs) < len(ours) < 9
+    if is_everything:
+        return ours == theirs and bool(text.strip())
+    return is_contraction or SequenceMatcher(None, ours, theirs).ratio() >= 0.5
+
+
+def _share_out(text: str, count: int, spans: list[list[str]]) -> None:
+    """Give one word of `text` to each of the next `count` tree words, and the rest to the last."""
+    first, *others = text.split(" ")
+    words = [first] * bool(first) + [" " + word for word in others if word]
+    spans.extend(words[i : i + 1] for i in range(count))
+    if not spans:
+        raise InputError(f"the line begins with {text.strip()!r}, which the tree lacks")
+    spans[-1].extend(words[count:])

@@ -1,0 +1,71 @@
+"""Constituency trees, kept flat so that nothing recurses."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ROOT = "ROOT"
+UNKNOWN_PHRASE = "X"
+UNKNOWN_TAG = "XX"
+
+
+class Node(NamedTuple):
+    """A phrase, or a word with its part-of-speech tag as label. ROOT's children have depth 1."""
+
+    depth: int
+    label: str
+    word: str | None = None
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The nodes below ROOT, in the order in which they are written.
+
+    `(ROOT (S (NNS Mice) (VP (VBP run))))` is
+    `Node(1, "S"), Node(2, "NNS", "Mice"), Node(2, "VP"), Node(3, "VBP", "run")`.
+    A tree with no nodes stands for an empty line or a failed parse.
+    """
+
+    nodes: tuple[Node, ...] = ()
+
+    @classmethod
+    def pruned(cls, nodes: Iterable[Node]) -> "Tree":
+        """The tree of these nodes, less the phrases that have no word below them."""
+        kept: list[Node] = []
+        for node in nodes:
+            while kept and kept[-1].word is None and kept[-1].depth >= node.depth:
+                kept.pop()
+            kept.append(node)
+        while kept and kept[-1].word is None:
+            kept.pop()
+        return cls(tuple(kept))
+
+    @classmethod
+    def flat(cls, words: Iterable[str]) -> "Tree":
+        """The fallback for a sentence with no parse: `(ROOT (X (XX word) (XX word)))`."""
+        return cls.pruned([Node(1, UNKNOWN_PHRASE), *(Node(2, UNKNOWN_TAG, w) for w in words)])
+
+    @property
+    def words(self) -> list[str]:
+        return [node.word for node in self.nodes if node.word is not None]
+
+    @property
+    def depth(self) -> int:
+        """The depth of the deepest word."""
+        return max((node.depth for node in self.nodes), default=0)
+
+    def __str__(self) -> str:
+        """One line of brackets, with round brackets in words and tags escaped."""
+        parts, open_phrases = [f"({ROOT}"], 1
+        for depth, label, word in self.nodes:
+            parts.append(")" * (open_phrases - depth) + f" ({_escape(label)}")
+            if word is not None:
+                parts.append(f" {_escape(word)})")
+            open_phrases = depth + (word is None)
+        return "".join(parts) + ")" * open_phrases
+
+
+def _escape(text: str) -> str:
+    text = text.replace("(", "-LRB-").replace(")", "-RRB-")
+    # NLTK takes a backslash before the closing bracket for an escape.
+    return text + " " if text.endswith("\\") else text

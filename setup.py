@@ -1,0 +1,50 @@
+"""Packaging. fairseq itself is installed apart: see docs/install.md."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithStartupHook(build_py):
+    """Put a .pth file in site-packages, so that Python runs our hook before fairseq's commands."""
+
+    def run(self) -> None:
+        super().run()
+        install = self.get_finalized_command("install")
+        folder = Path(install.install_lib if self.editable_mode else self.build_lib)
+        (folder / "fairseq_syntax_startup.pth").write_text(
+            "import fairseq_syntax_startup; fairseq_syntax_startup.install()\n"
+        )
+
+
+setup(
+    name="fairseq-syntax",
+    version="0.1.0",
+    description="Syntax for machine translation, as a fairseq plugin",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=["fairseq_syntax", "fairseq_syntax.*"]),
+    py_modules=["fairseq_syntax_startup"],
+    install_requires=[
+        "numpy",
+        "regex",
+        "sacrebleu>=2",
+        "sacremoses",
+        "sentencepiece>=0.2",
+        "torch>=2",
+        "tqdm",
+        # What fairseq needs besides, without the pins that pip 24.1 and later reject.
+        "bitarray",
+        "hydra-core>=1.0.7,<1.4",
+        "omegaconf>=2.0.5,<2.4",
+    ],
+    extras_require={
+        "examples": ["nltk"],
+        "test": ["conllu", "mypy", "nltk", "pytest", "pytest-xdist", "ruff"],
+    },
+    entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli:main"]},
+    cmdclass={"build_py": BuildWithStartupHook},
+)
