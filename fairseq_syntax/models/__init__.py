@@ -1,0 +1,5 @@
+"""Models as fairseq sees them: flags, presets and assembly."""
+
+from fairseq_syntax.models import seq2drnn
+
+__all__ = ["seq2drnn"]

@@ -1,0 +1,130 @@
+"""The loss of a tree: its labels, its topology and its tags."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq import metrics, utils
+from fairseq.criterions import FairseqCriterion, register_criterion
+from fairseq.dataclass import FairseqDataclass
+from omegaconf import II
+from torch import Tensor
+from torch.nn import functional as F
+
+from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.presets import option
+from fairseq_syntax.models.tree_model import TreeModel
+
+NAME = "tree_cross_entropy"
+
+
+@dataclass
+class TreeCrossEntropyConfig(FairseqDataclass):
+    label_smoothing: float = option(0.0, "epsilon for smoothing the word and phrase labels")
+    topology_weight: float = option(1.0, "weight of the leaf and sibling losses (the paper's α)")
+    tag_weight: float = option(0.2, "weight of the loss of the part-of-speech tags")
+    sentence_avg: bool = II("optimization.sentence_avg")
+
+
+@register_criterion(NAME, dataclass=TreeCrossEntropyConfig)
+class TreeCrossEntropy(FairseqCriterion):
+    """Σ label loss + α Σ (leaf loss + sibling loss) + β Σ tag loss, over the nodes below ROOT."""
+
+    def __init__(
+        self,
+        task: Any,
+        label_smoothing: float,
+        topology_weight: float,
+        tag_weight: float,
+        sentence_avg: bool,
+    ) -> None:
+        super().__init__(task)
+        self.label_smoothing = label_smoothing
+        self.topology_weight = topology_weight
+        self.tag_weight = tag_weight
+        self.sentence_avg = sentence_avg
+
+    def forward(
+        self, model: TreeModel, sample: dict[str, Any], reduce: bool = True
+    ) -> tuple[Tensor, int, dict[str, Any]]:
+        if not hasattr(model, "decoder") or "trees" not in sample:
+            raise InputError(f"--criterion {NAME} needs a tree model and --task syntax_translation")
+        trees, decoder = sample["trees"], model.decoder
+        features, attention = model(sample["net_input"], trees)
+
+        bits = torch.stack([trees["is_leaf"], trees["has_sibling"]], dim=1)
+        bit_logits = decoder.head.topology(features).float()
+        bit_losses = F.binary_cross_entropy_with_logits(bit_logits, bits.float(), reduction="none")
+        leaf_loss, sibling_loss = bit_losses.sum(dim=0)
+        leaf_correct, sibling_correct = ((bit_logits > 0) == bits).sum(dim=0)
+
+        label_loss = label_nll = features.new_zeros((), dtype=torch.float)
+        for nodes, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
+            chosen, labels = features.index_select(0, nodes), trees["label"][nodes]
+            logits = decoder.head.labels(chosen, trees["has_sibling"][nodes], of_leaves)
+            smoothed, nll = self._smoothed_loss(logits, labels)
+            label_loss, label_nll = label_loss + smoothed, label_nll + nll
+
+        tags = trees["tag"][trees["leaves"]]
+        tag_logits = decoder.head.tag(chosen, decoder.embed_words(labels)).float()
+        tag_loss = F.cross_entropy(tag_logits, tags, reduction="sum")
+
+        topology_loss = leaf_loss + sibling_loss
+        loss = label_loss + self.topology_weight * topology_loss + self.tag_weight * tag_loss
+        sample_size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
+        sums = {
+            "loss": loss,
+            "nll_loss": label_nll + topology_loss,
+            "label_loss": label_loss,
+            "leaf_loss": leaf_loss,
+            "sibling_loss": sibling_loss,
+            "tag_loss": tag_loss,
+            "leaf_correct": leaf_correct,
+            "sibling_correct": sibling_correct,
+            "tag_correct": (tag_logits.argmax(dim=1) == tags).sum(),
+            "attention_entropy": torch.special.entr(attention.detach()).sum(),
+            "nwords": (tags != CONTINUES).sum() + sample["nsentences"],
+        }
+        counts = {
+            "nnodes": len(features),
+            "nleaves": len(tags),
+            "ntokens": sample["ntokens"],
+            "nsentences": sample["nsentences"],
+            "sample_size": sample_size,
+        }
+        return loss, sample_size, {key: value.detach() for key, value in sums.items()} | counts
+
+    def _smoothed_loss(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The summed loss with and without smoothing, for `logits` [N, labels]."""
+        log_probs = logits.float().log_softmax(dim=1)
+        nll = F.nll_loss(log_probs, labels, reduction="sum")
+        uniform = -log_probs.sum() / log_probs.size(1)
+        return torch.lerp(nll, uniform, self.label_smoothing), nll
+
+    @classmethod
+    def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
+        """Losses are in bits: those of the topology for each node, the others for each token."""
+
+        def total(key: str) -> float:
+            return float(sum(log.get(key, 0) for log in logging_outputs))
+
+        def log(name: str, key: str, per: str, scale: float = 1 / math.log(2)) -> None:
+            count = total(per)
+            metrics.log_scalar(name, scale * total(key) / max(count, 1), count, round=3)
+
+        log("loss", "loss", "sample_size")
+        log("nll_loss", "nll_loss", "ntokens")
+        log("_word_nll", "nll_loss", "nwords")
+        metrics.log_derived("ppl", lambda meters: utils.get_perplexity(meters["nll_loss"].avg))
+        metrics.log_derived("word_ppl", lambda m: utils.get_perplexity(m["_word_nll"].avg))
+        log("label_loss", "label_loss", "ntokens")
+        for part, per in (("leaf", "nnodes"), ("sibling", "nnodes"), ("tag", "nleaves")):
+            log(f"{part}_loss", f"{part}_loss", per)
+            log(f"{part}_accuracy", f"{part}_correct", per, scale=100)
+        log("attention_entropy", "attention_entropy", "nnodes")
+
+    @staticmethod
+    def logging_outputs_can_be_summed() -> bool:
+        return True

@@ -1,0 +1,138 @@
+"""Word-synchronous beam search (Stern, Fried and Klein 2017).
+
+Phrase nodes are cheap in probability and words are dear, so only hypotheses with the same number of
+leaves compete. Between two leaves, a second beam opens phrases for as long as any of its members
+could still win a place.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.generation.constraints import Constraints
+from fairseq_syntax.generation.hypotheses import Choices, Finished, Grower, Hypotheses
+from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
+from fairseq_syntax.modules.tree_decoder import NodeFeatures
+
+
+class Candidates(NamedTuple):
+    """Ways to fill the first slot of a hypothesis."""
+
+    hypothesis: Tensor
+    sentence: Tensor
+    score: Tensor  # of the hypothesis with this node
+    has_sibling: Tensor
+    label: Tensor
+    log_prob: Tensor  # of this node alone
+
+
+class BeamSearch:
+    """The search for one batch.
+
+    Args:
+        normalise: the final score, from a sum of log-probabilities and a number of leaves.
+    """
+
+    def __init__(
+        self,
+        grower: Grower,
+        constraints: Constraints,
+        size: int,
+        normalise: Callable[[Tensor, Tensor], Tensor],
+    ) -> None:
+        self.grower = grower
+        self.constraints = constraints
+        self.size = size
+        self.normalise = normalise
+
+    def run(self) -> Finished:
+        """The best complete trees of each sentence, `size` at most."""
+        beam, finished = self.grower.roots.split_finished()
+        while len(beam):
+            beam, done = self._add_leaf(beam).split_finished()
+            finished = concat([finished, done])
+            scores = self.normalise(finished.score, finished.leaves)
+            best, floor = self._best(finished.sentence, scores)
+            finished = take(finished, best)
+            # With its list full, a hypothesis goes on only while its score so far would enter it.
+            progress = beam.progress
+            hopeful = self.normalise(progress.score, progress.leaves) > floor[progress.sentence]
+            beam = beam.take(where(hopeful))
+        return finished
+
+    def _add_leaf(self, frontier: Hypotheses) -> Hypotheses:
+        """The best ways to reach one more leaf, through any number of new phrases."""
+        frontiers: list[Hypotheses] = []
+        views: list[NodeFeatures] = []
+        pool: list[Candidates] = []
+        floor = torch.full_like(self.grower.roots.progress.score, -torch.inf)
+        while True:
+            at = frontier.first_slots()
+            seen = self.grower.look(frontier, at, torch.arange(len(at), device=at.device))
+            leaf, sibling = self.grower.ensemble.topology(seen.features)
+            forbidden = self.constraints.forbidden_shapes(
+                frontier.progress, frontier.slots.depth[at]
+            )
+            shapes = (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
+
+            leaves = self._candidates(frontier, seen, shapes[:, 1], floor, of_leaves=True)
+            leaves = leaves._replace(hypothesis=leaves.hypothesis + sum(map(len, frontiers)))
+            leaves = concat([*pool, leaves])
+            best, floor = self._best(leaves.sentence, leaves.score)
+            pool = [take(leaves, best)]
+            frontiers.append(frontier)
+            views.append(seen)
+
+            phrases = self._candidates(frontier, seen, shapes[:, 0], floor, of_leaves=False)
+            if not len(phrases.score):
+                return self._fill(Hypotheses.concat(frontiers), concat(views), pool[0], True)
+            phrases = take(phrases, self._best(phrases.sentence, phrases.score)[0])
+            frontier = self._fill(frontier, seen, phrases, is_leaf=False)
+
+    def _candidates(
+        self,
+        frontier: Hypotheses,
+        seen: NodeFeatures,
+        shapes: Tensor,
+        floor: Tensor,
+        of_leaves: bool,
+    ) -> Candidates:
+        """The leaves or phrases that beat `floor` [B]. Scores only fall, so no other can win.
+
+        Args:
+            shapes: [N, 2], the log-probability of such a node without and with a sibling.
+        """
+        sentence, score = frontier.progress.sentence, frontier.progress.score
+        rows, sibling = (score.unsqueeze(1) + shapes > floor[sentence, None]).nonzero().unbind(1)
+        log_probs = self.grower.ensemble.labels(seen.features[rows], sibling, of_leaves)
+        if of_leaves:
+            log_probs = self.constraints.restrict_words(log_probs, sibling)
+        log_probs, labels = log_probs.topk(min(self.size, log_probs.size(1)), sorted=False)
+        log_probs += shapes[rows, sibling, None]
+        scores = score[rows, None] + log_probs
+        kept = (scores > floor[sentence[rows], None]).nonzero(as_tuple=True)
+        rows, has_sibling = rows[kept[0]], sibling[kept[0]].bool()
+        return Candidates(
+            rows, sentence[rows], scores[kept], has_sibling, labels[kept], log_probs[kept]
+        )
+
+    def _best(self, sentence: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows of each sentence's `size` best, and [B] the score to beat to join them."""
+        order = score.argsort(descending=True, stable=True)
+        order = order[sentence[order].argsort(stable=True)]
+        rank = rank_in_group(sentence[order])
+        last = order[rank == self.size - 1]
+        floor = torch.full_like(self.grower.roots.progress.score, -torch.inf)
+        return order[rank < self.size], floor.index_copy(0, sentence[last], score[last])
+
+    def _fill(
+        self, hypotheses: Hypotheses, seen: NodeFeatures, winners: Candidates, is_leaf: bool
+    ) -> Hypotheses:
+        hypotheses, seen = hypotheses.take(winners.hypothesis), take(seen, winners.hypothesis)
+        at = hypotheses.first_slots()
+        kind = torch.full_like(winners.has_sibling, is_leaf)
+        choices = Choices(kind, winners.has_sibling, winners.label, winners.log_prob)
+        owner = torch.arange(len(at), device=at.device)
+        return self.grower.fill(hypotheses, at, owner, seen, choices)

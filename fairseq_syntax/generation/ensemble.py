@@ -1,0 +1,120 @@
+"""One or more tree models, seen by the search as one."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.models.tree_model import TreeModel
+from fairseq_syntax.modules.attention import Memory
+from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
+
+
+class Ensemble:
+    """The members' states and features lie side by side in one row.
+
+    Each decision's probability is the mean of the members'. All log-probabilities are float32.
+    """
+
+    def __init__(self, models: Sequence[TreeModel], temperature: float) -> None:
+        self.models = models
+        self.temperature = temperature
+        self.decoders = [model.decoder for model in models]
+        self._state_dims = [decoder.ancestral.state_dim for decoder in self.decoders]
+        self._word_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
+        self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
+
+    @property
+    def reads_words(self) -> bool:
+        return any(self._word_dims)
+
+    def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
+        return _merge([model(net_input, trees) for model in self.models])
+
+    def begin(self, net_input: Mapping[str, Any], eos: int) -> tuple[list[Memory], Tensor, Tensor]:
+        """Each member's memory, and the ancestral and word states [B, ·] of ROOT's first child."""
+        memories, states = zip(*(m.decoder.begin(m.encode(net_input)) for m in self.models))
+        ancestral = _join(states)
+        words = ancestral.new_zeros(len(ancestral), sum(self._word_dims))
+        start = torch.full((len(words),), eos, device=words.device)
+        return list(memories), ancestral, self.after_word(words, start)
+
+    def look(
+        self,
+        ancestral: Tensor,
+        fraternal: Tensor,
+        words: Tensor,
+        sentence: Tensor,
+        memories: list[Memory],
+    ) -> NodeFeatures:
+        """The features of N slots, from their states."""
+        members = zip(
+            self.decoders,
+            ancestral.split(self._state_dims, dim=1),
+            fraternal.split(self._state_dims, dim=1),
+            words.split(self._word_dims, dim=1),
+            memories,
+        )
+        return _merge([d.look(a, f, w, sentence, memory) for d, a, f, w, memory in members])
+
+    def topology(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Log-probabilities [N, 2] of (phrase, leaf), and of (no sibling, sibling)."""
+
+        def bits(decoder: TreeDecoder, part: Tensor) -> Tensor:
+            return F.pad(decoder.head.topology(part).unsqueeze(2), (1, 0))
+
+        leaf, sibling = self._mean(bits, features).unbind(dim=1)
+        return leaf, sibling
+
+    def labels(self, features: Tensor, has_sibling: Tensor, of_leaves: bool) -> Tensor:
+        """Log-probabilities of words if all N nodes are leaves, or of phrase labels if none is."""
+        return self._mean(lambda d, part: d.head.labels(part, has_sibling, of_leaves), features)
+
+    def tags(self, features: Tensor, word: Tensor) -> Tensor:
+        """Log-probabilities [N, tags] for leaves with these words."""
+        return self._mean(lambda d, part: d.head.tag(part, d.embed_words(word)), features)
+
+    def first_child(
+        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The ancestral and fraternal states of the first children of N phrases."""
+        down = [d.ancestral.step(d.embed_phrases(phrase), a) for d, a in self._states(ancestral)]
+        along = [f * d.syntactic_connection for d, f in self._states(fraternal)]
+        return _join(down), _join(along)
+
+    def next_sibling(self, fraternal: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
+        """The fraternal states of the right siblings of N nodes."""
+        members = self._states(fraternal)
+        return _join([d.fraternal.step(d.embed(label, is_leaf), f) for d, f in members])
+
+    def after_word(self, words: Tensor, word: Tensor) -> Tensor:
+        """The word states after one more leaf."""
+        members = zip(self.decoders, words.split(self._word_dims, dim=1))
+        return _join([d.words.step(d.embed_words(word), w) if d.words else w for d, w in members])
+
+    def _states(self, states: Tensor) -> Iterator[tuple[TreeDecoder, Tensor]]:
+        return zip(self.decoders, states.split(self._state_dims, dim=1))
+
+    def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:
+        members = []
+        for decoder, part in zip(self.decoders, features.split(self._feature_dims, dim=1)):
+            scores = logits(decoder, part).float()
+            if self.temperature != 1:
+                scores /= self.temperature
+            members.append(scores.log_softmax(dim=-1))
+        if len(members) == 1:
+            return members[0]
+        return torch.stack(members).logsumexp(dim=0) - math.log(len(members))
+
+
+def _join(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim=1)
+
+
+def _merge(members: list[NodeFeatures]) -> NodeFeatures:
+    features, attention = zip(*members)
+    return NodeFeatures(_join(features), torch.stack(attention).mean(dim=0))

@@ -1,0 +1,156 @@
+"""Partial trees, as tensors over all the hypotheses of all the sentences of a batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
+from fairseq_syntax.generation.trace import START, Nodes, Trace
+from fairseq_syntax.modules.tree_decoder import NodeFeatures
+
+
+class Progress(NamedTuple):
+    """One row for each hypothesis."""
+
+    sentence: Tensor
+    score: Tensor
+    leaves: Tensor  # the number made so far
+    owed: Tensor  # the number of its slots, each of which owes at least one leaf
+    words: Tensor  # the state of the word context
+    latest: Tensor  # its latest node in the trace
+
+
+class Slots(NamedTuple):
+    """One row for each slot: hypothesis after hypothesis, from left to right."""
+
+    depth: Tensor
+    ancestral: Tensor
+    fraternal: Tensor
+
+
+class Choices(NamedTuple):
+    """What to put in N slots."""
+
+    is_leaf: Tensor
+    has_sibling: Tensor
+    label: Tensor
+    log_prob: Tensor
+
+
+class Finished(NamedTuple):
+    """One row for each complete tree."""
+
+    sentence: Tensor
+    score: Tensor  # before the length penalty
+    leaves: Tensor
+    latest: Tensor
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    progress: Progress
+    slots: Slots
+
+    def __len__(self) -> int:
+        return len(self.progress.score)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Hypotheses"]) -> "Hypotheses":
+        return cls(concat([p.progress for p in parts]), concat([p.slots for p in parts]))
+
+    def first_slots(self) -> Tensor:
+        """The leftmost slot of each hypothesis."""
+        return self.progress.owed.cumsum(dim=0) - self.progress.owed
+
+    def take(self, rows: Tensor) -> "Hypotheses":
+        progress = take(self.progress, rows)
+        owner = torch.repeat_interleave(progress.owed)
+        slots = self.first_slots()[rows][owner] + rank_in_group(owner)
+        return Hypotheses(progress, take(self.slots, slots))
+
+    def split_finished(self) -> tuple["Hypotheses", Finished]:
+        """Those that still owe leaves, and those that do not."""
+        p = self.progress
+        finished = take(Finished(p.sentence, p.score, p.leaves, p.latest), where(p.owed == 0))
+        return Hypotheses(take(p, where(p.owed > 0)), self.slots), finished
+
+
+class Grower:
+    """Looks at slots and fills them, for one batch. Every search is written with these two steps.
+
+    Both take N slots as `at`, their rows in the Slots, and `owner`, their hypotheses, both sorted.
+    """
+
+    def __init__(
+        self, ensemble: Ensemble, net_input: Mapping[str, Any], eos: int, keep_attention: bool
+    ) -> None:
+        self.ensemble = ensemble
+        self.keep_attention = keep_attention
+        self.trace = Trace()
+        self.memories, ancestral, words = ensemble.begin(net_input, eos)
+        sentence = torch.arange(len(words), device=words.device)
+        zero = torch.zeros_like(sentence)
+        self.roots = Hypotheses(
+            Progress(sentence, zero.float(), zero, zero + 1, words, zero + START),
+            Slots(zero + 1, ancestral, torch.zeros_like(ancestral)),
+        )
+
+    def look(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
+        slots, progress = take(hypotheses.slots, at), hypotheses.progress
+        words, sentence = progress.words.index_select(0, owner), progress.sentence[owner]
+        return self.ensemble.look(slots.ancestral, slots.fraternal, words, sentence, self.memories)
+
+    def fill(
+        self, hypotheses: Hypotheses, at: Tensor, owner: Tensor, seen: NodeFeatures, new: Choices
+    ) -> Hypotheses:
+        """The hypotheses with these nodes added. `seen` is what `look` gave for their slots."""
+        progress, leaves = hypotheses.progress, where(new.is_leaf)
+        nodes = self._describe(hypotheses.slots.depth[at], seen, new, leaves)
+        words = progress.words
+        if self.ensemble.reads_words and len(leaves):
+            readers = owner[leaves]
+            after = self.ensemble.after_word(words.index_select(0, readers), new.label[leaves])
+            words = words.index_copy(0, readers, after)
+        progress = Progress(
+            progress.sentence,
+            progress.score.index_add(0, owner, new.log_prob),
+            progress.leaves.index_add(0, owner, new.is_leaf.long()),
+            progress.owed.index_add(0, owner, new.has_sibling.long() - new.is_leaf.long()),
+            words,
+            self.trace.add(nodes, owner, progress.latest),
+        )
+        return Hypotheses(progress, self._replace_slots(hypotheses.slots, at, new))
+
+    def _describe(self, depth: Tensor, seen: NodeFeatures, new: Choices, leaves: Tensor) -> Nodes:
+        tag, continues = torch.zeros_like(new.label), torch.zeros_like(new.is_leaf)
+        if len(leaves):
+            tags = self.ensemble.tags(seen.features[leaves], new.label[leaves])
+            continues[leaves] = tags[:, CONTINUES].exp() > 0.5
+            tags[:, CONTINUES] = -torch.inf
+            tag[leaves] = tags.argmax(dim=1)
+        attention = seen.attention if self.keep_attention else seen.attention.new_empty(len(tag), 0)
+        return Nodes(depth, *new, tag, continues, attention)
+
+    def _replace_slots(self, old: Slots, at: Tensor, new: Choices) -> Slots:
+        """Put in each filled slot's place its first child's, then its sibling's."""
+        is_phrase = ~new.is_leaf
+        copies = torch.ones_like(old.depth).index_copy(0, at, is_phrase.long() + new.has_sibling)
+        slots = take(old, torch.repeat_interleave(copies))
+        place = (copies.cumsum(dim=0) - copies)[at]
+        if len(parents := where(is_phrase)):
+            rows = place[parents]
+            slots.depth[rows] += 1
+            slots.ancestral[rows], slots.fraternal[rows] = self.ensemble.first_child(
+                slots.ancestral[rows], slots.fraternal[rows], new.label[parents]
+            )
+        if len(elders := where(new.has_sibling)):
+            rows = (place + is_phrase)[elders]
+            slots.fraternal[rows] = self.ensemble.next_sibling(
+                slots.fraternal[rows], new.label[elders], new.is_leaf[elders]
+            )
+        return slots

@@ -1,0 +1,39 @@
+"""Scores given trees, for --score-reference."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.trace import Nodes
+
+
+def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
+    """Each reference tree's nodes with their teacher-forced log-probabilities, on the CPU."""
+    if "trees" not in sample:
+        raise InputError("--score-reference needs a split that was preprocessed with its trees")
+    trees = sample["trees"]
+    features, attention = ensemble.teacher_force(sample["net_input"], trees)
+    is_leaf, has_sibling, label = trees["is_leaf"], trees["has_sibling"], trees["label"]
+    leaf, sibling = ensemble.topology(features)
+    log_prob = torch.where(is_leaf, leaf[:, 1], leaf[:, 0])
+    log_prob += torch.where(has_sibling, sibling[:, 1], sibling[:, 0])
+    for rows, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
+        log_probs = ensemble.labels(features[rows], has_sibling[rows], of_leaves)
+        log_prob[rows] += log_probs.gather(1, label[rows].unsqueeze(1)).squeeze(1)
+    tag = trees["tag"]
+    nodes = (
+        trees["depth"],
+        is_leaf,
+        has_sibling,
+        label,
+        log_prob,
+        tag,
+        tag == CONTINUES,
+        attention,
+    )
+    sizes = trees["sentence"].bincount(minlength=len(trees["previous_words"])).tolist()
+    return [Nodes(*columns) for columns in zip(*(column.cpu().split(sizes) for column in nodes))]

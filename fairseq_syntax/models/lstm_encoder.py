@@ -1,0 +1,45 @@
+"""Seq2DRNN's encoder."""
+
+import torch
+from fairseq.data import Dictionary
+from fairseq.models import FairseqEncoder
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from fairseq_syntax.modules.tree_decoder import EncoderOut
+
+
+class BiLSTMEncoder(FairseqEncoder):
+    """A bidirectional LSTM whose output has the form of a Transformer encoder's."""
+
+    def __init__(
+        self,
+        dictionary: Dictionary,
+        embed_tokens: nn.Embedding,
+        hidden_dim: int,
+        layers: int,
+        dropout: float,
+    ) -> None:
+        super().__init__(dictionary)
+        self.embed_tokens = embed_tokens
+        self.lstm = nn.LSTM(
+            embed_tokens.embedding_dim,
+            hidden_dim,
+            layers,
+            dropout=dropout * (layers > 1),
+            bidirectional=True,
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.output_dim = 2 * hidden_dim
+
+    def forward(self, src_tokens: Tensor, src_lengths: Tensor) -> EncoderOut:
+        """States [S, B, 2H] and a mask [B, S], True at padding, which may be on either side."""
+        padding = src_tokens.eq(self.dictionary.pad())
+        # Packing wants the padding on the right. The states go back to their tokens' places.
+        order = padding.byte().argsort(dim=1, stable=True)
+        inputs = self.dropout(self.embed_tokens(src_tokens.gather(1, order).t()))
+        packed = pack_padded_sequence(inputs, src_lengths.cpu(), enforce_sorted=False)
+        states, _ = pad_packed_sequence(self.lstm(packed)[0], total_length=src_tokens.size(1))
+        sentences = torch.arange(len(order), device=order.device)
+        states = states[order.argsort(dim=1).t(), sentences]
+        return {"encoder_out": [self.dropout(states)], "encoder_padding_mask": [padding]}

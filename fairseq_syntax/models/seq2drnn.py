@@ -1,0 +1,88 @@
+"""Seq2DRNN and SynC (Gū, Shavarani and Sarkar 2018): flags, presets and assembly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.dataclass import FairseqDataclass
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
+from fairseq_syntax.models.presets import Switch, option, register_preset
+from fairseq_syntax.models.tree_model import TreeModel
+from fairseq_syntax.modules.embedding import ScaledEmbedding
+from fairseq_syntax.modules.tree_decoder import TreeDecoder
+from fairseq_syntax.modules.tree_head import TreeHead
+
+
+@dataclass
+class Seq2DRNNConfig(FairseqDataclass):
+    """The defaults are the paper's sizes."""
+
+    encoder_embed_dim: int = option(256, "width of the source embeddings")
+    encoder_hidden_size: int = option(256, "width of each direction of the encoder")
+    encoder_layers: int = option(2, "layers of the encoder")
+    decoder_embed_dim: int = option(256, "width of the word and phrase embeddings")
+    decoder_hidden_size: int = option(256, "width of the decoder's recurrences")
+    decoder_layers: int = option(2, "layers of each of the decoder's recurrences")
+    dropout: float = option(0.2, "dropout probability")
+    syntactic_connection: Switch = option("off", "a first child sees its parent's elder siblings")
+    word_context: Switch = option("off", "each node sees the words to its left")
+    share_decoder_input_output_embed: bool = option(False, "tie the target and output embeddings")
+    share_all_embeddings: bool = option(False, "tie the source embeddings too (joined dictionary)")
+
+
+class Seq2DRNNModel(TreeModel):
+    """A bidirectional LSTM under the tree decoder."""
+
+    @classmethod
+    def build_model(cls, cfg: Seq2DRNNConfig, task: Any) -> "Seq2DRNNModel":
+        if not hasattr(task, "tree_vocabulary"):
+            raise InputError(f"{cfg._name} is a tree model: pass --task syntax_translation")
+        vocabulary, source = task.tree_vocabulary, task.source_dictionary
+        embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)
+        if not cfg.share_all_embeddings:
+            embed_source = ScaledEmbedding(len(source), cfg.encoder_embed_dim)
+        elif source == vocabulary.words and cfg.encoder_embed_dim == cfg.decoder_embed_dim:
+            embed_source = embed_words
+        else:
+            raise InputError(
+                "--share-all-embeddings needs data made with --joined-dictionary, "
+                "and equal --encoder-embed-dim and --decoder-embed-dim"
+            )
+        encoder = BiLSTMEncoder(
+            source, embed_source, cfg.encoder_hidden_size, cfg.encoder_layers, cfg.dropout
+        )
+        tied = cfg.share_decoder_input_output_embed or cfg.share_all_embeddings
+        head = TreeHead(
+            cfg.decoder_embed_dim,
+            words=len(vocabulary.words),
+            phrases=len(vocabulary.phrases),
+            tags=len(vocabulary.tags),
+            tied_words=embed_words.weight if tied else None,
+        )
+        decoder = TreeDecoder(
+            embed_words,
+            head,
+            source_dim=encoder.output_dim,
+            hidden_dim=cfg.decoder_hidden_size,
+            layers=cfg.decoder_layers,
+            dropout=cfg.dropout,
+            syntactic_connection=cfg.syntactic_connection == "on",
+            word_context=cfg.word_context == "on",
+        )
+        return cls(encoder, decoder, task.fingerprints)
+
+
+_SYNC = {"syntactic_connection": "on", "word_context": "on"}
+_SMALL = {
+    "encoder_embed_dim": 128,
+    "encoder_hidden_size": 128,
+    "encoder_layers": 1,
+    "decoder_embed_dim": 128,
+    "decoder_hidden_size": 128,
+    "decoder_layers": 1,
+}
+register_preset("seq2drnn", Seq2DRNNModel, Seq2DRNNConfig)
+register_preset("seq2drnn_small", Seq2DRNNModel, Seq2DRNNConfig, **_SMALL)
+register_preset("seq2drnn_sync", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC)
+register_preset("seq2drnn_sync_small", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC, **_SMALL)

@@ -1,0 +1,32 @@
+"""Any encoder under the tree decoder."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fairseq.models import BaseFairseqModel, FairseqEncoder
+
+from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.models.vocabulary_check import VocabularyCheck
+from fairseq_syntax.modules.tree_decoder import EncoderOut, NodeFeatures, TreeDecoder
+
+
+class TreeModel(BaseFairseqModel):
+    """What `tree_cross_entropy` trains and TreeSequenceGenerator decodes."""
+
+    def __init__(
+        self, encoder: FairseqEncoder, decoder: TreeDecoder, fingerprints: Mapping[str, str]
+    ) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+        self.vocabularies = VocabularyCheck(fingerprints)
+
+    def encode(self, net_input: Mapping[str, Any]) -> EncoderOut:
+        return self.encoder.forward_non_torchscript(net_input)
+
+    def forward(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
+        """The teacher-forced features of every node."""
+        return self.decoder(trees, self.encode(net_input))
+
+    def max_positions(self) -> tuple[int, int]:
+        return int(self.encoder.max_positions()), int(1e6)

@@ -1,0 +1,81 @@
+"""A stacked LSTM that runs along a sequence, along a forest, or one step at a time."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fairseq_syntax.data.tree_batch import Schedule
+
+
+class Recurrence(nn.Module):
+    """A *state* is one row: the top layer's hidden vector first, then its cell, then those below."""
+
+    def __init__(self, input_dim: int, hidden_dim: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(
+            input_dim, hidden_dim, layers, batch_first=True, dropout=dropout * (layers > 1)
+        )
+        self.hidden_dim = hidden_dim
+        self.state_dim = 2 * layers * hidden_dim
+
+    def output(self, state: Tensor) -> Tensor:
+        """[N, state_dim] to the top layer's hidden vector, [N, H]."""
+        return state[:, : self.hidden_dim]
+
+    def over_sequence(self, inputs: Tensor) -> Tensor:
+        """[B, T, E] to [B, T, H], from the zero state."""
+        return self.lstm(inputs)[0]
+
+    def step(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
+        parts: list[Tensor] = []
+        for (hidden, cell), weights in zip(self._by_layer(state), self._weights()):
+            hidden, cell = torch.lstm_cell(
+                self._drop(inputs, bool(parts)), (hidden, cell), *weights
+            )
+            parts[:0] = hidden, cell
+            inputs = hidden
+        return torch.cat(parts, dim=1)
+
+    def over_forest(self, inputs: Tensor, initial: Tensor, schedule: Schedule) -> Tensor:
+        """The output of every state of a schedule.
+
+        Args:
+            inputs: [M, E], the labels of the schedule's providers.
+            initial: [B, state_dim].
+
+        Returns:
+            [B + M, H], the initial states first.
+        """
+        sizes = schedule["sizes"]
+        previous = schedule["previous"].split(sizes)
+        for layer, (state, weights) in enumerate(zip(self._by_layer(initial), self._weights())):
+            (hidden, cell), (input_weight, hidden_weight, input_bias, hidden_bias) = state, weights
+            # All levels share one product with the inputs; only the recurrent half is in the loop.
+            from_inputs = F.linear(self._drop(inputs, layer > 0), input_weight, input_bias)
+            outputs = [hidden]
+            for gates, rows in zip(from_inputs.split(sizes), previous):
+                gates = gates + F.linear(hidden.index_select(0, rows), hidden_weight, hidden_bias)
+                write, keep, candidate, show = gates.chunk(4, dim=1)
+                cell = keep.sigmoid() * cell.index_select(0, rows)
+                cell = cell + write.sigmoid() * candidate.tanh()
+                hidden = show.sigmoid() * cell.tanh()
+                outputs.append(hidden)
+            if not sizes:
+                # No node provides a state, but distributed training wants every weight used.
+                outputs.append((from_inputs + hidden_bias) @ hidden_weight)
+            states = torch.cat(outputs)
+            inputs = states[len(initial) :]
+        return states
+
+    def _by_layer(self, state: Tensor) -> list[tuple[Tensor, Tensor]]:
+        parts = state.split(self.hidden_dim, dim=1)
+        return list(zip(parts[::2], parts[1::2]))[::-1]
+
+    def _weights(self) -> list[list[Tensor]]:
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        layers = range(self.lstm.num_layers)
+        return [[getattr(self.lstm, f"{name}_l{layer}") for name in names] for layer in layers]
+
+    def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
+        return F.dropout(inputs, self.lstm.dropout, self.training and between_layers)

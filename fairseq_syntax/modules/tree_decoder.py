@@ -1,0 +1,117 @@
+"""The doubly recurrent tree decoder of Gū, Shavarani and Sarkar (2018), with SynC."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fairseq_syntax.data.tree_batch import Schedule, TreeBatch
+from fairseq_syntax.modules.attention import AdditiveAttention, Memory
+from fairseq_syntax.modules.embedding import ScaledEmbedding
+from fairseq_syntax.modules.recurrence import Recurrence
+from fairseq_syntax.modules.tree_head import TreeHead
+
+EncoderOut = dict[str, list[Tensor]]
+
+
+class NodeFeatures(NamedTuple):
+    """What the decoder knows at N nodes, before their labels."""
+
+    features: Tensor  # [N, E], for the TreeHead
+    attention: Tensor  # [N, S]
+
+
+class TreeDecoder(nn.Module):
+    """Gives each node features from its ancestors, its elder siblings and the source.
+
+    `forward` does so for whole gold trees. Search calls the single steps itself.
+
+    Args:
+        syntactic_connection: a first child goes on from its parent's fraternal state.
+        word_context: a third recurrence reads the words to the left of the node.
+    """
+
+    def __init__(
+        self,
+        embed_words: ScaledEmbedding,
+        head: TreeHead,
+        *,
+        source_dim: int,
+        hidden_dim: int,
+        layers: int,
+        dropout: float,
+        syntactic_connection: bool,
+        word_context: bool,
+    ) -> None:
+        super().__init__()
+        embed_dim = embed_words.embedding_dim
+        self.syntactic_connection = syntactic_connection
+        self.embed_words = embed_words
+        self.embed_phrases = ScaledEmbedding(head.phrases.out_features, embed_dim)
+        self.embed_root = nn.Parameter(torch.randn(embed_dim))
+        self.ancestral = Recurrence(embed_dim, hidden_dim, layers, dropout)
+        self.fraternal = Recurrence(embed_dim, hidden_dim, layers, dropout)
+        self.words = Recurrence(embed_dim, hidden_dim, layers, dropout) if word_context else None
+        self.bridge = nn.Linear(source_dim, self.ancestral.state_dim)
+        self.from_ancestral = nn.Linear(hidden_dim, hidden_dim)
+        self.from_fraternal = nn.Linear(hidden_dim, hidden_dim, bias=False)
+        if word_context:
+            self.from_words = nn.Linear(hidden_dim, hidden_dim, bias=False)
+        self.attention = AdditiveAttention(hidden_dim, source_dim)
+        self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
+        self.head = head
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, trees: TreeBatch, encoder_out: EncoderOut) -> NodeFeatures:
+        """The features of every node of a batch, with no loop over nodes or sentences."""
+        memory, below_root = self.begin(encoder_out)
+        labels = self.embed(trees["label"], trees["is_leaf"])
+
+        def run(recurrence: Recurrence, initial: Tensor, order: Schedule, out: nn.Linear) -> Tensor:
+            inputs = self.dropout(labels.index_select(0, order["providers"]))
+            states = recurrence.over_forest(inputs, initial, order)
+            return out(self.dropout(states)).index_select(0, order["read"])
+
+        siblings = trees["connected"] if self.syntactic_connection else trees["fraternal"]
+        total = run(self.ancestral, below_root, trees["ancestral"], self.from_ancestral)
+        total += run(self.fraternal, torch.zeros_like(below_root), siblings, self.from_fraternal)
+        if self.words:
+            inputs = self.dropout(self.embed_words(trees["previous_words"]))
+            states = self.from_words(self.dropout(self.words.over_sequence(inputs)))
+            places = trees["sentence"] * states.size(1) + trees["words_before"]
+            total += states.flatten(0, 1).index_select(0, places)
+        return self._attend(total.tanh(), trees["sentence"], memory)
+
+    def begin(self, encoder_out: EncoderOut) -> tuple[Memory, Tensor]:
+        """The source to attend to, and the ancestral state [B, state_dim] of ROOT's children.
+
+        Args:
+            encoder_out: fairseq's usual output, with states [S, B, C] and padding [B, S].
+        """
+        states = encoder_out["encoder_out"][0].transpose(0, 1)
+        padding = encoder_out["encoder_padding_mask"][0]
+        shares = ~padding / (~padding).sum(dim=1, keepdim=True)
+        mean = torch.bmm(shares.unsqueeze(1).to(states), states).squeeze(1)
+        root = self.embed_root.expand(len(states), -1)
+        below_root = self.ancestral.step(root, self.bridge(mean).tanh())
+        return self.attention.remember(states, padding), below_root
+
+    def embed(self, label: Tensor, is_leaf: Tensor) -> Tensor:
+        """[N, E] for word ids where `is_leaf`, and phrase ids elsewhere."""
+        words, phrases = self.embed_words(label * is_leaf), self.embed_phrases(label * ~is_leaf)
+        return torch.where(is_leaf.unsqueeze(1), words, phrases)
+
+    def look(
+        self, ancestral: Tensor, fraternal: Tensor, words: Tensor, sentence: Tensor, memory: Memory
+    ) -> NodeFeatures:
+        """The features of N nodes from their three states, each [N, state_dim]."""
+        total = self.from_ancestral(self.ancestral.output(ancestral))
+        total += self.from_fraternal(self.fraternal.output(fraternal))
+        if self.words:
+            total += self.from_words(self.words.output(words))
+        return self._attend(total.tanh(), sentence, memory)
+
+    def _attend(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> NodeFeatures:
+        contexts, weights = self.attention(nodes, sentence, memory)
+        features = self.join(torch.cat([nodes, contexts], dim=1)).tanh()
+        return NodeFeatures(self.dropout(features), weights)

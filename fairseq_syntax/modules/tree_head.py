@@ -1,0 +1,45 @@
+"""The output layers of the tree decoder: topology, labels and tags."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class LabelLayer(nn.Linear):
+    """U_o h + sibling · b_f, over the words or over the phrase labels."""
+
+    def __init__(self, feature_dim: int, labels: int) -> None:
+        super().__init__(feature_dim, labels)
+        self.sibling_bias = nn.Parameter(torch.zeros(labels))
+
+    def logits(self, features: Tensor, has_sibling: Tensor) -> Tensor:
+        """[N, E] and [N] to [N, labels]."""
+        logits = F.linear(features, self.weight, self.bias)
+        return logits.addr_(has_sibling.to(logits), self.sibling_bias.to(logits))
+
+
+class TreeHead(nn.Module):
+    """Turns a node's features [N, E] into the logits of each decision about it.
+
+    Args:
+        tied_words: the word embedding's weight, to share it with the output layer.
+    """
+
+    def __init__(
+        self, dim: int, words: int, phrases: int, tags: int, tied_words: nn.Parameter | None
+    ) -> None:
+        super().__init__()
+        self.topology = nn.Linear(dim, 2)  # Is it a leaf? Has it a sibling to its right?
+        self.words = LabelLayer(dim, words)
+        self.phrases = LabelLayer(dim, phrases)
+        self.tags = nn.Linear(2 * dim, tags)
+        if tied_words is not None:
+            self.words.weight = tied_words
+
+    def labels(self, features: Tensor, has_sibling: Tensor, of_leaves: bool) -> Tensor:
+        """The logits of words if all the nodes are leaves, or of phrase labels if none is."""
+        return (self.words if of_leaves else self.phrases).logits(features, has_sibling)
+
+    def tag(self, features: Tensor, word: Tensor) -> Tensor:
+        """The tag logits of leaves, given the embeddings [N, E] of their words."""
+        return self.tags(torch.cat([features, word], dim=1))
