@@ -1,0 +1,173 @@
+"""Reads and writes CoNLL-U, as parsers and the Universal Dependencies treebanks write it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.graph import Graph, HeadError, Token, check_heads, join_tokens
+from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
+
+MAX_BLOCK_CHARACTERS = 5 * MAX_LINE_BYTES
+
+_COLUMNS = 10
+_NO_SPACE = "SpaceAfter=No"
+_COMMENT = re.compile(r"#[ \t]*(text|sent_id|parser|fallback)[ \t]*(?:=(.*))?")
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+_ON_ONE_LINE = str.maketrans("\t\r\n", "   ")
+
+
+class GraphText(NamedTuple):
+    """One sentence's block of lines, and the line on which it begins."""
+
+    line: int
+    text: str
+
+
+def read_graphs(path: Path) -> Iterator[Graph]:
+    """The graphs of a file."""
+    return (parse_graph_at(path, record) for record in split_graphs(path))
+
+
+def split_graphs(path: Path) -> Iterator[GraphText]:
+    """Cut a file at its blank lines.
+
+    A block of comments alone is an empty sentence if it has `# text` or `# sent_id`. Otherwise it
+    is about the file, and is passed over.
+    """
+    lines: list[str] = []
+    start = size = 0
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip(SPACES):
+            if not lines:
+                start, size = number, 0
+            lines.append(line)
+            size += len(line) + 1
+            if size > MAX_BLOCK_CHARACTERS:
+                problem = f"no blank line ends this sentence in {MAX_BLOCK_CHARACTERS:,} characters"
+                raise InputError.at(path, start, problem)
+        else:
+            if any(map(_shows_sentence, lines)):
+                yield GraphText(start, "\n".join(lines))
+            lines.clear()
+    if any(map(_shows_sentence, lines)):
+        yield GraphText(start, "\n".join(lines))
+
+
+def parse_graph_at(path: Path, record: GraphText) -> Graph:
+    """Read one block. Empty nodes and enhanced dependencies are left out."""
+    sentence = _Sentence()
+    number = record.line
+    try:
+        for number, line in enumerate(record.text.split("\n"), record.line):
+            sentence.add(line, number)
+        if sentence.token_end > len(sentence.words):
+            raise InputError(f"word {sentence.token_end} of a multi-word token is missing")
+        number = record.line
+        check_length(len(sentence.words))
+        check_heads(sentence.heads)
+    except HeadError as error:
+        raise InputError.at(path, sentence.word_lines[error.index], error) from None
+    except InputError as error:
+        raise InputError.at(path, number, error) from None
+    return sentence.graph()
+
+
+def format_graph(graph: Graph) -> str:
+    """The graph's block, with the blank line that ends it. Tabs and line ends become spaces."""
+    comments = {"parser": graph.parser, "fallback": "yes" if graph.is_fallback else None}
+    lines = [f"# {key} = {value}" for key, value in comments.items() if value is not None]
+    lines.append(f"# text = {graph.text}")
+    lines = [line.translate(_ON_ONE_LINE).rstrip(" ") for line in lines]
+    start = 0
+    for text, size, space_after in graph.tokens:
+        misc = "_" if space_after else _NO_SPACE
+        if size > 1 or text != graph.words[start]:
+            lines.append(_row(f"{start + 1}-{start + size}", text, "_", "_", "_", misc))
+            misc = "_"
+        for i in range(start, start + size):
+            word, tag, relation = graph.words[i], graph.tags[i], graph.relations[i]
+            lines.append(_row(str(i + 1), word, tag, str(graph.heads[i]), relation, misc))
+        start += size
+    return "\n".join(lines) + "\n\n"
+
+
+def _row(number: str, form: str, tag: str, head: str, relation: str, misc: str) -> str:
+    columns = (number, form, "_", tag, "_", "_", head, relation, "_", misc)
+    return "\t".join(column.translate(_ON_ONE_LINE) or "_" for column in columns)
+
+
+def _shows_sentence(line: str) -> bool:
+    comment = _COMMENT.fullmatch(line)
+    return comment[1] in ("text", "sent_id") if comment else not line.startswith("#")
+
+
+class _Sentence:
+    """Gathers a block's lines."""
+
+    def __init__(self) -> None:
+        self.comments: dict[str, str] = {}
+        self.words: list[str] = []
+        self.heads: list[int] = []
+        self.relations: list[str] = []
+        self.tags: list[str] = []
+        self.tokens: list[Token] = []
+        self.word_lines: list[int] = []
+        self.token_end = 0  # The last word that the tokens so far hold.
+
+    def add(self, line: str, number: int) -> None:
+        if line[0] == "#":
+            self._add_comment(line)
+            return
+        columns = line.split("\t")
+        if len(columns) != _COLUMNS and (
+            len(columns) < _COLUMNS or "".join(columns[_COLUMNS:]).strip()
+        ):
+            raise InputError(
+                f"expected CoNLL-U's {_COLUMNS} columns with tabs between, found {len(columns)}"
+            )
+        name, form, _, tag, _, _, head, relation, _, misc = columns[:_COLUMNS]
+        if not form:
+            raise InputError("the FORM column is empty")
+        space_after = misc == "_" or _NO_SPACE not in misc.rstrip().split("|")
+        expected = len(self.words) + 1
+        if name == str(expected):
+            if not (head.isdecimal() and len(head) < 10):
+                raise InputError(f"expected a word's number or 0 as head, found {head[:40]!r}")
+            self.words.append(form)
+            self.heads.append(int(head))
+            self.relations.append(relation.strip())
+            self.tags.append(tag.strip())
+            self.word_lines.append(number)
+            if self.token_end < expected:
+                self.tokens.append(Token(form, 1, space_after))
+                self.token_end = expected
+        elif span := _RANGE.fullmatch(name):
+            first, last = int(span[1]), int(span[2])
+            if not self.token_end < first == expected <= last:
+                raise InputError(f"the range {name} is out of order: the next word is {expected}")
+            self.tokens.append(Token(form, last - first + 1, space_after))
+            self.token_end = last
+        elif not _EMPTY_NODE.fullmatch(name):
+            hint = ". Is a blank line missing?" if name == "1" else ""
+            raise InputError(f"expected the id {expected}, found {name[:40]!r}{hint}")
+
+    def _add_comment(self, line: str) -> None:
+        if comment := _COMMENT.fullmatch(line):
+            if self.tokens:
+                raise InputError(f"'# {comment[1]}' follows a word. Is a blank line missing?")
+            self.comments[comment[1]] = (comment[2] or "").strip(SPACES)
+
+    def graph(self) -> Graph:
+        return Graph(
+            words=tuple(self.words),
+            heads=tuple(self.heads),
+            relations=tuple(self.relations),
+            tags=tuple(self.tags),
+            tokens=tuple(self.tokens),
+            text=self.comments.get("text") or join_tokens(self.tokens),
+            parser=self.comments.get("parser") or None,
+            is_fallback=self.comments.get("fallback") == "yes",
+        )
