@@ -1,0 +1,45 @@
+"""Parse text, one sentence a line, into CoNLL-U or bracketed trees."""
+
+import argparse
+from pathlib import Path
+
+from fairseq_syntax.cli.arguments import positive
+from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE
+from fairseq_syntax.parsers.loading import BACK_ENDS
+from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
+from fairseq_syntax.parsers.settings import ParserSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", type=Path, metavar="IN", help="UTF-8 text; may be .gz")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="may be .gz")
+    add("--kind", choices=KINDS, required=True, help="CoNLL-U, or one tree a line")
+    add("--overwrite", action="store_true", help="replace OUT, or a different job's partial OUT")
+
+    add = parser.add_argument_group("parser").add_argument
+    add("--lang", required=True, help="the text's language, such as de, en, ru or zh")
+    add("--parser", choices=BACK_ENDS, required=True, help="the library that parses")
+    add("--parser-model", metavar="NAME_OR_DIR", help="default: chosen by language")
+    add("--pretokenized", action="store_true", help="the words are what lies between spaces")
+
+    add = parser.add_argument_group(
+        "speed", "To resume a killed run, repeat its command."
+    ).add_argument
+    add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add(
+        "--batch-size",
+        type=positive,
+        default=DEFAULT_BATCH_SIZE,
+        metavar="N",
+        help=f"at most N sentences at a time (default: {DEFAULT_BATCH_SIZE})",
+    )
+    add("--num-shards", type=positive, default=1, metavar="N", help="cut IN into N runs of lines")
+    add("--shard-id", type=int, default=0, metavar="I", help="parse run I, counted from 0")
+
+
+def run(args: argparse.Namespace) -> None:
+    options = dict(vars(args))
+    names = ("parser", "lang", "parser_model", "pretokenized")
+    settings = ParserSettings(*(options.pop(name) for name in names))
+    print(parse_file(ParseJob(settings=settings, **options)))

@@ -1,0 +1,6 @@
+"""Stanza and HanLP behind one interface. Neither they nor torch are imported until one loads."""
+
+from fairseq_syntax.parsers.loading import load_dependency_parser
+from fairseq_syntax.parsers.settings import ParserSettings
+
+__all__ = ["ParserSettings", "load_dependency_parser"]

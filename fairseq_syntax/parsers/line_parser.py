@@ -1,0 +1,102 @@
+"""Gets one record for each line from a parser, whatever the lines hold and the parser does."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import split_words
+
+DEFAULT_BATCH_SIZE = 64
+MAX_PARSED_TOKENS = 500
+
+_USUAL_TOKENS = 50
+_EASY_LINE = "a b c ."
+# Thai, kana and Chinese are written without spaces, so there each character counts.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_ROUGH_TOKEN = re.compile(rf"[^\W{_UNSPACED}]{{1,20}}|[^ ]")
+
+Record = TypeVar("Record")
+
+
+class LineParser(Generic[Record]):
+    """A back end's `parse_batch`, made safe.
+
+    `fit` checks a record against its line and completes it, or raises InputError. `fallback`
+    makes the record of a line with no parse.
+    """
+
+    def __init__(
+        self,
+        parse_batch: Callable[[list[str]], list[Record]],
+        fit: Callable[[Record, str], Record],
+        fallback: Callable[[str], Record],
+    ) -> None:
+        self._parse_batch, self._fit, self._fallback = parse_batch, fit, fallback
+        self._check_health()
+
+    def parse(
+        self, lines: Sequence[str], batch_size: int = DEFAULT_BATCH_SIZE
+    ) -> list[tuple[Record, str | None]]:
+        """Each line's record, in order, with the reason if it is a fallback."""
+        lines = [" ".join(split_words(line)) for line in lines]
+        results: dict[int, tuple[Record, str | None]] = {}
+        sizes = {}
+        for index, line in enumerate(lines):
+            size = len(_ROUGH_TOKEN.findall(line))
+            if 0 < size <= MAX_PARSED_TOKENS:
+                sizes[index] = size
+            else:
+                problem = f"it has about {size:,} tokens; the limit is {MAX_PARSED_TOKENS}"
+                results[index] = self._fallback(line), problem if size else None
+        for batch in _batches(sizes, batch_size):
+            results.update(zip(batch, self._parse_or_retry([lines[index] for index in batch])))
+        return [results[index] for index in range(len(lines))]
+
+    def _parse_or_retry(self, lines: list[str]) -> list[tuple[Record, str | None]]:
+        try:
+            records = self._parse_batch(lines)
+            if len(records) != len(lines):
+                raise InputError(f"{len(lines)} lines gave {len(records)} parses")
+        except Exception as error:
+            problem = f"the parser failed: {describe(error)}"
+        else:
+            return [self._fit_or_fall_back(*pair) for pair in zip(records, lines)]
+        # Only here, with the traceback gone, is a failed batch's GPU memory free again.
+        if len(lines) > 1:
+            return [result for line in lines for result in self._parse_or_retry([line])]
+        self._check_health()
+        return [(self._fallback(lines[0]), problem)]
+
+    def _fit_or_fall_back(self, record: Record, line: str) -> tuple[Record, str | None]:
+        try:
+            return self._fit(record, line), None
+        except InputError as error:
+            return self._fallback(line), str(error)
+
+    def _check_health(self) -> None:
+        """Stop if the parser itself is broken, rather than fill a corpus with fallbacks."""
+        try:
+            self._parse_batch([_EASY_LINE])
+        except Exception as error:
+            problem = f"the parser fails even on {_EASY_LINE!r}: {describe(error)}"
+            raise InputError(problem) from error
+
+
+def describe(error: BaseException) -> str:
+    """A library's exception, on one line."""
+    message = " ".join(str(error).split())[:500]
+    return message if isinstance(error, InputError) else f"{type(error).__name__}: {message}"
+
+
+def _batches(sizes: dict[int, int], batch_size: int) -> Iterator[list[int]]:
+    """Indices of lines of like length. Long lines get smaller batches."""
+    batch: list[int] = []
+    for index in sorted(sizes, key=sizes.__getitem__):
+        padded = (len(batch) + 1) * max(sizes[index], _USUAL_TOKENS)
+        if batch and padded > batch_size * _USUAL_TOKENS:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

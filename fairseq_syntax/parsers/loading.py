@@ -1,0 +1,114 @@
+"""Finds a back end and loads its model.
+
+A back end is a module with the two functions of `BackEnd`, and an entry in `BACK_ENDS`.
+"""
+
+import contextlib
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Protocol, cast
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers.fitting import fit_graph, fit_tree, flat_tree
+from fairseq_syntax.parsers.line_parser import LineParser, describe
+from fairseq_syntax.parsers.settings import ParserSettings
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.syntax.tree import Tree
+
+# Each name is also that of the library and of the extra that installs it.
+BACK_ENDS = {
+    "stanza": "fairseq_syntax.parsers.stanza_back_end",
+    "hanlp": "fairseq_syntax.parsers.hanlp_back_end",
+}
+
+logger = logging.getLogger(__name__)
+
+
+class BackEnd(Protocol):
+    """Each function returns one that parses a batch of lines, which have single spaces.
+
+    No line is empty or very long. The result is checked, so it may be wrong, and parsing may
+    raise. A graph needs neither its text nor its spacing. `device` is `cpu` or `cuda:N`.
+    """
+
+    def load_dependencies(
+        self, settings: ParserSettings, device: str
+    ) -> Callable[[list[str]], list[Graph]]: ...
+
+    def load_constituents(
+        self, settings: ParserSettings, device: str
+    ) -> Callable[[list[str]], list[Tree]]: ...
+
+
+def load_dependency_parser(
+    settings: ParserSettings, device: str | None = None
+) -> Callable[[Sequence[str]], list[Graph]]:
+    """A function that gives one graph for each line, and logs a warning for each fallback."""
+    parser = load_graph_parser(settings, device)
+
+    def parse(lines: Sequence[str]) -> list[Graph]:
+        parses = parser.parse(lines)
+        for line, (_, problem) in zip(lines, parses):
+            if problem:
+                logger.warning("using a chain of words for %r: %s", line[:60], problem)
+        return [graph for graph, _ in parses]
+
+    return parse
+
+
+def load_graph_parser(settings: ParserSettings, device: str | None = None) -> LineParser[Graph]:
+    stamp = settings.to_json()
+    with _loading(settings) as back_end:
+        return LineParser(
+            back_end.load_dependencies(settings, _choose_device(device)),
+            fit=lambda graph, line: replace(fit_graph(graph, line), parser=stamp),
+            fallback=lambda line: replace(Graph.chain(split_words(line)), parser=stamp),
+        )
+
+
+def load_tree_parser(settings: ParserSettings, device: str | None = None) -> LineParser[Tree]:
+    with _loading(settings) as back_end:
+        parse = back_end.load_constituents(settings, _choose_device(device))
+        return LineParser(parse, fit=fit_tree, fallback=flat_tree)
+
+
+@contextlib.contextmanager
+def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
+    """Import the back end, and turn whatever goes wrong while it loads into an InputError."""
+    name = settings.parser
+    if name not in BACK_ENDS:
+        raise InputError(f"there is no parser {name!r}; choose from {', '.join(BACK_ENDS)}")
+    # Standard output may be carrying translations.
+    with contextlib.redirect_stdout(sys.stderr):
+        try:
+            back_end = import_module(BACK_ENDS[name])
+        except ImportError as error:
+            raise InputError(
+                f"cannot import {name} ({error}); run: pip install 'fairseq-syntax[{name}]'"
+            ) from None
+        try:
+            yield cast(BackEnd, back_end)
+        except Exception as error:
+            model = f"model {settings.model}" if settings.model else "default model"
+            raise InputError(
+                f"cannot load {name}'s {model} for {settings.lang}: {describe(error)}"
+            ) from error
+
+
+def _choose_device(device: str | None) -> str:
+    import torch
+
+    if device is None:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu":
+        return device
+    if not (gpu := re.fullmatch(r"cuda(?::([0-9]+))?", device)):
+        raise InputError(f"expected cpu, cuda or cuda:N as the device, got {device!r}")
+    if int(gpu[1] or 0) >= torch.cuda.device_count():
+        raise InputError(f"there is no {device}: torch sees {torch.cuda.device_count()} GPUs")
+    return f"cuda:{int(gpu[1] or torch.cuda.current_device())}"

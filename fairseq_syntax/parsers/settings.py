@@ -1,0 +1,46 @@
+"""Which parser to use. Parsed files carry this, so that new text can be parsed the same way."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+
+from fairseq_syntax.errors import InputError
+
+_TYPES = {"parser": str, "lang": str, "model": (str, type(None)), "pretokenized": bool}
+
+
+@dataclass(frozen=True)
+class ParserSettings:
+    """`model` is a name that the parser knows, a folder, or None for the language's default."""
+
+    parser: str
+    lang: str
+    model: str | None = None
+    pretokenized: bool = False
+
+    def __post_init__(self) -> None:
+        if self.model and os.path.isdir(folder := os.path.expanduser(self.model)):
+            object.__setattr__(self, "model", os.path.abspath(folder))
+
+    @property
+    def folder(self) -> str | None:
+        """The model's folder, or None if the model goes by a name."""
+        if not self.model or not os.path.dirname(self.model):
+            return None
+        if not os.path.isdir(self.model):
+            raise InputError("there is no such folder")
+        return self.model
+
+    def to_json(self) -> str:
+        """One line of JSON."""
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "ParserSettings":
+        try:
+            fields = json.loads(text)
+            if all(isinstance(value, _TYPES[key]) for key, value in fields.items()):
+                return cls(**fields)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            pass
+        raise InputError(f"expected the parser settings of fairseq-syntax, found {text[:200]!r}")
