@@ -1,6 +1,6 @@
 """Index tensors that let the decoder advance a whole level of a whole batch at a time.
 
-A batch has B sentences and N nodes: all those below ROOT, sentence after sentence, in written order.
+A batch has B sentences and N nodes: those below ROOT, sentence after sentence, in written order.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Which choices keep a tree within its limits.
 
-Each slot owes at least one leaf, so a hypothesis is committed to `leaves + owed` of them, and only a
+Each slot owes at least one leaf, so a hypothesis is committed to `leaves + owed` of them. Only a
 new sibling raises that number. Refusing the choices that break a limit means no tree is ever cut.
 """
 

@@ -50,7 +50,7 @@ class TreeSequenceGenerator:
         prefix_tokens: Tensor | None = None,
         constraints: Tensor | None = None,
     ) -> list[list[Hypothesis]]:
-        """Each sentence's hypotheses, best first. As in fairseq, the constructor's models decode."""
+        """Each sentence's hypotheses, best first. As in fairseq, `models` is not used."""
         if prefix_tokens is not None or constraints is not None:
             raise InputError("tree models do not support --prefix-size or --constraints")
         for model in self.ensemble.models:
@@ -71,7 +71,8 @@ class TreeSequenceGenerator:
         possible = not self.ensemble.reads_words and (options.beam == 1 or options.sampling)
         if options.tree_order == "parallel" and not possible:
             raise InputError(
-                "--tree-order parallel needs --beam 1 or --sampling, and a model without word context"
+                "--tree-order parallel needs --beam 1 or --sampling, "
+                "and a model without word context"
             )
         return possible and options.tree_order != "left-to-right"
 

@@ -43,7 +43,7 @@ class SearchOptions:
         longest = self.max_target_positions - 1
         if self.min_len > (longest if self.max_len_a else min(longest, self.max_len_b)):
             raise InputError(
-                f"--min-len {self.min_len} is more than --max-len-b or --max-target-positions allows"
+                f"--min-len {self.min_len} is more than --max-len-b or --max-target-positions"
             )
 
     @classmethod

@@ -15,7 +15,7 @@ def check_fingerprints(saved: Mapping[str, str], present: Mapping[str, str]) -> 
         if saved.get(name, fingerprint) != fingerprint:
             raise InputError(
                 f"{name} in the data folder is not the one that this checkpoint was trained with; "
-                "use the data folder of its training, or preprocess with its --srcdict and --tgtdict"
+                "use that data folder, or preprocess with its files as --srcdict and --tgtdict"
             )
 
 

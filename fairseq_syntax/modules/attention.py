@@ -29,7 +29,7 @@ class AdditiveAttention(nn.Module):
         return Memory(self.key(states), states.contiguous(), padding)
 
     def forward(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        """The contexts [N, C] and weights [N, S] of `nodes` [N, H], which belong to `sentence` [N]."""
+        """The contexts [N, C] and weights [N, S] of `nodes` [N, H], each in its `sentence`."""
         mixed = memory.keys.index_select(0, sentence).add_(self.query(nodes).unsqueeze(1)).tanh_()
         energies = self.energy(mixed).squeeze(2).masked_fill(memory.padding[sentence], -torch.inf)
         weights = energies.float().softmax(dim=1)

@@ -8,7 +8,7 @@ from fairseq_syntax.data.tree_batch import Schedule
 
 
 class Recurrence(nn.Module):
-    """A *state* is one row: the top layer's hidden vector first, then its cell, then those below."""
+    """A *state* is one row: the top layer's hidden vector, then its cell, then those below."""
 
     def __init__(self, input_dim: int, hidden_dim: int, layers: int, dropout: float) -> None:
         super().__init__()

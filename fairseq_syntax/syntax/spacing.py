@@ -36,7 +36,7 @@ def space_like(tree: Tree, line: str) -> tuple[Tree, bool]:
     line = " " + " ".join(split_words(line))
     words = tree.words
     spans: list[list[str]] = []  # For each of the tree's words, the spaced words that replace it.
-    position, respelt = 0, False
+    position, respelt, lead = 0, False, ""
     while len(spans) < len(words) or line[position:].strip():
         index = len(spans)
         if index < len(words) and (end := _match(words[index], line, position)):
@@ -44,10 +44,15 @@ def space_like(tree: Tree, line: str) -> tuple[Tree, bool]:
             spans.append([" " + text.lstrip() if text[0].isspace() else text])
         else:
             skipped, end = _resynchronise(words, index, line, position)
-            _share_out(line[position:end], skipped, spans)
+            if spans or skipped:
+                _share_out(line[position:end], skipped, spans)
+            else:
+                lead = line[:end]  # Invisible characters or symbols before the first word.
             respelt = True
         position = end
     replacements = iter(spans)
+    if lead:
+        _lead_in(lead, spans)
     nodes: list[Node] = []
     for node in tree.nodes:
         if node.word is None:
@@ -60,7 +65,7 @@ def space_like(tree: Tree, line: str) -> tuple[Tree, bool]:
 def guess_line(tree: Tree, language: str) -> str:
     """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
     words = [_ORIGINALS.get(word, [_unescape(word)])[0] for word in tree.words]
-    return _detokeniser(language).detokenize(words, unescape=False)
+    return _detokeniser(language).detokenize(words, unescape=False).replace(" n't", "n't")
 
 
 @functools.cache
@@ -107,18 +112,36 @@ def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple
 
 def _is_rewriting(words: list[str], text: str, is_everything: bool) -> bool:
     """Whether a tokeniser could have made these words of this text."""
-    ours, theirs = ("".join(filter(str.isalnum, s)).lower() for s in ("".join(words), text))
-    is_contraction = len(words) > 1 and len(text.split()) == 1 and 0 < len(theirs) < len(ours) < 9
+    ours, theirs = _letters(words), _letters(text.split())
+    if "".join(ours) == "".join(theirs):
+        return bool(text.strip()) or not is_everything
     if is_everything:
-        return ours == theirs and bool(text.strip())
-    return is_contraction or SequenceMatcher(None, ours, theirs).ratio() >= 0.5
+        return False
+    if len(ours) > len(theirs) == 1:  # A contraction.
+        return theirs[0] not in ours and len(theirs[0]) < len("".join(ours)) < 9
+    similar = (SequenceMatcher(None, a, b).ratio() >= 0.5 for a, b in zip(ours, theirs))
+    return len(ours) == len(theirs) and all(similar)
+
+
+def _letters(words: list[str]) -> list[str]:
+    """The words in lower case, without punctuation."""
+    return list(filter(None, ("".join(filter(str.isalnum, word)).lower() for word in words)))
 
 
 def _share_out(text: str, count: int, spans: list[list[str]]) -> None:
     """Give one word of `text` to each of the next `count` tree words, and the rest to the last."""
-    first, *others = text.split(" ")
-    words = [first] * bool(first) + [" " + word for word in others if word]
+    glued, *others = text.split(" ")
+    words = [" " + word for word in others if word]
+    if glued[:1].isalnum() and spans and spans[-1] and spans[-1][-1][-1].isalnum():
+        spans[-1][-1] += glued  # The end of a word whose beginning matched: zu|m.
+    elif glued:
+        words.insert(0, glued)
     spans.extend(words[i : i + 1] for i in range(count))
-    if not spans:
-        raise InputError(f"the line begins with {text.strip()!r}, which the tree lacks")
     spans[-1].extend(words[count:])
+
+
+def _lead_in(lead: str, spans: list[list[str]]) -> None:
+    """Put the text before the tree's first word into that word's place."""
+    if not spans:
+        raise InputError(f"the tree has no words where the line has {lead.strip()!r}")
+    spans[0][:1] = [" " + word for word in split_words(lead + "".join(spans[0][:1]))]

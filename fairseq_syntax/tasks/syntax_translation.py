@@ -63,9 +63,8 @@ class SyntaxTranslationTask(TranslationTask):
         folder = self.folders[0]
         self.metadata = Metadata.load(folder.path)
         self._trees = None
-        if self.metadata and self.metadata.target_trees:
-            if self.metadata.target_lang == cfg.target_lang:
-                self._trees = folder.load_tree_vocabulary(tgt_dict)
+        if folder.labels("phrases").exists():
+            self._trees = folder.load_tree_vocabulary(tgt_dict)
         self.fingerprints = folder.fingerprints(src_dict, tgt_dict, self._trees)
         self._has_tree_model = self._computes_loss = False
 

@@ -1,0 +1,74 @@
+"""Runs fairseq's commands and ours: in this process for speed, or as a user would."""
+
+import contextlib
+import importlib
+import io
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+from fairseq_syntax import cli
+
+REPOSITORY = Path(__file__).parent.parent
+PLUGIN = ["--user-dir", Path(cli.__file__).parent.parent, "--task", "syntax_translation"]
+TRAINING = "--optimizer adam --lr 5e-3 --batch-size 32 --num-workers 0 --no-epoch-checkpoints --cpu"
+DECODING = "--post-process sentencepiece --max-len-b 40 --num-workers 0 --cpu"
+
+
+def words(*parts):
+    """Strings are split as a shell would; paths stay whole."""
+    return [w for part in parts for w in (shlex.split(part) if type(part) is str else [str(part)])]
+
+
+def run(command, *args):
+    """Call a command's real entry point, and return what it printed."""
+    out = io.StringIO()
+    with contextlib.redirect_stdout(out), mock.patch("sys.argv", [command, *words(*args)]):
+        if command == "fairseq-syntax":
+            cli.main()
+        else:
+            from fairseq import metrics
+            from fairseq.checkpoint_utils import save_checkpoint
+
+            metrics.reset()
+            vars(save_checkpoint).pop("best", None)
+            importlib.import_module(command.replace("fairseq-", "fairseq_cli.")).cli_main()
+    return out.getvalue()
+
+
+def spawn(command, *args, **options):
+    """Run the installed command in a process of its own."""
+    argv = [Path(sys.executable).with_name(command), *words(*args)]
+    return subprocess.run(argv, capture_output=True, encoding="utf-8", **options)
+
+
+def preprocess(corpus, destination, *flags):
+    splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", corpus / name)]
+    run("fairseq-syntax", "preprocess -s de -t en", *splits, "--destdir", destination, *flags)
+    return destination
+
+
+def train(data, folder, *flags):
+    run("fairseq-train", data, *PLUGIN, TRAINING, "--save-dir", folder, *flags)
+    return folder / "checkpoint_last.pt"
+
+
+def generate(data, checkpoint, *flags):
+    return run("fairseq-generate", data, *PLUGIN, DECODING, "--path", Path(checkpoint), *flags)
+
+
+def interactive(data, checkpoint, text, *flags):
+    files = ["--path", checkpoint, "--input", text]
+    return run("fairseq-interactive", data, *PLUGIN, DECODING, *files, *flags)
+
+
+def column(output, kind, field=-1):
+    """One field of the S-, T-, H-, D-, P- or A- lines, in input order."""
+    rows = [line.split("\t") for line in output.split("\n") if line.startswith(f"{kind}-")]
+    return [row[field] for row in sorted(rows, key=lambda row: int(row[0][2:]))]
+
+
+def lines(path):
+    return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")

@@ -1,0 +1,171 @@
+"""Seq2DRNN written from its equations, one node at a time, to check the fast paths against.
+
+It shares the model's weights and none of its code.
+"""
+
+import itertools
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+import torch
+
+
+@dataclass(eq=False)
+class Node:
+    label: int | None = None  # None for ROOT.
+    tag: int | None = None  # None for a phrase.
+    children: list = field(default_factory=list)
+
+    def rows(self, depth=1):
+        for child in self.children:
+            yield depth, child.label, -1 if child.tag is None else child.tag
+            yield from child.rows(depth + 1)
+
+    def shape(self):
+        """What a score depends on: all but the tags."""
+        return [(depth, label, tag >= 0) for depth, label, tag in self.rows()]
+
+
+def lstm_step(lstm, x, state):
+    after = []
+    for layer, (h, c) in enumerate(state):
+        w = {name: getattr(lstm, f"{name}_l{layer}") for name in ("weight_ih", "weight_hh")}
+        bias = getattr(lstm, f"bias_ih_l{layer}") + getattr(lstm, f"bias_hh_l{layer}")
+        i, f, g, o = (w["weight_ih"] @ x + w["weight_hh"] @ h + bias).chunk(4)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        x = o.sigmoid() * c.tanh()
+        after.append((x, c))
+    return after
+
+
+class Reference:
+    """The decoder for one source sentence."""
+
+    def __init__(self, model, source, eos):
+        self.d = d = model.decoder
+        self.encoded = model.encoder.lstm(model.encoder.embed_tokens(source).unsqueeze(1))[0][:, 0]
+        top_first = d.bridge(self.encoded.mean(dim=0)).tanh().view(-1, 2, d.ancestral.hidden_dim)
+        self.root_state = [tuple(pair) for pair in reversed(top_first)]
+        self.start = [(0 * h.detach(), 0 * c.detach()) for h, c in self.root_state]
+        self.eos = eos
+
+    def z(self, node):
+        if node.label is None:
+            return self.d.embed_root
+        table = self.d.embed_phrases if node.tag is None else self.d.embed_words
+        return table.weight[node.label] * math.sqrt(table.embedding_dim)
+
+    def ancestral(self, v, parents):
+        if v not in parents:
+            return self.root_state
+        parent = parents[v]
+        return lstm_step(self.d.ancestral.lstm, self.z(parent), self.ancestral(parent, parents))
+
+    def provider(self, v, parents):
+        if v not in parents:
+            return None
+        siblings = parents[v].children
+        if siblings.index(v) > 0:
+            return siblings[siblings.index(v) - 1]
+        return self.provider(parents[v], parents) if self.d.syntactic_connection else None
+
+    def fraternal(self, v, parents):
+        provider = self.provider(v, parents)
+        if provider is None:
+            return self.start
+        return lstm_step(self.d.fraternal.lstm, self.z(provider), self.fraternal(provider, parents))
+
+    def features(self, v, parents, words_before):
+        d = self.d
+        total = d.from_ancestral(self.ancestral(v, parents)[-1][0])
+        total = total + d.from_fraternal(self.fraternal(v, parents)[-1][0])
+        if d.words:
+            state = self.start
+            for word in [Node(self.eos, 0), *words_before]:
+                state = lstm_step(d.words.lstm, self.z(word), state)
+            total = total + d.from_words(state[-1][0])
+        h = total.tanh()
+        a = d.attention
+        energies = torch.cat([a.energy((a.query(h) + a.key(e)).tanh()) for e in self.encoded])
+        context = sum(w * e for w, e in zip(energies.softmax(dim=0), self.encoded))
+        return d.join(torch.cat([h, context])).tanh()
+
+    def bits(self, features):
+        return self.d.head.topology(features).sigmoid()
+
+    def labels(self, features, is_leaf, has_sibling):
+        layer = self.d.head.words if is_leaf else self.d.head.phrases
+        logits = layer.weight @ features + layer.bias + has_sibling * layer.sibling_bias
+        return logits.log_softmax(dim=0)
+
+    def losses(self, root, smoothing=0.0):
+        """The summed label, topology and tag losses of a tree."""
+        label = topology = tag = 0
+        parents, words = {}, []
+
+        def visit(parent):
+            nonlocal label, topology, tag
+            for v in parent.children:
+                parents[v] = parent
+                is_leaf, has_sibling = v.tag is not None, v is not parent.children[-1]
+                features = self.features(v, parents, words)
+                for p, bit in zip(self.bits(features), (is_leaf, has_sibling)):
+                    topology = topology - (p if bit else 1 - p).log()
+                log_probs = self.labels(features, is_leaf, has_sibling)
+                label = label - (1 - smoothing) * log_probs[v.label] - smoothing * log_probs.mean()
+                if is_leaf:
+                    logits = self.d.head.tags(torch.cat([features, self.z(v)]))
+                    tag = tag - logits.log_softmax(dim=0)[v.tag]
+                    words.append(v)
+                visit(v)
+
+        visit(root)
+        return label, topology, tag
+
+    def log_prob(self, root):
+        label, topology, _ = self.losses(root)
+        return -float(label + topology)
+
+    def breadth_first_greedy(self, first_word, max_nodes):
+        """The paper's order: one queue for this depth and one for the next. None past the limit."""
+        root, parents = Node(), {}
+        this_depth, next_depth = deque([root]), deque()
+        while this_depth:
+            parent, has_sibling = this_depth.popleft(), True
+            while has_sibling:
+                v = Node()
+                parents[v] = parent
+                parent.children.append(v)
+                if len(parents) > max_nodes:
+                    return None
+                features = self.features(v, parents, [])
+                is_leaf, has_sibling = (self.bits(features) > 0.5).tolist()
+                skip = first_word if is_leaf else 0
+                v.label = skip + int(self.labels(features, is_leaf, has_sibling)[skip:].argmax())
+                if is_leaf:
+                    v.tag = 1
+                else:
+                    next_depth.append(v)
+            if not this_depth:
+                this_depth, next_depth = next_depth, deque()
+        return root
+
+
+def all_forests(leaves, depth, words, phrases):
+    """Every list of sibling nodes with exactly this many leaves, none deeper than `depth`."""
+    if leaves == 0:
+        yield []
+        return
+    for size in range(1, leaves + 1):
+        firsts = [Node(word, 1) for word in words] if size == 1 else []
+        if depth > 1:
+            below = all_forests(size, depth - 1, words, phrases)
+            firsts += [Node(p, None, kids) for kids, p in itertools.product(below, phrases)]
+        for first in firsts:
+            for rest in all_forests(leaves - size, depth, words, phrases):
+                yield [copy(first), *map(copy, rest)]
+
+
+def copy(node):
+    return Node(node.label, node.tag, [copy(child) for child in node.children])

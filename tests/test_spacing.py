@@ -1,0 +1,66 @@
+"""Fitting a tree's words to their raw line."""
+
+import pytest
+
+from fairseq_syntax import InputError
+from fairseq_syntax.syntax.spacing import guess_line, space_like
+from fairseq_syntax.syntax.tree import Tree
+
+
+def fit(tokens, line):
+    tree, respelt = space_like(Tree.flat(tokens.split(" ")), line)
+    return "|".join(tree.words), respelt
+
+
+@pytest.mark.parametrize(
+    ("tokens", "line", "spaced"),
+    [
+        ("It does n't .", "  It \t doesn't. ", " It| does|n't|."),
+        ("`` Hi '' -- ok ...", "“Hi”—ok…", " “|Hi|”|—|ok|…"),
+        ("`` Hi ''", '"Hi"', ' "|Hi|"'),
+        ("the dog 's 1\\/2", "The dog’s 1/2", " The| dog|’s| 1/2"),
+        ("你好 ， 世界", "你好，世界", " 你好|，|世界"),
+        ("2\u00a01/2 cups", "2\u00a01/2 cups", " 2\u00a01/2| cups"),
+        ("26 km", "26\u00a0km", " 26| km"),
+    ],
+)
+def test_words_take_the_spacing_and_quotes_of_the_line(tokens, line, spaced):
+    assert fit(tokens, line) == (spaced, False)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "line", "spaced"),
+    [
+        ("Er ist in dem Haus .", "Er ist im Haus.", " Er| ist| im| Haus|."),
+        ("le prix de le pain", "le prix du pain", " le| prix| du| pain"),
+        ("Er geht zu dem Arzt", "Er geht zum Arzt", " Er| geht| zum| Arzt"),
+        ("in the U.S. .", "in the U.S.", " in| the| U.S."),
+        ("the color of it", "the colour of it", " the| colour| of| it"),
+        ("add 2\u00a01/2 cups", "add 2 1/2 cups", " add| 2| 1/2| cups"),
+        ("so good", "so 🙂 good", " so| 🙂| good"),
+        ("so good", "\u200bso good", " \u200bso| good"),
+    ],
+)
+def test_where_a_tokeniser_rewrote_the_line_wins(tokens, line, spaced):
+    assert fit(tokens, line) == (spaced, True)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "line"),
+    [
+        ("A man in a blue shirt runs .", "A man in a red shirt runs."),
+        ("A dog runs .", "Two women are talking."),
+        ("A dog runs .", "A dog runs. It barks."),
+        ("A big dog runs .", "A dog runs."),
+        ("a b", "x"),
+        ("Hello", ""),
+    ],
+)
+def test_another_sentence_is_refused(tokens, line):
+    with pytest.raises(InputError, match=r"the tree has .* where the line has"):
+        fit(tokens, line)
+
+
+def test_a_tree_without_a_line_is_detokenised():
+    tree = Tree.flat(["He", "does", "n't", "say", "``", "hi", "''", "(", "yet", ")", "."])
+    assert guess_line(tree, "en") == 'He doesn\'t say "hi" (yet).'

@@ -1,0 +1,240 @@
+"""Tree models through fairseq's real commands."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import nltk
+import pytest
+import sacrebleu
+import torch
+from commands import (
+    DECODING,
+    PLUGIN,
+    TRAINING,
+    column,
+    generate,
+    interactive,
+    lines,
+    preprocess,
+    run,
+    spawn,
+    train,
+    words,
+)
+from fairseq import checkpoint_utils, options, tasks
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from omegaconf import OmegaConf
+
+from fairseq_syntax import InputError
+from fairseq_syntax.syntax.brackets import read_trees
+
+TREE = "--criterion tree_cross_entropy --arch"
+SMALL = f"{TREE} seq2drnn_sync_small"
+LSTM = (
+    "--arch lstm --encoder-embed-dim 8 --decoder-embed-dim 8 --decoder-out-embed-dim 8 "
+    "--criterion label_smoothed_cross_entropy --max-update 1"
+)
+
+
+def tree_output(path):
+    rows = dict(line.split("\t") for line in lines(path))
+    return [rows[str(index)] for index in range(len(rows))]
+
+
+def test_generate_prints_the_usual_lines_natural_bleu_and_trees(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    """As a user runs it: a fresh process, in another folder."""
+    flags = ["--path", tree_checkpoint, "--scoring sacrebleu --tree-output trees --batch-size 5"]
+    done = spawn("fairseq-generate", tree_data, *PLUGIN, DECODING, *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    hypotheses = column(done.stdout, "D")
+    assert column(done.stdout, "S") == lines(corpus / "test.de")
+    assert column(done.stdout, "T") == lines(corpus / "test.en")
+    assert column(done.stdout, "H") == hypotheses and len(set(hypotheses)) > 6
+    for score, parts in zip(column(done.stdout, "H", 1), column(done.stdout, "P"), strict=True):
+        parts = [float(part) for part in parts.split()]
+        assert float(score) == pytest.approx(sum(parts) / len(parts), abs=1e-3)
+    bleu = sacrebleu.corpus_bleu(hypotheses, [lines(corpus / "test.en")]).score
+    assert bleu > 0 and f"BLEU = {bleu:.2f}" in done.stdout
+    for text, line in zip(hypotheses, tree_output(tmp_path / "trees"), strict=True):
+        tree = nltk.Tree.fromstring(line)
+        assert "".join(tree.leaves()) == text.replace(" ", "")
+        assert tree.pos()[-1] == (".", ".")
+
+
+@pytest.mark.parametrize("flags", ["--buffer-size 1", "--buffer-size 5 --batch-size 5"])
+def test_interactive_takes_raw_text_and_agrees_with_generate(
+    corpus, tree_data, tree_checkpoint, flags
+):
+    search = "--beam 3 --nbest 2 --print-alignment"
+    expected = generate(tree_data, tree_checkpoint, search)
+    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", search, flags)
+    assert len(column(typed, "D")) == 24
+    for kind in "SDA":
+        assert column(typed, kind) == column(expected, kind)
+
+
+def test_interactive_takes_pieces_too_and_answers_an_empty_line(
+    tree_data, tree_checkpoint, tmp_path
+):
+    (tmp_path / "in").write_text("Der Hund schläft.\n\n", encoding="utf-8")
+    raw = interactive(tree_data, tree_checkpoint, tmp_path / "in")
+    bpe = ["--bpe sentencepiece --sentencepiece-model", tree_data / "sentencepiece.de.model"]
+    cut = interactive(tree_data, tree_checkpoint, tmp_path / "in", *bpe)
+    assert column(raw, "H") == column(cut, "H") and len(column(raw, "H")) == 2
+
+
+def test_score_reference_gives_the_reference_and_its_tree(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    flags = ["--score-reference --print-alignment soft --tree-output", tmp_path / "trees"]
+    out = generate(tree_data, tree_checkpoint, *flags)
+    assert column(out, "D") == lines(corpus / "test.en")
+    assert tree_output(tmp_path / "trees") == list(map(str, read_trees(corpus / "test.en.tree")))
+    weights = [float(w) for w in column(out, "A")[0].split()[0].split(",")]
+    assert sum(weights) == pytest.approx(1, abs=1e-3)
+
+
+def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
+    alone = column(generate(tree_data, tree_checkpoint), "D")
+    assert column(generate(tree_data, f"{tree_checkpoint}:{tree_checkpoint}"), "D") == alone
+    sampling = "--sampling --sampling-topp 0.9 --beam 2 --nbest 2 --seed"
+    first, again, other = (generate(tree_data, tree_checkpoint, f"{sampling} {s}") for s in "112")
+    assert column(first, "D") == column(again, "D") != column(other, "D")
+    with pytest.raises(InputError, match="--no-repeat-ngram-size"):
+        generate(tree_data, tree_checkpoint, "--no-repeat-ngram-size 2")
+    with pytest.raises(InputError, match="--task syntax_translation"):
+        generate(tree_data, tree_checkpoint, "--task translation")
+
+
+def test_validation_bleu_picks_the_best_checkpoint_and_equals_generates(tree_data, tmp_path):
+    search = json.dumps({"beam": 2, "max_len_b": 40})
+    flags = f"--eval-bleu --eval-bleu-args '{search}' --best-checkpoint-metric bleu"
+    train(tree_data, tmp_path, SMALL, flags, "--maximize-best-checkpoint-metric --max-epoch 3")
+    best = tmp_path / "checkpoint_best.pt"
+    bleu = checkpoint_utils.load_checkpoint_to_cpu(str(best))["extra_state"]["best"]
+    out = generate(tree_data, best, "--gen-subset valid --beam 2 --scoring sacrebleu")
+    assert bleu > 0 and f"BLEU = {bleu:.2f}" in out
+
+
+def test_patience_stops_training(tree_data, tmp_path):
+    flags = "--lr 0 --patience 1 --max-epoch 9 --train-subset valid"
+    state = checkpoint_utils.load_checkpoint_to_cpu(str(train(tree_data, tmp_path, SMALL, flags)))
+    assert state["optimizer_history"][-1]["num_updates"] == 2
+
+
+def test_resumed_training_equals_an_unbroken_run(tree_data, tmp_path):
+    flags = f"{SMALL} --max-tokens 200 --update-freq 2 --label-smoothing 0.1 --max-update"
+    unbroken = train(tree_data, tmp_path / "a", f"{flags} 4")
+    train(tree_data, tmp_path / "b", f"{flags} 2")
+    resumed = train(tree_data, tmp_path / "b", f"{flags} 4")
+    states = [checkpoint_utils.load_checkpoint_to_cpu(str(p))["model"] for p in (unbroken, resumed)]
+    torch.testing.assert_close(*states)
+
+
+def test_empty_validation_lines_keep_their_place(corpus, tmp_path):
+    folder = shutil.copytree(corpus, tmp_path / "corpus")
+    for suffix in ("de", "en", "en.tree"):
+        path = folder / f"valid.{suffix}"
+        path.write_bytes(b"\n" + path.read_bytes())
+    data = preprocess(folder, tmp_path / "data", "--target-trees")
+    checkpoint = train(data, tmp_path, SMALL, "--max-update 1 --batch-size-valid 1")
+    out = generate(data, checkpoint, "--gen-subset valid --score-reference --batch-size 1")
+    assert column(out, "D") == lines(folder / "valid.en")
+
+
+@pytest.mark.parametrize("task", ["translation", "syntax_translation"])
+def test_a_stock_transformer_trains_and_decodes_from_our_folder(corpus, tree_data, tmp_path, task):
+    sizes = [
+        f"--{side}-embed-dim 8 --{side}-ffn-embed-dim 8 --{side}-layers 1 --{side}-attention-heads 2"
+        for side in ("encoder", "decoder")
+    ]
+    checkpoint = train(
+        tree_data, tmp_path, f"--task {task} --arch transformer --max-update 1", *sizes
+    )
+    out = generate(tree_data, checkpoint, f"--task {task} --beam 1")
+    assert column(out, "T") == lines(corpus / "test.en") and len(column(out, "H")) == 12
+
+
+def test_the_wrong_criterion_data_or_company_is_refused(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    with pytest.raises(InputError, match="needs --criterion tree_cross_entropy, not cross_entropy"):
+        train(tree_data, tmp_path, "--arch seq2drnn_small")
+    with pytest.raises(InputError, match="tree_cross_entropy needs a tree model"):
+        train(tree_data, tmp_path, LSTM, "--criterion tree_cross_entropy")
+    with pytest.raises(InputError, match="preprocess --target-trees"):
+        train(preprocess(corpus, tmp_path / "plain"), tmp_path, SMALL)
+    with pytest.raises(InputError, match="cannot mix"):
+        generate(tree_data, f"{tree_checkpoint}:{train(tree_data, tmp_path, LSTM)}")
+    with pytest.raises(InputError, match="no split named 'dev'"):
+        generate(tree_data, tree_checkpoint, "--gen-subset dev")
+
+
+@pytest.mark.parametrize("name", ["dict.de.txt", "dict.en.txt", "phrases.en.txt", "tags.en.txt"])
+def test_a_reordered_vocabulary_is_refused_by_name(tree_data, tree_checkpoint, tmp_path, name):
+    data = shutil.copytree(tree_data, tmp_path / "data")
+    (data / name).write_bytes("\n".join(reversed(lines(data / name))).encode())
+    with pytest.raises(InputError, match=f"{re.escape(name)} in the data folder is not the one"):
+        generate(data, tree_checkpoint)
+
+
+def test_resuming_on_other_data_ends_with_a_message_and_no_traceback(
+    corpus, tree_checkpoint, tmp_path
+):
+    data = preprocess(corpus, tmp_path / "data", "--target-trees --vocab-size 200")
+    flags = [SMALL, "--restore-file", tree_checkpoint, "--save-dir", tmp_path]
+    done = spawn("fairseq-train", data, *PLUGIN, TRAINING, *flags)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "error: dict.de.txt in the data folder is not the one" in done.stderr
+
+
+def build(data, flags):
+    argv = words(data, *PLUGIN, flags)
+    args = options.parse_args_and_arch(options.get_training_parser(), argv)
+    cfg = convert_namespace_to_omegaconf(args)
+    task = tasks.setup_task(cfg.task)
+    return task, task.build_model(cfg.model)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("seq2drnn", (256, 2, False, False)),
+        ("seq2drnn_small", (128, 1, False, False)),
+        ("seq2drnn_sync", (256, 2, True, True)),
+        ("seq2drnn_sync_small", (128, 1, True, True)),
+        ("seq2drnn_small --word-context on", (128, 1, False, True)),
+        ("seq2drnn_sync_small --word-context off --decoder-layers 2", (128, 2, True, False)),
+    ],
+)
+def test_a_flag_beats_a_preset_which_beats_a_default(tree_data, flags, expected):
+    task, model = build(tree_data, f"{TREE} {flags}")
+    models = [model]
+    if " " not in flags:  # Hydra gives the name alone.
+        models.append(task.build_model(OmegaConf.create({"_name": flags})))
+    for decoder in (model.decoder for model in models):
+        lstm = decoder.ancestral.lstm
+        switches = decoder.syntactic_connection, decoder.words is not None
+        assert (lstm.hidden_size, lstm.num_layers, *switches) == expected
+
+
+def test_a_checkpoint_that_holds_code_is_refused_and_the_code_does_not_run(tree_data, tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    torch.save({"model": Touch()}, tmp_path / "bad.pt")
+    with pytest.raises(InputError, match="it was not loaded"):
+        generate(tree_data, tmp_path / "bad.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_validate_runs_on_a_tree_checkpoint(tree_data, tree_checkpoint, caplog):
+    caplog.set_level("INFO")
+    run("fairseq-validate", tree_data, *PLUGIN, "--path", tree_checkpoint, "--batch-size 8 --cpu")
+    accuracy = re.search(r"leaf_accuracy (\S+)", caplog.text)
+    assert float(accuracy[1]) > 80

@@ -1,0 +1,121 @@
+"""The level-parallel loss against the node-by-node reference."""
+
+import math
+import random
+
+import pytest
+import torch
+from fairseq import metrics, utils
+from reference_decoder import Node, Reference
+from tiny_trees import (
+    EOS,
+    SWITCHES,
+    make_model,
+    make_sample,
+    make_task,
+    random_sources,
+    random_tree,
+)
+
+from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
+from fairseq_syntax.data.tree_batch import collate_trees, link_nodes
+
+
+def criterion(task):
+    return TreeCrossEntropy(task, 0.1, topology_weight=0.7, tag_weight=0.3, sentence_avg=False)
+
+
+def random_batch(task, seed, size=4):
+    rng = random.Random(seed)
+    sources = random_sources(rng, task, size)
+    return sources, [random_tree(rng, task.tree_vocabulary) for _ in sources]
+
+
+def test_links_of_the_worked_example():
+    # (ROOT (S Andrei (VP likes cheese))), numbered from S = 0.
+    depths = [1, 2, 2, 3, 3]
+    parent, elder, connected = link_nodes(depths, [0] * 5).tolist()
+    assert parent == [-1, 0, 0, 2, 2]
+    assert elder == [-1, -1, 1, -1, 3]
+    assert connected == [-1, -1, 1, 1, 3]
+    rows = torch.tensor([[depth, 4, tag] for depth, tag in zip(depths, [-1, 1, -1, 1, 1])])
+    batch = collate_trees([rows.flatten()], eos=2, pad=1)
+    assert batch["words_before"].tolist() == [0, 0, 1, 1, 2]
+    assert batch["has_sibling"].tolist() == [False, True, False, True, False]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("switches", SWITCHES)
+def test_loss_and_gradients_equal_the_reference(switches, seed):
+    task = make_task()
+    model = make_model(task, switches, seed)
+    sources, trees = random_batch(task, seed)
+    sample = make_sample(sources, [tree.rows() for tree in trees], left_pad=seed != 1)
+    loss, _, _ = criterion(task)(model, sample)
+
+    expected = 0
+    for source, tree in zip(sources, trees):
+        label, topology, tag = Reference(model, source, EOS).losses(tree, smoothing=0.1)
+        expected += label + 0.7 * topology + 0.3 * tag
+    torch.testing.assert_close(loss, expected)
+    names, weights = zip(*model.named_parameters())
+    torch.testing.assert_close(
+        dict(zip(names, torch.autograd.grad(loss, weights))),
+        dict(zip(names, torch.autograd.grad(expected, weights))),
+        rtol=1e-3,
+        atol=2e-4,
+    )
+
+
+@pytest.mark.parametrize("trees", [[[Node(5, 1)]], [[]], [[], [Node(5, 1)]]])
+def test_every_weight_gets_a_gradient_without_phrases_siblings_or_nodes(trees):
+    task = make_task()
+    model = make_model(task, ("on", "on")).train()
+    sources = random_sources(random.Random(0), task, len(trees))
+    sample = make_sample(sources, [Node(children=nodes).rows() for nodes in trees])
+    criterion(task)(model, sample)[0].backward()
+    for name, weight in model.named_parameters():
+        assert weight.grad is not None and weight.grad.isfinite().all(), name
+
+
+def test_logged_figures_do_not_depend_on_how_workers_share_a_batch():
+    task = make_task()
+    model = make_model(task, ("on", "on"))
+    sources, trees = random_batch(task, seed=5)
+
+    def logged(*parts):
+        samples = [make_sample(sources[p], [tree.rows() for tree in trees[p]]) for p in parts]
+        with metrics.aggregate(new_root=True) as meters:
+            TreeCrossEntropy.reduce_metrics([criterion(task)(model, s)[2] for s in samples])
+        return meters.get_smoothed_values()
+
+    whole = logged(slice(4))
+    assert logged(slice(1), slice(1, 4)) == pytest.approx(whole, rel=1e-3)
+    log_prob = sum(Reference(model, s, EOS).log_prob(t) for s, t in zip(sources, trees))
+    tokens = sum(leaf for tree in trees for *_, leaf in tree.shape()) + len(trees)
+    assert whole["ppl"] == pytest.approx(math.exp(-log_prob / tokens), rel=1e-3)
+    assert {"label_loss", "leaf_loss", "sibling_accuracy", "attention_entropy"} < whole.keys()
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype"),
+    [
+        ("cpu", torch.bfloat16),
+        pytest.param(
+            "cuda",
+            torch.float16,
+            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
+        ),
+    ],
+)
+def test_half_precision_gives_nearly_the_loss_and_finite_gradients(device, dtype):
+    task = make_task()
+    model = make_model(task, ("on", "on"), scale=0.3)
+    sources, trees = random_batch(task, seed=1)
+    sample = make_sample(sources, [tree.rows() for tree in trees])
+    expected = criterion(task)(model, sample)[0].item()
+    model.to(device, dtype).train()
+    loss = criterion(task)(model, utils.apply_to_sample(lambda t: t.to(device), sample))[0]
+    loss.backward()
+    assert loss.item() == pytest.approx(expected, rel=0.1)
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())

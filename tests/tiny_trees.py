@@ -1,0 +1,78 @@
+"""Tiny tree models with random weights, and random batches for them."""
+
+from types import SimpleNamespace
+
+import torch
+from fairseq.data import Dictionary, data_utils
+from reference_decoder import Node
+
+from fairseq_syntax.data.tree_batch import collate_trees
+from fairseq_syntax.data.vocabulary import CONTINUES, TreeVocabulary
+from fairseq_syntax.models.seq2drnn import Seq2DRNNConfig, Seq2DRNNModel
+
+SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), ("on", "on")]
+PAD, EOS, UNK = 1, 2, 3
+
+
+def make_task(words=9, phrases=("NP", "VP", "S")):
+    dictionary = Dictionary()
+    for index in range(words):
+        dictionary.add_symbol(f"▁w{index}")
+    return SimpleNamespace(
+        source_dictionary=dictionary,
+        target_dictionary=dictionary,
+        tree_vocabulary=TreeVocabulary.build(dictionary, phrases, ["NN", "VB"]),
+        fingerprints={"dict.txt": "00"},
+    )
+
+
+def make_model(task, switches, seed=0, scale=0.6, hidden=7):
+    """All sizes differ, so that swapped axes fail. Large weights make every input matter."""
+    torch.manual_seed(seed)
+    config = Seq2DRNNConfig(
+        encoder_embed_dim=5,
+        encoder_hidden_size=3,
+        decoder_embed_dim=4,
+        decoder_hidden_size=hidden,
+        syntactic_connection=switches[0],
+        word_context=switches[1],
+    )
+    model = Seq2DRNNModel.build_model(config, task)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=scale)
+    model.decoder.head.tags.bias.data[CONTINUES] = -30  # Each leaf is a whole word.
+    return model.eval()
+
+
+def random_tree(rng, vocabulary, depth=4):
+    def children(depth):
+        return [
+            Node(rng.randrange(len(vocabulary.phrases)), None, children(depth - 1))
+            if depth > 1 and rng.random() < 0.45
+            else Node(rng.randrange(UNK, len(vocabulary.words)), rng.randrange(1, 3))
+            for _ in range(rng.randint(1, 3))
+        ]
+
+    return Node(children=children(depth))
+
+
+def random_sources(rng, task, count):
+    size = len(task.source_dictionary)
+    lengths = [rng.randint(1, 6) for _ in range(count)]
+    return [torch.tensor([*(rng.randrange(UNK, size) for _ in range(n)), EOS]) for n in lengths]
+
+
+def make_sample(sources, trees=None, left_pad=True):
+    """`trees` are lists of (depth, label, tag) rows."""
+    sample = {
+        "nsentences": len(sources),
+        "net_input": {
+            "src_tokens": data_utils.collate_tokens(sources, PAD, left_pad=left_pad),
+            "src_lengths": torch.tensor([len(source) for source in sources]),
+        },
+    }
+    if trees is not None:
+        encoded = [torch.tensor(list(rows), dtype=torch.long).flatten() for rows in trees]
+        sample["trees"] = collate_trees(encoded, EOS, PAD)
+        sample["ntokens"] = len(sample["trees"]["leaves"]) + len(sources)
+    return sample
