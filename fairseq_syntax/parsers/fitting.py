@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.brackets import parse_tree
@@ -25,7 +26,7 @@ def fit_graph(graph: Graph, line: str) -> Graph:
         raise InputError("the parser gave an empty word")
     check_heads(graph.heads)
     spans = _locate((token.text for token in graph.tokens), line)
-    gaps = [line[end:start] for (_, end), (start, _) in zip(spans, spans[1:])] + [" "]
+    gaps = [line[end:start] for (_, end), (start, _) in pairwise(spans)] + [" "]
     tokens = tuple(
         Token(token.text, token.size, any(map(str.isspace, gap)))
         for token, gap in zip(graph.tokens, gaps)

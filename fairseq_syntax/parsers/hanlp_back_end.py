@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import hanlp
+import torch
 from hanlp.components.mtl.multi_task_learning import MultiTaskLearning
 from hanlp.components.parsers.biaffine.biaffine_dep import BiaffineDependencyParser
 from hanlp.components.parsers.constituency.crf_constituency_parser import CRFConstituencyParser
@@ -45,7 +46,8 @@ def load_dependencies(settings: ParserSettings, device: str) -> Callable[[list[s
     if isinstance(model, BiaffineDependencyParser) and model.use_pos:
         raise InputError("it needs tagged words; choose a multi-task model")
     model.config.tree = True
-    return lambda lines: [_conll_graph(sentence) for sentence in model(_words(lines))]
+    predict = torch.no_grad()(model.predict)  # Calling the joint UD parser itself is a TypeError.
+    return lambda lines: [_conll_graph(sentence) for sentence in predict(_words(lines))]
 
 
 def load_constituents(settings: ParserSettings, device: str) -> Callable[[list[str]], list[Tree]]:
@@ -71,8 +73,9 @@ def _load(settings: ParserSettings, default: str, device: str) -> Any:
             raise InputError("the folder has no config.json")
     elif name not in hanlp.pretrained.ALL:
         raise InputError("that is neither a folder nor a name in hanlp.pretrained.ALL")
+    gpu = -1 if device == "cpu" else int(device.partition(":")[2])
     try:
-        return hanlp.load(name, devices=-1 if device == "cpu" else int(device.partition(":")[2]))
+        return hanlp.load(name, verbose=False, devices=gpu)
     except ModuleNotFoundError as error:
         # HanLP's own error report needs pkg_resources, and hides the real error without it.
         if error.name == "pkg_resources" and error.__context__:
@@ -110,7 +113,7 @@ def _multi_task(
             document = model(words, tasks=tasks, skip_tasks="tok*" if tokeniser else None)
         else:
             document = model(lines, tasks=tasks)
-            words = document[tokeniser]
+            words = [[word.strip(" ") for word in row] for row in document[tokeniser]]
         tags = document[tags_key] if tags_key else [[None] * len(row) for row in words]
         return list(zip(words, tags, document[key], strict=True))
 
@@ -122,7 +125,7 @@ def _words(lines: list[str]) -> list[list[str]]:
 
 
 def _conll_graph(sentence: Any) -> Graph:
-    tags = [getattr(word, "upos", None) for word in sentence]
+    tags = [word.get("upos") for word in sentence]
     return _graph([word.form for word in sentence], tags, [(w.head, w.deprel) for w in sentence])
 
 

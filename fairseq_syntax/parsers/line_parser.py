@@ -57,7 +57,7 @@ class LineParser(Generic[Record]):
         try:
             records = self._parse_batch(lines)
             if len(records) != len(lines):
-                raise InputError(f"{len(lines)} lines gave {len(records)} parses")
+                raise InputError(f"lines: {len(lines)}, parses: {len(records)}")
         except Exception as error:
             problem = f"the parser failed: {describe(error)}"
         else:

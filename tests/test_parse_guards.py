@@ -1,0 +1,117 @@
+"""What is done about a parser's failures. These parsers are written to fail."""
+
+from dataclasses import replace
+
+import pytest
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers import ParserSettings
+from fairseq_syntax.parsers.fitting import fit_graph, fit_tree
+from fairseq_syntax.parsers.line_parser import LineParser
+from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.tree import Node, Tree
+
+
+def good(line):
+    return replace(Graph.chain(line.split()), is_fallback=False)
+
+
+def guarded(parse_batch):
+    return LineParser(parse_batch, fit_graph, lambda line: Graph.chain(line.split()))
+
+
+def fallbacks(parse_batch, lines):
+    parses = guarded(parse_batch).parse(lines)
+    assert [graph.text for graph, _ in parses] == lines
+    assert [graph.is_fallback for graph, _ in parses] == [bool(why) for _, why in parses]
+    return [graph.text for graph, _ in parses if graph.is_fallback]
+
+
+def test_a_failed_batch_costs_only_the_line_at_fault():
+    def parse(lines):
+        if "bad" in lines:
+            raise MemoryError
+        return list(map(good, lines))
+
+    assert fallbacks(parse, ["one two", "bad", "", "three"]) == ["bad"]
+
+
+def test_a_dropped_line_shifts_nothing():
+    def parse(lines):
+        return [good(line) for line in lines if line != "lost"]
+
+    assert fallbacks(parse, ["one", "lost", "two"]) == ["lost"]
+
+
+def test_parses_of_other_lines_are_noticed():
+    assert fallbacks(lambda lines: list(map(good, lines[::-1])), ["a", "b", "c"]) == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("heads", "is_refused"),
+    [
+        ((2, 7), True),
+        ((2, 1), True),
+        ((0, 2), True),
+        ((0, -1), True),
+        ((0,), True),
+        ((0, 0), False),
+    ],
+)
+def test_heads_are_checked(heads, is_refused):
+    refused = fallbacks(lambda lines: [replace(good(x), heads=heads) for x in lines], ["a b"])
+    assert refused == ["a b"] * is_refused
+
+
+def test_a_parser_that_breaks_for_good_stops_the_run():
+    answers = [[good("a")]]
+    parser = guarded(lambda lines: answers.pop())
+    with pytest.raises(InputError, match="fails even on"):
+        parser.parse(["one", "two"])
+
+
+def test_batches_hold_lines_of_like_length_and_never_a_huge_one():
+    batches = []
+
+    def parse(lines):
+        batches.append([len(line.split()) for line in lines])
+        return list(map(good, lines))
+
+    lines = [" ".join("w" * size) for size in (9, 1, 1200, 8, 2, 100, 3, 100, 100, 4)]
+    parses = guarded(parse).parse([*lines, "字" * 600], batch_size=4)
+    assert batches[1:] == [[1, 2, 3, 4], [8, 9], [100, 100], [100]]
+    assert [i for i, (graph, _) in enumerate(parses) if graph.is_fallback] == [2, 10]
+
+
+def test_a_tokeniser_may_drop_only_invisible_characters():
+    graph = fit_graph(good("Tür zu !"), "T\xadür \u200bzu!")
+    assert [token.space_after for token in graph.tokens] == [True, False, True]
+    for line in ("Tür zu ? !", "Tür zu ! ?", "Tür zu"):
+        with pytest.raises(InputError, match="do not spell"):
+            fit_graph(good("Tür zu !"), line)
+
+
+def test_trees_are_made_readable_or_refused():
+    tree = fit_tree(Tree((Node(1, "NP"), Node(2, "CD", "26 000"))), "26 000")
+    assert parse_tree(str(tree)).words == ["26", "000"]
+    deep = Tree((*(Node(depth, "S") for depth in range(1, 600)), Node(600, "NN", "a")))
+    with pytest.raises(InputError, match="deeper"):
+        fit_tree(deep, "a")
+
+
+def test_settings_keep_folders_absolute_and_names_as_they_are(tmp_path, monkeypatch):
+    (tmp_path / "modèle").mkdir()
+    monkeypatch.chdir(tmp_path)
+    settings = ParserSettings("stanza", "de", "modèle/", pretokenized=True)
+    assert settings.model == str(tmp_path / "modèle")
+    assert ParserSettings.from_json(settings.to_json()) == settings
+    assert ParserSettings("stanza", "de", "gsd").model == "gsd"
+
+
+@pytest.mark.parametrize(
+    "text", ["UDPipe 2", "[]", "{}", '{"parser": "stanza", "lang": 3}', '{"colour": "red"}']
+)
+def test_foreign_settings_are_refused(text):
+    with pytest.raises(InputError, match="parser settings"):
+        ParserSettings.from_json(text)
