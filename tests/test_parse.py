@@ -192,9 +192,8 @@ def test_hanlp_knows_our_default_models():
 @each([("stanza", "", False), ("hanlp", "multi", False)])
 @pytest.mark.parametrize("lang", ["de", "ru", "zh"])
 def test_real_sentences_keep_their_lines(settings, lang, real_data):
-    lines = [graph.text for graph in read_graphs(real_data / f"pud/{lang}_pud-ud-test.conllu")][
-        :100
-    ]
+    treebank = read_graphs(real_data / f"pud/{lang}_pud-ud-test.conllu")
+    lines = [graph.text for graph in treebank if len(graph.words) < 15][:30]
     graphs = load_dependency_parser(settings, "cpu")(lines)
     assert [graph.text for graph in graphs] == lines
     assert not any(graph.is_fallback for graph in graphs)

@@ -3,10 +3,11 @@
 import json
 import os
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from fairseq_syntax.errors import InputError
 
-_TYPES = {"parser": str, "lang": str, "model": (str, type(None)), "pretokenized": bool}
+_TYPES: dict[str, Any] = {"parser": str, "lang": str, "model": str | None, "pretokenized": bool}
 
 
 @dataclass(frozen=True)
