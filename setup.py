@@ -29,13 +29,16 @@ setup(
     packages=find_packages(include=["fairseq_syntax", "fairseq_syntax.*"]),
     py_modules=["fairseq_syntax_startup"],
     install_requires=[
+        "filelock",
         "numpy",
         "regex",
         "sacrebleu>=2",
         "sacremoses",
         "sentencepiece>=0.2",
         "torch>=2",
+        "torch-geometric>=2.5",
         "tqdm",
+        "transformers>=4.41",
         # What fairseq needs besides, without the pins that pip 24.1 and later reject.
         "bitarray",
         "hydra-core>=1.0.7,<1.4",
@@ -43,6 +46,8 @@ setup(
     ],
     extras_require={
         "examples": ["nltk"],
+        "hanlp": ["hanlp>=2.1.5"],
+        "stanza": ["stanza>=1.15"],
         "test": ["conllu", "mypy", "nltk", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli:main"]},

@@ -9,11 +9,21 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+from fairseq import metrics, options, tasks
+from fairseq.checkpoint_utils import save_checkpoint
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+
 from fairseq_syntax import cli
 
 REPOSITORY = Path(__file__).parent.parent
 PLUGIN = ["--user-dir", Path(cli.__file__).parent.parent, "--task", "syntax_translation"]
 TRAINING = "--optimizer adam --lr 5e-3 --batch-size 32 --num-workers 0 --no-epoch-checkpoints --cpu"
+TRANSFORMER = "--arch transformer --max-update 1" + "".join(
+    f" --{side}-{size}"
+    for side in ("encoder", "decoder")
+    for size in ("embed-dim 8", "ffn-embed-dim 8", "layers 1", "attention-heads 2")
+)
+SGB_SIZES = "--decoder-embed-dim 32 --decoder-ffn-embed-dim 40"
 DECODING = "--post-process sentencepiece --max-len-b 40 --num-workers 0 --cpu"
 
 
@@ -29,9 +39,6 @@ def run(command, *args):
         if command == "fairseq-syntax":
             cli.main()
         else:
-            from fairseq import metrics
-            from fairseq.checkpoint_utils import save_checkpoint
-
             metrics.reset()
             vars(save_checkpoint).pop("best", None)
             importlib.import_module(command.replace("fairseq-", "fairseq_cli.")).cli_main()
@@ -53,6 +60,16 @@ def preprocess(corpus, destination, *flags):
 def train(data, folder, *flags):
     run("fairseq-train", data, *PLUGIN, TRAINING, "--save-dir", folder, *flags)
     return folder / "checkpoint_last.pt"
+
+
+def build(data, *flags):
+    """The task and model that fairseq-train would build."""
+    argv = words(data, *PLUGIN, *flags)
+    cfg = convert_namespace_to_omegaconf(
+        options.parse_args_and_arch(options.get_training_parser(), argv)
+    )
+    task = tasks.setup_task(cfg.task)
+    return task, task.build_model(cfg.model)
 
 
 def generate(data, checkpoint, *flags):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from commands import REPOSITORY, preprocess, train
+from tiny_bert import build_bert
 
 import fairseq_syntax
 
@@ -42,3 +43,14 @@ def tree_data(corpus, tmp_path_factory):
 def tree_checkpoint(tree_data, tmp_path_factory):
     flags = "--arch seq2drnn_sync_small --criterion tree_cross_entropy --max-epoch 4"
     return train(tree_data, tmp_path_factory.mktemp("sync"), flags)
+
+
+@pytest.fixture(scope="session")
+def bert(corpus, tmp_path_factory):
+    return build_bert(tmp_path_factory.mktemp("bert"), corpus / "train.de")
+
+
+@pytest.fixture(scope="session")
+def graph_data(corpus, bert, tmp_path_factory):
+    flags = "--target-trees --source-graphs --vocab-size 300 --bert"
+    return preprocess(corpus, tmp_path_factory.mktemp("graphs"), flags, bert)

@@ -10,6 +10,7 @@ from commands import lines, preprocess, run, spawn
 from fairseq.data import Dictionary, data_utils
 
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.vocabularies import load_tree_vocabulary
 from fairseq_syntax.syntax.brackets import read_trees
 from fairseq_syntax.syntax.tree import Tree
 
@@ -33,7 +34,7 @@ def stored(data, split, language):
 
 def stored_trees(data, split):
     folder = DataFolder(data, "de", "en")
-    vocabulary = folder.load_tree_vocabulary(Dictionary.load(str(data / "dict.en.txt")))
+    vocabulary = load_tree_vocabulary(folder, Dictionary.load(str(data / "dict.en.txt")))
     trees = data_utils.load_indexed_dataset(str(folder.trees(split)))
     return [vocabulary.decode(trees[i].view(-1, 3).tolist()) for i in range(len(trees))]
 
@@ -169,7 +170,7 @@ def test_layers_are_added_beside_a_stock_data_bin(corpus, tmp_path):
     command += ["--sentencepiece-model", tmp_path / "theirs.model", "--trainpref"]
     with pytest.raises(SystemExit, match="--add-layers"):
         run("fairseq-syntax", *command, corpus / "train")
-    with pytest.raises(SystemExit, match=r"valid\.de has 24 lines, but .* has 600"):
+    with pytest.raises(SystemExit, match=r"valid\.de has 24 sentences, but .* has 600"):
         run("fairseq-syntax", *command, corpus / "valid", "--add-layers")
     out = run("fairseq-syntax", *command, corpus / "train", "--add-layers")
     assert "cut differently at the tree's word boundaries: " in out

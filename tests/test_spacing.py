@@ -21,6 +21,7 @@ def fit(tokens, line):
         ("the dog 's 1\\/2", "The dog’s 1/2", " The| dog|’s| 1/2"),
         ("你好 ， 世界", "你好，世界", " 你好|，|世界"),
         ("2\u00a01/2 cups", "2\u00a01/2 cups", " 2\u00a01/2| cups"),
+        ("a ( b", "a -LRB- b", " a| -LRB-| b"),
         ("26 km", "26\u00a0km", " 26| km"),
     ],
 )

@@ -13,6 +13,8 @@ from commands import (
     DECODING,
     PLUGIN,
     TRAINING,
+    TRANSFORMER,
+    build,
     column,
     generate,
     interactive,
@@ -21,10 +23,8 @@ from commands import (
     run,
     spawn,
     train,
-    words,
 )
-from fairseq import checkpoint_utils, options, tasks
-from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq import checkpoint_utils
 from omegaconf import OmegaConf
 
 from fairseq_syntax import InputError
@@ -148,13 +148,7 @@ def test_empty_validation_lines_keep_their_place(corpus, tmp_path):
 
 @pytest.mark.parametrize("task", ["translation", "syntax_translation"])
 def test_a_stock_transformer_trains_and_decodes_from_our_folder(corpus, tree_data, tmp_path, task):
-    sizes = [
-        f"--{side}-embed-dim 8 --{side}-ffn-embed-dim 8 --{side}-layers 1 --{side}-attention-heads 2"
-        for side in ("encoder", "decoder")
-    ]
-    checkpoint = train(
-        tree_data, tmp_path, f"--task {task} --arch transformer --max-update 1", *sizes
-    )
+    checkpoint = train(tree_data, tmp_path, TRANSFORMER, f"--task {task}")
     out = generate(tree_data, checkpoint, f"--task {task} --beam 1")
     assert column(out, "T") == lines(corpus / "test.en") and len(column(out, "H")) == 12
 
@@ -190,14 +184,6 @@ def test_resuming_on_other_data_ends_with_a_message_and_no_traceback(
     done = spawn("fairseq-train", data, *PLUGIN, TRAINING, *flags)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "error: dict.de.txt in the data folder is not the one" in done.stderr
-
-
-def build(data, flags):
-    argv = words(data, *PLUGIN, flags)
-    args = options.parse_args_and_arch(options.get_training_parser(), argv)
-    cfg = convert_namespace_to_omegaconf(args)
-    task = tasks.setup_task(cfg.task)
-    return task, task.build_model(cfg.model)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from tiny_trees import (
 
 from fairseq_syntax import InputError
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
-from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
 
@@ -108,7 +108,8 @@ def test_parallel_greedy_is_the_papers_order_and_depth_first_greedy(connection):
     # Random weights stop at once or never. A little training makes them grow trees that end.
     model = make_model(TASK, (connection, "off"), scale=0.3, hidden=16)
     rng = random.Random(1)
-    trees = [random_tree(rng, TASK.tree_vocabulary, depth=3).rows() for _ in SOURCES]
+    drawn = (list(random_tree(rng, TASK.tree_vocabulary, depth=3).rows()) for _ in range(99))
+    trees = [rows for rows in drawn if 6 < len(rows) < 12][: len(SOURCES)]
     sample, optimizer = make_sample(SOURCES, trees), torch.optim.Adam(model.parameters(), 0.03)
     for _ in range(60):
         with torch.enable_grad():

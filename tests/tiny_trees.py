@@ -1,13 +1,17 @@
 """Tiny tree models with random weights, and random batches for them."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
 from fairseq.data import Dictionary, data_utils
 from reference_decoder import Node
 
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_batch import collate_trees
-from fairseq_syntax.data.vocabulary import CONTINUES, TreeVocabulary
+from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.models.seq2drnn import Seq2DRNNConfig, Seq2DRNNModel
 
 SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), ("on", "on")]
@@ -18,11 +22,13 @@ def make_task(words=9, phrases=("NP", "VP", "S")):
     dictionary = Dictionary()
     for index in range(words):
         dictionary.add_symbol(f"▁w{index}")
+    text = TextEncoder(Segmenter(None), dictionary)
+    trees = TreeVocabulary.build(dictionary, phrases, ["NN", "VB"])
     return SimpleNamespace(
         source_dictionary=dictionary,
         target_dictionary=dictionary,
-        tree_vocabulary=TreeVocabulary.build(dictionary, phrases, ["NN", "VB"]),
-        fingerprints={"dict.txt": "00"},
+        tree_vocabulary=trees,
+        vocabularies=Vocabularies(DataFolder(Path(), "de", "en"), text, text, trees),
     )
 
 

@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from fairseq_syntax.cli import parse, preprocess
+from fairseq_syntax.cli import export, parse, preprocess, translate
 from fairseq_syntax.errors import InputError
 
-_COMMANDS = (parse, preprocess)
+_COMMANDS = (parse, preprocess, export, translate)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -1,15 +1,15 @@
-"""Turn text and trees into a data folder for fairseq-train."""
+"""Turn text, trees and parses into a data folder for fairseq-train."""
 
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import positive
+from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
-        "input", "A prefix P names P.SRC and P.TGT (raw text) and P.TGT.tree; each may be .gz."
+        "input", "A prefix P names P.SRC, P.TGT, P.TGT.tree and P.SRC.conllu; each may be .gz."
     ).add_argument
     add("-s", "--source-lang", required=True, metavar="SRC", help="source language")
     add("-t", "--target-lang", required=True, metavar="TGT", help="target language")
@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--validpref", metavar="P[,P]", help="validation data")
     add("--testpref", metavar="P[,P]", help="test data; its trees and targets are optional")
     add("--target-trees", action="store_true", help="read the target's bracketed trees")
+    add("--source-graphs", action="store_true", help="read the source's dependency parses")
+    add("--bert", metavar="NAME_OR_DIR", help="the encoder that will read the parsed words")
 
     add = parser.add_argument_group("vocabulary").add_argument
     add(
@@ -47,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    keep_fairseq_quiet()
     from fairseq_syntax.data.preprocess import preprocess
 
     print(preprocess(PreprocessSettings(**vars(args))))

@@ -53,6 +53,8 @@ def _allow_checkpoint_types() -> None:
         try:
             with torch.serialization.safe_globals([t for t in harmless if t not in allowed]):
                 return load(path, *args, **kwargs)
+        except (RuntimeError, EOFError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged, or is not a fairseq checkpoint") from error
         except pickle.UnpicklingError as error:
             raise InputError(
                 f"{path} is not a checkpoint, or holds more than weights and settings; "

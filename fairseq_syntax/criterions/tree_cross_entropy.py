@@ -12,7 +12,7 @@ from omegaconf import II
 from torch import Tensor
 from torch.nn import functional as F
 
-from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.tree_model import TreeModel

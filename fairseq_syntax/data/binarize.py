@@ -11,12 +11,14 @@ from fairseq.data import Dictionary, indexed_dataset
 
 from fairseq_syntax.data.corpus import Pair
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.learn import Vocabularies
 from fairseq_syntax.data.summary import Summary
-from fairseq_syntax.data.vocabulary import PHRASE
+from fairseq_syntax.data.tree_vocabulary import PHRASE
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 
 RECUT = "cut differently at the tree's word boundaries"
+WINDOWED = "longer than BERT's window, so read in parts"
+BERT = "BERT"
 
 Layers = dict[Path, list[list[int]]]  # For each layer's prefix, the ids of each sentence.
 
@@ -29,17 +31,24 @@ class Binarizer:
         reports_recut: count the lines whose pieces are not what the model alone would give.
     """
 
-    folder: DataFolder
     split: str
     vocabularies: Vocabularies
     reports_recut: bool
 
     def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
-        folder, split, vocabularies = self.folder, self.split, self.vocabularies
+        split, vocabularies, folder = self.split, self.vocabularies, self.vocabularies.folder
         layers: Layers = defaultdict(list)
         summary = Summary()
         for pair in pairs:
             texts = {folder.source: vocabularies.source.line(pair.source)}
+            if pair.graph and (graphs := vocabularies.graphs):
+                pieces, words = graphs.encode(pair.graph, pair.source, vocabularies.source)
+                layers[folder.pieces(split)].append(pieces)
+                layers[folder.graphs(split)].append(words)
+                summary.tokens[BERT] += len(pieces)
+                summary.unknown[BERT] += pieces.count(graphs.bert.spec.unknown)
+                if len(pieces) > graphs.bert.spec.window:
+                    summary.note(WINDOWED, pair.number)
             if pair.tree and vocabularies.trees:
                 rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
                 layers[folder.trees(split)].append([number for row in rows for number in row])
@@ -62,8 +71,9 @@ class Binarizer:
 class LayerWriter:
     """Appends sentences to any number of layers, in fairseq's mmap format."""
 
-    def __init__(self, vocabulary_size: int) -> None:
-        self._dtype = np.int16 if vocabulary_size < 2**15 else np.int32
+    def __init__(self, vocabularies: Vocabularies) -> None:
+        symbols = max(len(vocabularies.source.dictionary), len(vocabularies.target.dictionary))
+        self._dtype = np.int32 if vocabularies.graphs or symbols >= 2**15 else np.int16
         self._builders: dict[Path, indexed_dataset.MMapIndexedDatasetBuilder] = {}
 
     def add(self, layers: Layers) -> None:
@@ -81,16 +91,16 @@ class LayerWriter:
                 raise InputError(f"every tree of {prefix.name} is empty")
 
 
-def check_same_sentences(new: DataFolder, old: DataFolder, split: str, source: Path) -> None:
+def check_same_sentences(new: DataFolder, old: DataFolder, split: str, source: Path | None) -> None:
     """Refuse to put layers beside a data-bin whose source sentences are not the ones just read."""
     ours, theirs = (str(folder.text(split, folder.source)) for folder in (new, old))
     if indexed_dataset.infer_dataset_impl(theirs) != "mmap":
         raise InputError(f"--add-layers needs {theirs}.bin and .idx, in fairseq's mmap format")
     read, stored = (indexed_dataset.MMapIndexedDataset(prefix) for prefix in (ours, theirs))
     if len(read) != len(stored):
-        raise InputError(f"{source} has {len(read)} lines, but {theirs}.bin has {len(stored)}")
+        raise InputError(f"{source} has {len(read)} sentences, but {theirs}.bin has {len(stored)}")
     unknown = Dictionary().unk()  # We put a space before an unknown word; stock fairseq does not.
     for index in range(len(read)):
         if not torch.equal(read[index], stored[index]) and unknown not in read[index]:
-            problem = f"this is not sentence {index + 1} of {theirs}.bin, or is cut differently"
-            raise InputError.at(source, index + 1, problem)
+            problem = f"sentence {index + 1} is not that of {theirs}.bin, or is cut differently"
+            raise InputError(f"{source}: {problem}")

@@ -7,8 +7,11 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
+from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
+from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
+from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import guess_line, space_like
 from fairseq_syntax.syntax.text import check_length, read_lines, split_words
 from fairseq_syntax.syntax.tree import Tree
@@ -23,92 +26,120 @@ class Record(NamedTuple):
     """What each file holds for one sentence pair, unchecked. None where there is no such file."""
 
     number: int
-    source: str
+    source: str | None
     target: str | None
     tree: TreeText | None
+    graph: GraphText | None
 
 
 class Pair(NamedTuple):
-    """A checked sentence pair. `tree` is spaced; `note` says what was unusual, if anything."""
+    """A checked sentence pair. `tree` is spaced; `notes` say what was unusual."""
 
     number: int
     source: str
     target: str | None
     tree: Tree | None
-    note: str | None
+    graph: Graph | None
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """The files of one split."""
+    """The files of one split. Where a side has an annotated file, its raw one is optional."""
 
-    source: Path
+    source: Path | None
     target: Path | None
     trees: Path | None
+    graphs: Path | None
     target_lang: str
     size: int
     blank_trees_count: bool
 
     @classmethod
-    def find(
-        cls, prefix: str, source_lang: str, target_lang: str, trees: bool, is_test: bool
-    ) -> "Corpus":
+    def find(cls, prefix: str, settings: PreprocessSettings, is_test: bool) -> "Corpus":
         """Find the files and count their sentences. Test data may be a source alone."""
-        source = _find(f"{prefix}.{source_lang}", required=True)
-        assert source
-        tree_file = _find(f"{prefix}.{target_lang}.tree", not is_test) if trees else None
-        target = _find(f"{prefix}.{target_lang}", required=not is_test and not tree_file)
+        left, right = f"{prefix}.{settings.source_lang}", f"{prefix}.{settings.target_lang}"
+        graphs = _find(f"{left}.conllu", required=True) if settings.source_graphs else None
+        trees = _find(f"{right}.tree", required=not is_test) if settings.target_trees else None
+        source = _find(left, required=not graphs)
+        target = _find(right, required=not is_test and not trees)
 
-        size = sum(1 for _ in read_lines(source))
-        if size == 0:
-            raise InputError(f"{source} is empty")
-        if target and (lines := sum(1 for _ in read_lines(target))) != size:
-            raise InputError(f"{source} has {size} lines, but {target} has {lines}")
+        counts = [(path, _count(read_lines(path)), "lines") for path in (source, target) if path]
+        if graphs:
+            counts.insert(bool(source), (graphs, _count(split_graphs(graphs)), "parses"))
+        first, size, unit = counts[0]
         blanks_count = False
-        if tree_file:
+        if trees:
             # A blank line parts two trees, unless the count shows that it stands for a sentence.
-            records = Counter(bool(record.text) for record in split_trees(tree_file))
-            blanks_count = records[True] != size
-            if blanks_count and records.total() != size:
-                raise InputError(
-                    f"{source} has {size} lines, but {tree_file} has {records[True]} trees"
-                )
-        return cls(source, target, tree_file, target_lang, size, blanks_count)
+            records = Counter(bool(record.text) for record in split_trees(trees))
+            blanks_count = records.total() == size
+            counts.append((trees, size if blanks_count else records[True], "trees"))
+        if size == 0:
+            raise InputError(f"{first} is empty")
+        for path, count, what in counts:
+            if count != size:
+                raise InputError(f"{first} has {size} {unit}, but {path} has {count} {what}")
+        return cls(source, target, trees, graphs, settings.target_lang, size, blanks_count)
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time."""
-        targets: Iterable[str | None] = read_lines(self.target) if self.target else repeat(None)
+        texts = (read_lines(path) if path else repeat(None) for path in (self.source, self.target))
         trees: Iterable[TreeText | None] = repeat(None)
         if self.trees:
             trees = (t for t in split_trees(self.trees) if t.text or self.blank_trees_count)
-        records = map(Record, range(1, self.size + 1), read_lines(self.source), targets, trees)
+        graphs = split_graphs(self.graphs) if self.graphs else repeat(None)
+        records = map(Record._make, zip(range(1, self.size + 1), *texts, trees, graphs))
         while chunk := list(islice(records, size)):
             yield chunk
 
     def check(self, record: Record) -> Pair:
-        """Parse the record's tree and fit it to its line."""
-        number, source, target, _ = record
+        """Read the record's tree and graph, and compare them with their lines."""
+        number, source, target = record[:3]
         for path, line in ((self.source, source), (self.target, target)):
             try:
                 check_length(len(split_words(line or "")))
             except InputError as error:
                 raise InputError.at(str(path), number, error) from None
-        tree = note = None
+        tree = graph = None
+        notes = []
+        if self.graphs and record.graph:
+            graph = parse_graph_at(self.graphs, record.graph)
+            source = graph.text if source is None else source
+            if not graph.words:
+                graph = Graph.chain(split_words(source))
+            if graph.is_fallback:
+                notes.append(FAILED_PARSE)
+            tokens = [token.text for token in graph.tokens]
+            if "".join("".join(tokens).split()) != "".join(source.split()):
+                other = f"{self.source}, line {number}" if self.source else "its # text"
+                _fit(Tree.flat(tokens), source, (self.graphs, record.graph.line), other)
         if self.trees and record.tree:
             tree = parse_tree_at(self.trees, record.tree)
             if target is None:
-                target, note = guess_line(tree, self.target_lang), GUESSED
+                target = guess_line(tree, self.target_lang)
+                notes.append(GUESSED)
             if not tree.nodes:
-                tree, note = Tree.flat(split_words(target)), FAILED_PARSE
-            try:
-                tree, respelt = space_like(tree, target)
-            except InputError as error:
-                problem = f"{error} ({self.target}, line {number}). Is one file shifted?"
-                raise InputError.at(self.trees, record.tree.line, problem) from None
-            note = RESPELT if respelt else note
+                tree = Tree.flat(split_words(target))
+            if tree.is_fallback:
+                notes.append(FAILED_PARSE)
+            place = self.trees, record.tree.line
+            tree, respelt = _fit(tree, target, place, f"{self.target}, line {number}")
+            notes += [RESPELT] * respelt
+        assert source is not None
         if not source.strip() or (target is not None and not target.strip()):
-            note = EMPTY_LINE
-        return Pair(number, source, target, tree, note)
+            notes = [EMPTY_LINE]
+        return Pair(number, source, target, tree, graph, list(dict.fromkeys(notes)))
+
+
+def _fit(tree: Tree, line: str, place: tuple[Path, int], other: str) -> tuple[Tree, bool]:
+    try:
+        return space_like(tree, line)
+    except InputError as error:
+        raise InputError.at(*place, f"{error} ({other}). Is one file shifted?") from None
+
+
+def _count(records: Iterable[object]) -> int:
+    return sum(1 for _ in records)
 
 
 def _find(name: str, required: bool) -> Path | None:

@@ -1,16 +1,12 @@
 """The data folder: fairseq's own files, and ours beside them. See docs/formats.md."""
 
-import io
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from fairseq.data import Dictionary
-
-from fairseq_syntax.data.segmenter import Segmenter
-from fairseq_syntax.data.vocabulary import TreeVocabulary, fingerprint
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import read_lines
+from fairseq_syntax.parsers import ParserSettings
 
 FORMAT_VERSION = 1
 METADATA = "syntax.json"
@@ -23,8 +19,8 @@ class Metadata:
     source_lang: str
     target_lang: str
     whole_words: bool
-    target_trees: bool
     fingerprints: dict[str, str]
+    parser: dict[str, Any] | None = None  # The ParserSettings that made the source's parses.
     files: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
 
@@ -48,23 +44,18 @@ class Metadata:
     def save(self, folder: Path) -> None:
         (folder / METADATA).write_text(json.dumps(asdict(self), indent=2) + "\n")
 
-
-def load_dictionary(path: Path) -> Dictionary:
-    """A fairseq dictionary, read by the same rules as all our text."""
-    dictionary = Dictionary()
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            try:
-                dictionary.add_from_file(io.StringIO(line))
-            except (ValueError, RuntimeError):
-                problem = f"expected a new symbol and its count, found {line[:40]!r}"
-                raise InputError.at(path, number, problem) from None
-    return dictionary
+    def parser_settings(self, folder: Path) -> ParserSettings | None:
+        """In a model folder, the parser's model lies inside, at a path that begins with ./"""
+        if not self.parser:
+            return None
+        model = self.parser["model"]
+        inside = model and model.startswith("./")
+        return ParserSettings(**self.parser | {"model": str(folder / model) if inside else model})
 
 
 @dataclass(frozen=True)
 class DataFolder:
-    """Names the files of one language pair, and reads and writes its vocabularies."""
+    """Names the files of one language pair."""
 
     path: Path
     source: str
@@ -78,34 +69,29 @@ class DataFolder:
         """The prefix of a .bin and .idx pair of encoded trees."""
         return self.text(split, f"{self.target}.tree")
 
+    def pieces(self, split: str) -> Path:
+        """The prefix of a .bin and .idx pair of BERT's ids."""
+        return self.text(split, f"{self.source}.bert")
+
+    def graphs(self, split: str) -> Path:
+        """The prefix of a .bin and .idx pair of encoded graphs."""
+        return self.text(split, f"{self.source}.graph")
+
     def dictionary(self, language: str) -> Path:
         return self.path / f"dict.{language}.txt"
 
     def sentencepiece(self, language: str) -> Path:
         return self.path / f"sentencepiece.{language}.model"
 
-    def labels(self, kind: str) -> Path:
-        return self.path / f"{kind}.{self.target}.txt"
+    def phrases(self) -> Path:
+        return self.path / f"phrases.{self.target}.txt"
 
-    def load_segmenter(self, language: str, whole_words: bool) -> Segmenter:
-        return Segmenter(None) if whole_words else Segmenter.load(self.sentencepiece(language))
+    def tags(self) -> Path:
+        return self.path / f"tags.{self.target}.txt"
 
-    def load_tree_vocabulary(self, words: Dictionary) -> TreeVocabulary:
-        phrases, tags = (list(read_lines(self.labels(kind))) for kind in ("phrases", "tags"))
-        return TreeVocabulary(words, phrases, tags)
+    def relations(self) -> Path:
+        return self.path / f"relations.{self.source}.txt"
 
-    def save_tree_vocabulary(self, vocabulary: TreeVocabulary) -> None:
-        for kind, labels in (("phrases", vocabulary.phrases), ("tags", vocabulary.tags)):
-            self.labels(kind).write_bytes("".join(f"{label}\n" for label in labels).encode())
-
-    def fingerprints(
-        self, source: Dictionary, target: Dictionary, trees: TreeVocabulary | None
-    ) -> dict[str, str]:
-        """The fingerprint of each vocabulary, by the name of its file."""
-        symbols = {
-            self.dictionary(self.source): source.symbols,
-            self.dictionary(self.target): target.symbols,
-        }
-        if trees:
-            symbols |= {self.labels("phrases"): trees.phrases, self.labels("tags"): trees.tags}
-        return {path.name: fingerprint(names).hex() for path, names in symbols.items()}
+    def bert(self) -> list[Path]:
+        """BERT's settings, tokenizer and config."""
+        return [self.path / f"bert.{part}.json" for part in ("settings", "tokenizer", "config")]

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from fairseq.data import Dictionary
 
+from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.corpus import Pair
-from fairseq_syntax.data.folder import DataFolder, load_dictionary
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.segmenter import (
     SPACE,
     Segmenter,
@@ -16,8 +18,15 @@ from fairseq_syntax.data.segmenter import (
     line_words,
 )
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
-from fairseq_syntax.data.vocabulary import TreeVocabulary
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.vocabularies import (
+    Vocabularies,
+    load_dictionary,
+    load_relations,
+    load_tree_vocabulary,
+)
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers import ParserSettings
 
 
 @dataclass
@@ -28,9 +37,14 @@ class Counts:
     target: Counter[str] = field(default_factory=Counter)
     phrases: set[str] = field(default_factory=set)
     tags: set[str] = field(default_factory=set)
+    relations: set[str] = field(default_factory=set)
+    parsers: Counter[str | None] = field(default_factory=Counter)  # From `# parser` comments.
 
     def count(self, pair: Pair, whole_words: bool) -> None:
         self.source.update(line_words(pair.source, whole_words))
+        if pair.graph:
+            self.relations.update(pair.graph.relations)
+            self.parsers[pair.graph.parser] += 1
         if pair.tree:
             self.target.update(pair.tree.words)
             for node in pair.tree.nodes:
@@ -38,26 +52,29 @@ class Counts:
         elif pair.target:
             self.target.update(line_words(pair.target, whole_words))
 
+    def usual_parser(self) -> ParserSettings | None:
+        """The parser that made most of the parses, if it was one of ours."""
+        try:
+            text = max(self.parsers, key=self.parsers.__getitem__, default=None)
+            return ParserSettings.from_json(text) if text else None
+        except InputError:
+            return None  # Another tool's comment.
+
     def add(self, other: "Counts") -> None:
         self.source.update(other.source)
         self.target.update(other.target)
         self.phrases |= other.phrases
         self.tags |= other.tags
-
-
-@dataclass(frozen=True)
-class Vocabularies:
-    """All that turns a pair into ids."""
-
-    source: TextEncoder
-    target: TextEncoder
-    trees: TreeVocabulary | None
+        self.relations |= other.relations
+        self.parsers.update(other.parsers)
 
 
 def check_flags(settings: PreprocessSettings) -> None:
     """Refuse vocabulary flags that contradict each other, before any file is read."""
     s = settings
     reuses_dictionary = s.srcdict or s.tgtdict or s.add_layers
+    if s.source_graphs != bool(s.bert):
+        raise InputError("--source-graphs and --bert need each other")
     if s.whole_words and s.sentencepiece_model:
         raise InputError("--whole-words and --sentencepiece-model exclude each other")
     if s.vocab_size and s.sentencepiece_model:
@@ -76,7 +93,9 @@ def check_flags(settings: PreprocessSettings) -> None:
         raise InputError("give --trainpref, or --srcdict and --tgtdict")
 
 
-def learn_vocabularies(settings: PreprocessSettings, counts: Counts) -> Vocabularies:
+def learn_vocabularies(
+    settings: PreprocessSettings, counts: Counts, folder: DataFolder, bert: BertTokenizer | None
+) -> Vocabularies:
     s = settings
     models = s.sentencepiece_model or (None,)
     if s.joined_dictionary:
@@ -88,7 +107,8 @@ def learn_vocabularies(settings: PreprocessSettings, counts: Counts) -> Vocabula
         source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
         target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
     trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
-    return Vocabularies(source, target, trees)
+    graphs = _graph_encoder(s, counts, bert) if bert else None
+    return Vocabularies(folder, source, target, trees, graphs)
 
 
 def _encoder(
@@ -120,11 +140,29 @@ def _tree_vocabulary(
     settings: PreprocessSettings, counts: Counts, words: Dictionary
 ) -> TreeVocabulary:
     """The labels that lie beside a reused target dictionary, or else the training data's."""
-    joined = settings.srcdict if settings.joined_dictionary else None
-    if reused := settings.tgtdict or joined:
-        beside = DataFolder(reused.parent, settings.source_lang, settings.target_lang)
-        if beside.labels("phrases").exists():
-            return beside.load_tree_vocabulary(words)
+    beside = _beside(settings, settings.tgtdict)
+    if reused := beside and load_tree_vocabulary(beside, words):
+        return reused
     if not settings.trainpref:
-        raise InputError(f"--target-trees needs --trainpref, or phrase labels beside {reused}")
+        raise InputError("--target-trees needs --trainpref, or phrase labels beside --tgtdict")
     return TreeVocabulary.build(words, counts.phrases, counts.tags)
+
+
+def _graph_encoder(
+    settings: PreprocessSettings, counts: Counts, bert: BertTokenizer
+) -> GraphEncoder:
+    """The relations that lie beside a reused source dictionary, or else the training data's."""
+    beside = _beside(settings, settings.srcdict)
+    if reused := beside and load_relations(beside):
+        return GraphEncoder(bert, reused)
+    if not settings.trainpref:
+        raise InputError("--source-graphs needs --trainpref, or relations beside --srcdict")
+    return GraphEncoder.build(bert, counts.relations)
+
+
+def _beside(settings: PreprocessSettings, dictionary: Path | None) -> DataFolder | None:
+    if settings.joined_dictionary:
+        dictionary = settings.srcdict or settings.tgtdict
+    if not dictionary:
+        return None
+    return DataFolder(dictionary.parent, settings.source_lang, settings.target_lang)

@@ -1,4 +1,4 @@
-"""Text and trees to a data folder, in two streaming passes.
+"""Text, trees and parses to a data folder, in two streaming passes.
 
 The first pass checks the pairs, counts their words and spools them to disk. The second encodes them
 with the vocabularies learnt in between. Everything is written to a staging folder, and moved into
@@ -14,12 +14,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.binarize import Binarizer, Layers, LayerWriter, check_same_sentences
 from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
 from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
-from fairseq_syntax.data.learn import Counts, Vocabularies, check_flags, learn_vocabularies
+from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.data.summary import Summary
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.data.workers import map_in_order
 from fairseq_syntax.errors import InputError
 
@@ -37,9 +39,10 @@ def preprocess(settings: PreprocessSettings) -> str:
     _check_settings(s)
     check_flags(s)
     corpora = {
-        split: Corpus.find(prefix, s.source_lang, s.target_lang, s.target_trees, "test" in split)
+        split: Corpus.find(prefix, s, is_test=split.startswith("test"))
         for split, prefix in s.prefixes.items()
     }
+    bert = BertTokenizer.from_pretrained(s.bert) if s.bert else None
     parent = s.destdir.resolve().parent
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{s.destdir.name}.", dir=parent) as scratch:
@@ -48,16 +51,16 @@ def preprocess(settings: PreprocessSettings) -> str:
         counts, summaries = Counts(), {}
         for split, corpus in corpora.items():
             summaries[split] = _read(s, split, corpus, Path(scratch, split), counts)
-        vocabularies = learn_vocabularies(s, counts)
+        vocabularies = learn_vocabularies(s, counts, staging, bert)
         for split, corpus in corpora.items():
-            binarizer = Binarizer(staging, split, vocabularies, bool(s.sentencepiece_model))
+            binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model))
             _write(binarizer, Path(scratch, split), summaries[split], s.workers)
             if s.add_layers:
-                check_same_sentences(staging, destination, split, corpus.source)
+                check_same_sentences(staging, destination, split, corpus.source or corpus.graphs)
                 for language in (s.source_lang, s.target_lang):
                     for suffix in ("bin", "idx"):
                         Path(f"{staging.text(split, language)}.{suffix}").unlink(missing_ok=True)
-        _save_vocabularies(s, staging, vocabularies)
+        _save_vocabularies(s, vocabularies, counts)
         _publish(staging.path, s.destdir)
     return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
 
@@ -67,15 +70,15 @@ def _check_settings(s: PreprocessSettings) -> None:
         raise InputError("give --trainpref, --validpref or --testpref")
     if s.source_lang == s.target_lang:
         raise InputError(f"the source and target language are both {s.source_lang!r}")
-    if s.add_layers and not s.target_trees:
-        raise InputError("--add-layers has nothing to add without --target-trees")
+    if s.add_layers and not (s.target_trees or s.source_graphs):
+        raise InputError("--add-layers needs --target-trees or --source-graphs")
     if Metadata.load(s.destdir):
         if not s.overwrite:
             raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
     elif not s.add_layers and any(s.destdir.glob("*.idx")):
         raise InputError(
             f"{s.destdir} already holds a data-bin; choose another --destdir, "
-            "or pass --add-layers to put trees beside it"
+            "or pass --add-layers to put our layers beside it"
         )
 
 
@@ -105,9 +108,9 @@ def _check_chunk(
     """The kept pairs stay pickled, so that the main process need not look at them."""
     kept, counts, summary = [], Counts(), Summary()
     for pair in map(corpus.check, records):
-        dropped = may_drop and pair.note in (EMPTY_LINE, FAILED_PARSE)
-        if pair.note:
-            summary.note(f"{'dropped' if dropped else 'kept'}, {pair.note}", pair.number)
+        dropped = may_drop and (EMPTY_LINE in pair.notes or FAILED_PARSE in pair.notes)
+        for note in pair.notes:
+            summary.note(f"{'dropped' if dropped else 'kept'}, {note}", pair.number)
         if not dropped:
             kept.append(pair)
             counts.count(pair, whole_words)
@@ -117,8 +120,7 @@ def _check_chunk(
 
 def _write(binarizer: Binarizer, spool: Path, summary: Summary, workers: int) -> None:
     """The second pass."""
-    source, target = binarizer.vocabularies.source, binarizer.vocabularies.target
-    writer = LayerWriter(max(len(source.dictionary), len(target.dictionary)))
+    writer = LayerWriter(binarizer.vocabularies)
     encode = partial(_encode_chunk, binarizer)
     with _progress(f"writing {binarizer.split}", summary.kept) as progress:
         for layers, part in map_in_order(encode, _unspool(spool), workers):
@@ -143,22 +145,16 @@ def _progress(description: str, total: int) -> tqdm:
 
 
 def _save_vocabularies(
-    settings: PreprocessSettings, folder: DataFolder, vocabularies: Vocabularies
+    settings: PreprocessSettings, vocabularies: Vocabularies, counts: Counts
 ) -> None:
-    source, target, trees = vocabularies.source, vocabularies.target, vocabularies.trees
-    for language, encoder in ((folder.source, source), (folder.target, target)):
-        if not settings.add_layers:
-            encoder.dictionary.save(str(folder.dictionary(language)))
-        if encoder.segmenter.model:
-            folder.sentencepiece(language).write_bytes(encoder.segmenter.model)
-    if trees:
-        folder.save_tree_vocabulary(trees)
+    folder, parser = vocabularies.folder, counts.usual_parser()
+    vocabularies.save(dictionaries=not settings.add_layers)
     Metadata(
         source_lang=folder.source,
         target_lang=folder.target,
         whole_words=settings.whole_words,
-        target_trees=trees is not None,
-        fingerprints=folder.fingerprints(source.dictionary, target.dictionary, trees),
+        fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
+        parser=vars(parser) if parser else None,
         files=sorted(path.name for path in folder.path.iterdir()),
     ).save(folder.path)
 

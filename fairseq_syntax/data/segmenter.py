@@ -7,7 +7,7 @@ Either way a symbol begins with ▁ where the text has a space, so fairseq's
 import functools
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import regex
@@ -55,6 +55,8 @@ class Segmenter:
     def load(cls, path: Path) -> "Segmenter":
         try:
             return cls(path.read_bytes() or b"empty")
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
         except (RuntimeError, ValueError):
             raise InputError(f"{path} is not a SentencePiece model") from None
 
@@ -120,13 +122,13 @@ class TextEncoder:
     def __reduce__(self) -> tuple[type, tuple[Segmenter, Dictionary]]:
         return TextEncoder, (self.segmenter, self.dictionary)
 
+    def split(self, line: str) -> list[str]:
+        """The spaced words of raw text."""
+        return line_words(line, whole_words=self.segmenter.model is None)
+
     def line(self, line: str) -> list[int]:
         """The ids of raw text, with the closing end-of-sentence."""
-        return self.words(line_words(line, whole_words=self.segmenter.model is None))
-
-    def words(self, words: Iterable[str]) -> list[int]:
-        """The ids of spaced words, with the closing end-of-sentence."""
-        return [i for word in words for i in self.word(word)] + [self.dictionary.eos()]
+        return [i for word in self.split(line) for i in self.word(word)] + [self.dictionary.eos()]
 
     def _word(self, word: str) -> list[int]:
         """At least one id that is not a bare space. Text never becomes padding or an end."""

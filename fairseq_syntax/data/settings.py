@@ -18,6 +18,8 @@ class PreprocessSettings:
     validpref: str | None = None
     testpref: str | None = None
     target_trees: bool = False
+    source_graphs: bool = False
+    bert: str | None = None
     vocab_size: int | None = None
     whole_words: bool = False
     sentencepiece_model: tuple[Path, ...] = ()

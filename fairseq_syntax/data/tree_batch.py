@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_syntax.data.vocabulary import PHRASE
+from fairseq_syntax.data.tree_vocabulary import PHRASE
 
 _NONE = -1
 

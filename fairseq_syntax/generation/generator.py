@@ -8,7 +8,7 @@ from fairseq import utils
 from torch import Tensor
 
 from fairseq_syntax.data.segmenter import SPACE
-from fairseq_syntax.data.vocabulary import CONTINUES, PHRASE, TreeVocabulary
+from fairseq_syntax.data.tree_vocabulary import CONTINUES, PHRASE, TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.beam import BeamSearch
 from fairseq_syntax.generation.constraints import Constraints

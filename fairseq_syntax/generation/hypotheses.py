@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
 from fairseq_syntax.generation.trace import START, Nodes, Trace

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from fairseq_syntax.data.vocabulary import CONTINUES
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.trace import Nodes

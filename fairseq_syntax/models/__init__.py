@@ -1,5 +1,5 @@
 """Models as fairseq sees them: flags, presets and assembly."""
 
-from fairseq_syntax.models import seq2drnn
+from fairseq_syntax.models import seq2drnn, sgb
 
-__all__ = ["seq2drnn"]
+__all__ = ["seq2drnn", "sgb"]

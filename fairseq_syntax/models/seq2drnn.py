@@ -8,6 +8,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
+from fairseq_syntax.models.syntax_model import vocabularies_of
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
@@ -36,9 +37,8 @@ class Seq2DRNNModel(TreeModel):
 
     @classmethod
     def build_model(cls, cfg: Seq2DRNNConfig, task: Any) -> "Seq2DRNNModel":
-        if not hasattr(task, "tree_vocabulary"):
-            raise InputError(f"{cfg._name} is a tree model: pass --task syntax_translation")
-        vocabulary, source = task.tree_vocabulary, task.source_dictionary
+        vocabularies = vocabularies_of(task, cfg)
+        vocabulary, source = vocabularies.require_trees(), vocabularies.source.dictionary
         embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)
         if not cfg.share_all_embeddings:
             embed_source = ScaledEmbedding(len(source), cfg.encoder_embed_dim)
@@ -70,7 +70,7 @@ class Seq2DRNNModel(TreeModel):
             syntactic_connection=cfg.syntactic_connection == "on",
             word_context=cfg.word_context == "on",
         )
-        return cls(encoder, decoder, task.fingerprints)
+        return cls(encoder, decoder, vocabularies.fingerprints(trees=True))
 
 
 _SYNC = {"syntactic_connection": "on", "word_context": "on"}

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fairseq.models import BaseFairseqModel, FairseqEncoder
+from fairseq.models import FairseqEncoder
 
 from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.tree_decoder import EncoderOut, NodeFeatures, TreeDecoder
 
 
-class TreeModel(BaseFairseqModel):
+class TreeModel(SyntaxModel):
     """What `tree_cross_entropy` trains and TreeSequenceGenerator decodes."""
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.text import split_words
-from fairseq_syntax.syntax.tree import Node, Tree
+from fairseq_syntax.syntax.tree import Node, Tree, escape
 
 _DOUBLE_QUOTES = ('"', "“", "”", "„", "«", "»")
 _SINGLE_QUOTES = ("'", "‘", "’", "‚")
@@ -85,7 +85,12 @@ def _match(word: str, line: str, position: int) -> int:
         position += 1
     if line.startswith(word, position):
         return position + len(word)
-    for spelling in (*_ORIGINALS.get(word, ()), _unescape(word), word.replace("'", "’")):
+    for spelling in (
+        *_ORIGINALS.get(word, ()),
+        _unescape(word),
+        word.replace("'", "’"),
+        escape(word),
+    ):
         if line[position : position + len(spelling)].lower() == spelling.lower():
             return position + len(spelling)
     return 0

@@ -46,6 +46,11 @@ class Tree:
         return cls.pruned([Node(1, UNKNOWN_PHRASE), *(Node(2, UNKNOWN_TAG, w) for w in words)])
 
     @property
+    def is_fallback(self) -> bool:
+        """Whether this is a `flat` tree."""
+        return self.nodes[:1] == (Node(1, UNKNOWN_PHRASE),) and self == self.flat(self.words)
+
+    @property
     def words(self) -> list[str]:
         return [node.word for node in self.nodes if node.word is not None]
 
@@ -58,14 +63,15 @@ class Tree:
         """One line of brackets, with round brackets in words and tags escaped."""
         parts, open_phrases = [f"({ROOT}"], 1
         for depth, label, word in self.nodes:
-            parts.append(")" * (open_phrases - depth) + f" ({_escape(label)}")
+            parts.append(")" * (open_phrases - depth) + f" ({escape(label)}")
             if word is not None:
-                parts.append(f" {_escape(word)})")
+                parts.append(f" {escape(word)})")
             open_phrases = depth + (word is None)
         return "".join(parts) + ")" * open_phrases
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """A word or label as it is written between brackets."""
     text = text.replace("(", "-LRB-").replace(")", "-RRB-")
     # NLTK takes a backslash before the closing bracket for an escape.
     return text + " " if text.endswith("\\") else text

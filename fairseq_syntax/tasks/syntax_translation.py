@@ -2,53 +2,45 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
+import numpy as np
 import torch
 from fairseq import utils
-from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, data_utils
-from fairseq.dataclass import ChoiceEnum
+from fairseq.data import Dictionary, data_utils
 from fairseq.tasks import register_task
-from fairseq.tasks.translation import TranslationConfig, TranslationTask
-from sacrebleu.metrics import BLEU
-from torch import Tensor
+from fairseq.tasks.translation import TranslationTask
+from torch import Tensor, nn
 
 from fairseq_syntax.criterions import tree_cross_entropy
-from fairseq_syntax.data.folder import DataFolder, Metadata, load_dictionary
-from fairseq_syntax.data.segmenter import SPACE, TextEncoder
-from fairseq_syntax.data.tree_dataset import TreePairDataset
-from fairseq_syntax.data.vocabulary import TreeVocabulary
+from fairseq_syntax.data.bert_cache import BertCache
+from fairseq_syntax.data.datasets import SyntaxDataset
+from fairseq_syntax.data.folder import DataFolder, Metadata
+from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
-from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.modules.bert import Bert
+from fairseq_syntax.optim import GroupedAdam
+from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.tasks.tree_output import TreeOutput
+from fairseq_syntax.tasks.validation_bleu import score_batch
 
 logger = logging.getLogger(__name__)
-
-TreeOrder: Any = ChoiceEnum(["auto", "parallel", "left-to-right"])
-
-
-@dataclass
-class SyntaxTranslationConfig(TranslationConfig):
-    tree_output: Optional[str] = option(
-        None, "write each sentence's id, a tab and its best tree here"
-    )
-    tree_order: TreeOrder = option("auto", "order of decoding; auto is parallel where it can be")
-    max_tree_depth: int = option(SearchOptions.max_tree_depth, "depth limit of decoded trees")
-    eval_bleu_tokenizer: str = option(
-        "", "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"
-    )
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
 class SyntaxTranslationTask(TranslationTask):
-    """fairseq's translation task, with the layers that `fairseq-syntax preprocess` adds."""
+    """fairseq's translation task, with the layers that `fairseq-syntax preprocess` adds.
+
+    fairseq builds the models before it loads data, so each split gets just the layers they read.
+    """
 
     cfg: SyntaxTranslationConfig
 
@@ -60,20 +52,21 @@ class SyntaxTranslationTask(TranslationTask):
             DataFolder(Path(path), cfg.source_lang, cfg.target_lang)
             for path in utils.split_paths(cfg.data)
         ]
-        folder = self.folders[0]
-        self.metadata = Metadata.load(folder.path)
-        self._trees = None
-        if folder.labels("phrases").exists():
-            self._trees = folder.load_tree_vocabulary(tgt_dict)
-        self.fingerprints = folder.fingerprints(src_dict, tgt_dict, self._trees)
-        self._has_tree_model = self._computes_loss = False
+        self.metadata = Metadata.load(self.folders[0].path)
+        self.vocabularies = Vocabularies.load(self.folders[0], self.metadata, src_dict, tgt_dict)
+        # Taken now, since fairseq-generate adds words to the target dictionary.
+        self._fingerprints = self.vocabularies.fingerprints(trees=True, graphs=True)
+        self._tree_output = TreeOutput(Path(cfg.tree_output)) if cfg.tree_output else None
+        self.makes_trees = self.is_fresh_start = self._computes_loss = False
+        self._bert: Bert | None = None
 
     @classmethod
     def setup_task(cls, cfg: SyntaxTranslationConfig, **kwargs: Any) -> "SyntaxTranslationTask":
-        for path in utils.split_paths(cfg.data):
-            if not any(Path(path).glob("dict.*.txt")):
+        paths = [Path(path) for path in utils.split_paths(cfg.data)]
+        for path in paths:
+            if not any(path.glob("dict.*.txt")):
                 raise InputError(f"{path} is not a data folder: it has no dictionaries")
-        if metadata := Metadata.load(Path(utils.split_paths(cfg.data)[0])):
+        if metadata := Metadata.load(paths[0]):
             cfg.source_lang = cfg.source_lang or metadata.source_lang
             cfg.target_lang = cfg.target_lang or metadata.target_lang
         return super().setup_task(cfg, **kwargs)
@@ -82,37 +75,53 @@ class SyntaxTranslationTask(TranslationTask):
     def load_dictionary(cls, filename: str) -> Dictionary:
         return load_dictionary(Path(filename))
 
-    @property
-    def tree_vocabulary(self) -> TreeVocabulary:
-        if not self._trees:
-            raise InputError(
-                f"a tree model needs {self.cfg.target_lang} trees, and {self.folders[0].path} has "
-                "none: make the data with fairseq-syntax preprocess --target-trees"
-            )
-        return self._trees
-
     def state_dict(self) -> dict[str, Any]:
-        return {"fingerprints": self.fingerprints}
+        """Stock models have no check of their own, so the dictionaries' goes with the task."""
+        return {"fingerprints": self.vocabularies.fingerprints()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        check_fingerprints(state_dict.get("fingerprints", {}), self.fingerprints)
+        check_fingerprints(state_dict.get("fingerprints", {}), self._fingerprints)
 
-    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> torch.nn.Module:
+    # Models and losses
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
+        self.is_fresh_start = not from_checkpoint and not self._resumes()
         model = super().build_model(cfg, from_checkpoint)
-        self._has_tree_model = isinstance(model, TreeModel)
+        self.makes_trees |= isinstance(model, TreeModel)
+        self._bert = next((m for m in model.modules() if isinstance(m, Bert)), self._bert)
         return model
 
-    def build_criterion(self, cfg: Any) -> torch.nn.Module:
+    def _resumes(self) -> bool:
+        file = Path(self.cfg.restore_file)
+        if str(file) == "checkpoint_last.pt":
+            file = self.cfg.save_dir / file
+        return file.with_stem(file.stem + self.cfg.checkpoint_suffix).exists()
+
+    def build_criterion(self, cfg: Any) -> nn.Module:
         name = tree_cross_entropy.NAME
-        if self._has_tree_model and cfg._name != name:
+        if self.makes_trees and cfg._name != name:
             raise InputError(f"a tree model needs --criterion {name}, not {cfg._name}")
-        if not self._has_tree_model and cfg._name == name:
+        if not self.makes_trees and cfg._name == name:
             raise InputError(
                 f"--criterion {name} needs a tree model; use label_smoothed_cross_entropy"
             )
+        if self.cfg.bert_cache and not (self._bert and self._bert.frozen):
+            raise InputError("--bert-cache needs a model with BERT, and --freeze-bert")
         self._refuse_tree_output()
         self._computes_loss = True
         return super().build_criterion(cfg)
+
+    def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
+        if update_num == 0 and self._bert and not self._bert.frozen:
+            inner = getattr(optimizer, "wrapped_optimizer", optimizer)
+            if not isinstance(getattr(inner, "fp32_optimizer", inner), GroupedAdam):
+                logger.warning(
+                    "BERT is trained at the full --lr, which can wreck it; "
+                    "pass --optimizer grouped_adam or --freeze-bert"
+                )
+        super().optimizer_step(optimizer, model, update_num)
+
+    # Preprocessed data
 
     def load_dataset(
         self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
@@ -121,7 +130,7 @@ class SyntaxTranslationTask(TranslationTask):
         folder = shards[(epoch - 1) % len(shards)]
         if metadata := Metadata.load(folder.path):
             for name, fingerprint in metadata.fingerprints.items():
-                if self.fingerprints.get(name, fingerprint) != fingerprint:
+                if self._fingerprints.get(name, fingerprint) != fingerprint:
                     raise InputError(
                         f"{folder.path} was not preprocessed with {self.folders[0].path / name}"
                     )
@@ -129,32 +138,75 @@ class SyntaxTranslationTask(TranslationTask):
             super().load_dataset(split, epoch, combine, **kwargs)
         except FileNotFoundError:
             raise InputError(f"{folder.path} has no split named {split!r}") from None
-        if self._has_tree_model:
-            self.datasets[split] = self._with_trees(self.datasets[split], folder, split)
+        if not self.makes_trees and not self._bert:
+            return
+        self.datasets[split] = dataset = SyntaxDataset(self.datasets[split])
+        # Decoding can do without trees.
+        has_trees = Path(f"{folder.trees(split)}.idx").exists()
+        if self.makes_trees and (has_trees or self._computes_loss):
+            dataset.trees = dataset.load_layer(folder.trees, split)
+        if self._bert:
+            if self.cfg.truncate_source:
+                raise InputError("--truncate-source would cut the parse; BERT reads long sources")
+            pieces, words = (dataset.load_layer(x, split) for x in (folder.pieces, folder.graphs))
+            dataset.add_graphs(
+                pieces, words, pieces.sizes, self.vocabularies.require_graphs().bert.spec
+            )
 
-    def _with_trees(self, pairs: LanguagePairDataset, folder: DataFolder, split: str) -> Any:
-        """The pairs with their trees. Decoding can do without them."""
-        combined = isinstance(pairs.src, ConcatDataset)
-        parts = []
-        for index, text in enumerate(pairs.src.datasets if combined else [pairs.src]):
-            prefix = folder.trees(f"{split}{index or ''}")
-            trees = data_utils.load_indexed_dataset(str(prefix))
-            if trees is None and not self._computes_loss:
-                return pairs
-            if trees is None:
-                raise InputError(f"{prefix}.bin is missing: preprocess {split} with its trees")
-            if len(trees) != len(text):
-                raise InputError(f"{prefix}.bin has {len(trees)} trees for {len(text)} sentences")
-            parts.append(trees)
-        trees = ConcatDataset(parts, pairs.src.sample_ratios) if combined else parts[0]
-        return TreePairDataset(pairs, trees)
+    def get_batch_iterator(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
+        """The cache is opened here: by now BERT has its final weights and its device."""
+        if self.cfg.bert_cache and self._computes_loss and self._bert and not dataset.states:
+            folder = Path(self.cfg.bert_cache)
+            dataset.states = BertCache(folder, self._bert, dataset.pieces, dataset.bert)
+        return super().get_batch_iterator(dataset, *args, **kwargs)
+
+    # Raw text
+
+    @cached_property
+    def raw_input(self) -> RawInput:
+        if not self.metadata:
+            raise InputError(f"{self.folders[0].path} was not made by fairseq-syntax preprocess")
+        saved = self.metadata.parser_settings(self.folders[0].path)
+        choice = self.cfg.parser, self.cfg.parser_model
+        return RawInput(self.vocabularies, self._bert is not None, saved, *choice)
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list[Tensor], list[int]]:
+        """Raw text is cut as the training data was. So is text that came cut into pieces."""
+        self._refuse_tree_output()
+        if not self.metadata:
+            return super().get_interactive_tokens_and_lengths(lines, encode_fn)
+        lines = [
+            data_utils.post_process(line, "sentencepiece" if line.startswith(SPACE) else None)
+            for line in map(encode_fn, lines)
+        ]
+        tokens = self.raw_input.encode(lines)
+        return tokens, [len(ids) for ids in tokens]
+
+    def build_dataset_for_inference(
+        self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
+    ) -> Any:
+        pairs = super().build_dataset_for_inference(src_tokens, src_lengths, constraints)
+        if not self._bert:
+            return pairs
+        if not isinstance(src_tokens, EncodedSentences):  # From fairseq's own hub interface.
+            lines = [self.src_dict.string(ids, "sentencepiece") for ids in src_tokens]
+            src_tokens = self.raw_input.encode(lines)
+        pieces, words = ([*map(torch.tensor, layer)] for layer in zip(*src_tokens.graphs))
+        sizes = np.array([len(ids) for ids in pieces])
+        self._typed = SyntaxDataset(pairs)
+        self._typed.add_graphs(pieces, words, sizes, self.vocabularies.require_graphs().bert.spec)
+        return self._typed
+
+    # Decoding
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
-        kinds = {isinstance(model, TreeModel) for model in models}
-        if kinds == {True, False}:
-            raise InputError("an ensemble cannot mix tree models with sequence models")
-        if kinds == {False}:
-            if self.cfg.tree_output:
+        for kinds in zip(*((isinstance(m, TreeModel), hasattr(m.encoder, "bert")) for m in models)):
+            if len(set(kinds)) > 1:
+                raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
+        if not isinstance(models[0], TreeModel):
+            if self._tree_output:
                 raise InputError("--tree-output needs a tree model")
             return super().build_generator(models, args, **kwargs)
         options = SearchOptions.from_fairseq(
@@ -163,72 +215,28 @@ class SyntaxTranslationTask(TranslationTask):
             max_tree_depth=self.cfg.max_tree_depth,
             max_target_positions=self.cfg.max_target_positions,
         )
-        return TreeSequenceGenerator(models, self.tree_vocabulary, options)
+        return TreeSequenceGenerator(models, self.vocabularies.require_trees(), options)
 
     def inference_step(
-        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], **kwargs: Any
+        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
     ) -> list[list[dict[str, Any]]]:
-        results = super().inference_step(generator, models, sample, **kwargs)
-        if self.cfg.tree_output:
-            # fairseq-generate has no closing callback, so each batch is complete on disk at once.
-            with self._tree_output.open("a", encoding="utf-8", newline="\n") as file:
-                for index, (best, *_) in zip(sample["id"].tolist(), results):
-                    file.write(f"{index}\t{best['tree']}\n")
+        net_input = sample["net_input"]
+        if self._bert and "graph" not in net_input:
+            # fairseq-interactive keeps only the tokens of the batch that it has just collated.
+            tokens, collated = net_input["src_tokens"], self._typed.latest_input
+            assert torch.equal(tokens.cpu(), collated["src_tokens"])
+            net_input["graph"] = utils.apply_to_sample(
+                lambda tensor: tensor.to(tokens.device), collated["graph"]
+            )
+        results = super().inference_step(generator, models, sample, *args, **kw)
+        if self._tree_output:
+            self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
         return results
 
-    @cached_property
-    def _tree_output(self) -> Path:
-        """The file of --tree-output, emptied when the first trees are ready."""
-        path = Path(str(self.cfg.tree_output))
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(b"")
-        except OSError as error:
-            raise InputError(f"cannot write --tree-output {path}: {error.strerror}") from None
-        return path
-
     def _refuse_tree_output(self) -> None:
-        if self.cfg.tree_output:
+        if self._tree_output:
             raise InputError("--tree-output works with fairseq-generate only")
 
-    def get_interactive_tokens_and_lengths(
-        self, lines: list[str], encode_fn: Callable[[str], str]
-    ) -> tuple[list[Tensor], list[int]]:
-        """Raw text is cut as the training data was. A line that begins with ▁ is cut already."""
-        self._refuse_tree_output()
-        if not self.metadata:
-            return super().get_interactive_tokens_and_lengths(lines, encode_fn)
-        tokens = []
-        for line in map(encode_fn, lines):
-            if line.startswith(SPACE):
-                ids = [*map(self.src_dict.index, split_words(line)), self.src_dict.eos()]
-            else:
-                ids = self._source_encoder.line(line)
-            tokens.append(torch.tensor(ids))
-        return tokens, [len(ids) for ids in tokens]
-
-    @cached_property
-    def _source_encoder(self) -> TextEncoder:
-        assert self.metadata
-        segmenter = self.folders[0].load_segmenter(self.cfg.source_lang, self.metadata.whole_words)
-        return TextEncoder(segmenter, self.src_dict)
-
     def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
-        """As fairseq's, but on natural text by default, and with the language's tokeniser."""
-        cfg = self.cfg
-        post_process = cfg.eval_bleu_remove_bpe or ("sentencepiece" if self.metadata else None)
-
-        def text(tokens: Tensor, unknown: str) -> str:
-            tokens = utils.strip_pad(tokens, self.tgt_dict.pad()).cpu()
-            line = self.tgt_dict.string(tokens, post_process, unk_string=unknown)
-            return self.tokenizer.decode(line) if self.tokenizer else line
-
         results = self.inference_step(generator, [model], sample)
-        hypotheses = [text(best["tokens"], "UNKNOWNTOKENINHYP") for best, *_ in results]
-        references = [text(tokens, "UNKNOWNTOKENINREF") for tokens in sample["target"]]
-        if cfg.eval_bleu_print_samples:
-            logger.info("example hypothesis: %s", hypotheses[0])
-            logger.info("example reference: %s", references[0])
-        tokenizer = "none" if cfg.eval_tokenized_bleu else cfg.eval_bleu_tokenizer or None
-        bleu = BLEU(tokenize=tokenizer, trg_lang=cfg.target_lang)
-        return bleu.corpus_score(hypotheses, [references])
+        return score_batch(self, [best["tokens"] for best, *_ in results], sample["target"])

@@ -1,6 +1,5 @@
 """The symbols of target trees, and trees as arrays of their ids."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,11 +14,6 @@ from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 Row = tuple[int, int, int]
 PHRASE = -1  # In place of a tag: the node is a phrase, and its label is a phrase id.
 CONTINUES = 0  # The tag of a piece that continues the word.
-
-
-def fingerprint(symbols: Iterable[str]) -> bytes:
-    """Eight bytes that change with any symbol, and with their order."""
-    return hashlib.sha256("\n".join(symbols).encode()).digest()[:8]
 
 
 @dataclass(frozen=True)

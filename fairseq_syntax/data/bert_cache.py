@@ -1,0 +1,88 @@
+"""A frozen BERT's states on disk, so that it runs once and not in every epoch."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from tqdm import tqdm
+
+from fairseq_syntax.data.bert_tokenizer import BertSpec
+from fairseq_syntax.data.datasets import Layer
+from fairseq_syntax.data.graph_batch import Windows, make_windows
+
+logger = logging.getLogger(__name__)
+
+_BATCH_PIECES = 4_000
+
+
+class BertCache:
+    """One row for each piece of a split.
+
+    The file is named after the weights and the pieces, so no other BERT or data can meet it, and it
+    gets that name only when it is complete.
+    """
+
+    def __init__(self, folder: Path, bert: nn.Module, pieces: Layer, spec: BertSpec) -> None:
+        sizes = np.asarray(pieces.sizes, dtype=np.int64)
+        self._starts = np.concatenate([[0], np.cumsum(sizes)])
+        self.path = folder / f"{_identity(bert, pieces, spec)}.npy"
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):  # Workers that share a disk fill it once.
+            if not self.path.exists():
+                logger.info("caching BERT's states in %s", self.path)
+                self._fill(bert, lambda rows: make_windows([pieces[i] for i in rows], spec), sizes)
+
+    def __call__(self, indices: list[int]) -> Tensor:
+        """The states [B, P, C] of these sentences, padded on the right."""
+        spans = (self._states[self._starts[i] : self._starts[i + 1]] for i in indices)
+        return pad_sequence([torch.from_numpy(span) for span in spans], batch_first=True)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_starts": self._starts, "path": self.path}
+
+    @cached_property
+    def _states(self) -> np.ndarray:
+        return np.load(self.path, mmap_mode="c")
+
+    @torch.no_grad()
+    def _fill(
+        self, bert: nn.Module, windows: Callable[[list[int]], Windows], sizes: np.ndarray
+    ) -> None:
+        weight = next(bert.parameters())
+        dtype = np.dtype(np.float16 if weight.dtype == torch.float16 else np.float32)
+        header = {
+            "descr": dtype.str,
+            "fortran_order": False,
+            "shape": (int(self._starts[-1]), bert.width),
+        }
+        partial = self.path.with_suffix(".partial")
+        order, done = np.argsort(-sizes, kind="stable"), 0
+        progress = tqdm(desc="caching BERT", total=len(order), unit=" lines", disable=None)
+        with partial.open("wb") as file, progress:
+            np.lib.format.write_array_header_1_0(file, header)
+            origin, row_bytes = file.tell(), dtype.itemsize * header["shape"][1]
+            while done < len(order):
+                rows = order[done : done + max(_BATCH_PIECES // sizes[order[done]], 1)].tolist()
+                batch = {name: t.to(weight.device) for name, t in windows(rows).items()}
+                for row, states in zip(rows, bert(batch).float().cpu().numpy().astype(dtype)):
+                    file.seek(origin + int(self._starts[row]) * row_bytes)
+                    file.write(states[: sizes[row]].tobytes())
+                done += len(rows)
+                progress.update(len(rows))
+        partial.rename(self.path)
+
+
+def _identity(bert: nn.Module, pieces: Layer, spec: BertSpec) -> str:
+    digest = hashlib.sha256(str(spec.window).encode())
+    for weight in bert.parameters():
+        digest.update(weight.detach().cpu().contiguous().view(torch.uint8).numpy())
+    for index in range(len(pieces)):
+        digest.update(pieces[index].numpy())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,111 @@
+"""A model folder: one model with all that it needs, which works offline and anywhere."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import checkpoint_utils
+from fairseq.dataclass.utils import omegaconf_no_object_check
+from omegaconf import OmegaConf
+
+from fairseq_syntax.data.folder import Metadata
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.hub import Translator
+from fairseq_syntax.parsers import ParserSettings
+
+WEIGHTS = "model.pt"
+_PARSER = "parser"
+_TASK = "syntax_translation"
+# fairseq's from_pretrained looks for this name, and then cuts raw text for any model class.
+_STOCK_SENTENCEPIECE = "sentencepiece.bpe.model"
+_FOR_INFERENCE = {"eval_bleu": False, "bert_cache": None, "tree_output": None}
+
+
+def export_model(
+    checkpoint: Path, data: Path, destination: Path, parser: str | None, parser_model: str | None
+) -> None:
+    """Write the folder, whole or not at all. The parser, if named, replaces the data's."""
+    if destination.exists() and any(destination.iterdir()):
+        raise InputError(f"{destination} is not empty; choose another folder or remove it")
+    metadata = Metadata.load(data)
+    if not metadata:
+        raise InputError(f"{data} was not made by fairseq-syntax preprocess")
+    state = _without_training(checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint)), checkpoint)
+    # Loading it shows that the checkpoint and the data belong together.
+    task = _load(checkpoint, data, state, parser, parser_model).task
+    vocabularies = task.vocabularies
+    vocabularies = replace(
+        vocabularies,
+        trees=vocabularies.trees if task.makes_trees else None,
+        graphs=vocabularies.graphs if task.raw_input.needs_graphs else None,
+    )
+    parent = destination.resolve().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{destination.name}.", dir=parent) as scratch:
+        folder = replace(vocabularies.folder, path=Path(scratch, "model"))
+        folder.path.mkdir()
+        vocabularies = replace(vocabularies, folder=folder)
+        vocabularies.save(dictionaries=True)
+        if not metadata.whole_words:
+            shutil.copy(folder.sentencepiece(folder.source), folder.path / _STOCK_SENTENCEPIECE)
+            bpe = {"_name": "sentencepiece", "sentencepiece_model": _STOCK_SENTENCEPIECE}
+            state["cfg"]["bpe"] = bpe
+        state["task_state"] = task.state_dict()
+        with (folder.path / WEIGHTS).open("wb") as file:
+            torch.save(state, file)
+        settings = task.raw_input.settings if vocabularies.graphs else None
+        replace(
+            metadata,
+            parser=_bundle(settings, folder.path) if settings else None,
+            fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
+            files=sorted(path.name for path in folder.path.iterdir()),
+        ).save(folder.path)
+        folder.path.replace(destination)
+
+
+def load_model(folder: Path, parser: str | None, parser_model: str | None) -> Translator:
+    if not (folder / WEIGHTS).is_file() or not Metadata.load(folder):
+        raise InputError(f"{folder} is not a model folder: fairseq-syntax export makes one")
+    state = checkpoint_utils.load_checkpoint_to_cpu(str(folder / WEIGHTS))
+    state = _without_training(state, folder / WEIGHTS)
+    return _load(folder / WEIGHTS, folder, state, parser, parser_model)
+
+
+def _without_training(state: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The weights and settings, under our task, with no optimiser state."""
+    cfg: Any = OmegaConf.to_container(state["cfg"], resolve=True)
+    task = cfg["task"]
+    if not isinstance(task, dict) or task["_name"] not in ("translation", _TASK):
+        raise InputError(f"{path} was not trained with --task translation or --task {_TASK}")
+    task |= {"_name": _TASK, "data": "."} | _FOR_INFERENCE
+    cfg["common"]["user_dir"] = None
+    return {
+        "cfg": cfg,
+        "model": state["model"],
+        "task_state": state.get("task_state", {}),
+        # fairseq's loader insists on these two.
+        "optimizer_history": state["optimizer_history"],
+        "extra_state": {"train_iterator": state["extra_state"]["train_iterator"]},
+    }
+
+
+def _load(
+    path: Path, data: Path, state: dict[str, Any], parser: str | None, parser_model: str | None
+) -> Translator:
+    choices = {"data": str(data), "parser": parser, "parser_model": parser_model}
+    cfg = state["cfg"] | {"task": state["cfg"]["task"] | choices}
+    with omegaconf_no_object_check():
+        state = state | {"cfg": OmegaConf.create(cfg, flags={"allow_objects": True})}
+    models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
+    return Translator(task, models)
+
+
+def _bundle(settings: ParserSettings, folder: Path) -> dict[str, Any]:
+    """The parser's settings. A model of the user's own is copied into the folder."""
+    if not settings.folder:
+        return vars(settings)
+    shutil.copytree(settings.folder, folder / _PARSER)
+    return vars(settings) | {"model": f"./{_PARSER}"}

@@ -1,0 +1,39 @@
+"""Builds a BERT from the config in the data folder, with or without its pretrained weights."""
+
+import json
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.bert import Bert
+
+
+def build_bert(config_json: str, weights: str | None, layers: int, frozen: bool) -> Bert:
+    """Args:
+    weights: a name on the hub or a folder; None when a checkpoint will supply them.
+    layers: keep this many of the first layers; 0 keeps all.
+    """
+    import transformers
+
+    config = transformers.AutoConfig.for_model(**json.loads(config_json))
+    if not 0 <= layers <= config.num_hidden_layers:
+        raise InputError(f"--bert-layers {layers}: this BERT has {config.num_hidden_layers}")
+    config.num_hidden_layers = layers or config.num_hidden_layers
+    if weights is None:
+        model = transformers.AutoModel.from_config(config)
+    else:
+        # We leave out layers and heads on purpose; what must not happen is checked below.
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()
+        try:
+            model, report = transformers.AutoModel.from_pretrained(
+                weights, config=config, output_loading_info=True
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"cannot load the weights of {weights}; --bert says where they are now. {error}"
+            ) from None
+        finally:
+            transformers.logging.set_verbosity(verbosity)
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise InputError(f"{weights} is not the data's BERT: it has no {missing[0]}")
+    model.pooler = None  # It would get no gradient, which stops distributed training.
+    return Bert(model.float(), config.hidden_size, frozen)

@@ -1,0 +1,67 @@
+"""Sentences that were never preprocessed, encoded as the training data was."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.data.graph_encoder import EncodedGraph
+from fairseq_syntax.data.vocabularies import Vocabularies
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import check_length, split_words
+
+
+class EncodedSentences(list[Tensor]):
+    """Source tokens, as fairseq passes them around, with their graphs riding along."""
+
+    graphs: list[EncodedGraph]
+
+
+class RawInput:
+    """Args:
+    needs_graphs: the model reads parses, so text without one is parsed.
+    saved: the parser that the data was made with, if known.
+    parser, model: the user's choice, in place of the saved one.
+    """
+
+    def __init__(
+        self,
+        vocabularies: Vocabularies,
+        needs_graphs: bool,
+        saved: ParserSettings | None,
+        parser: str | None,
+        model: str | None,
+    ) -> None:
+        self.vocabularies = vocabularies
+        self.needs_graphs = needs_graphs
+        if parser and (not saved or saved.parser != parser):
+            saved = ParserSettings(parser, vocabularies.folder.source)
+        self.settings = replace(saved, model=model) if saved and model else saved
+
+    def encode(self, sentences: Sequence[str | Graph]) -> EncodedSentences:
+        source = self.vocabularies.source
+        lines = [s if isinstance(s, str) else s.text for s in sentences]
+        for line in lines:
+            check_length(len(split_words(line)))
+        encoded = EncodedSentences(torch.tensor(source.line(line)) for line in lines)
+        if self.needs_graphs:
+            unparsed = [s for s in sentences if isinstance(s, str)]
+            parses = iter(self._parse(unparsed) if unparsed else ())
+            graphs = (next(parses) if isinstance(s, str) else s for s in sentences)
+            encoder = self.vocabularies.require_graphs()
+            encoded.graphs = [encoder.encode(g, line, source) for g, line in zip(graphs, lines)]
+        return encoded
+
+    @cached_property
+    def _parse(self) -> Callable[[Sequence[str]], list[Graph]]:
+        if not self.settings:
+            raise InputError(
+                "this model reads parses, and its data does not say which parser made them: pass "
+                "--parser stanza or --parser hanlp (and --parser-model for a model of your own), "
+                "or give CoNLL-U to fairseq-syntax translate"
+            )
+        return load_dependency_parser(self.settings)

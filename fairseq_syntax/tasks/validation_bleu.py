@@ -1,0 +1,33 @@
+"""BLEU during training: fairseq's, but on natural text and with the language's tokeniser."""
+
+import logging
+from typing import Any
+
+from fairseq import utils
+from sacrebleu.metrics import BLEU, BLEUScore
+from torch import Tensor
+
+from fairseq_syntax.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def score_batch(task: Any, hypotheses: list[Tensor], references: Tensor) -> BLEUScore:
+    cfg, words = task.cfg, task.target_dictionary
+    post_process = cfg.eval_bleu_remove_bpe or ("sentencepiece" if task.metadata else None)
+
+    def text(tokens: Tensor, unknown: str) -> str:
+        tokens = utils.strip_pad(tokens, words.pad()).cpu()
+        line = words.string(tokens, post_process, unk_string=unknown)
+        return task.tokenizer.decode(line) if task.tokenizer else line
+
+    # The two unknowns differ, so that they never count as a match.
+    ours = [text(tokens, "UNKNOWNTOKENINHYP") for tokens in hypotheses]
+    theirs = [text(tokens, "UNKNOWNTOKENINREF") for tokens in references]
+    if cfg.eval_bleu_print_samples:
+        logger.info("example hypothesis: %s", ours[0])
+        logger.info("example reference: %s", theirs[0])
+    tokenizer = "none" if cfg.eval_tokenized_bleu else cfg.eval_bleu_tokenizer or None
+    if tokenizer and tokenizer not in BLEU.TOKENIZERS:
+        raise InputError(f"--eval-bleu-tokenizer must be one of {', '.join(BLEU.TOKENIZERS)}")
+    return BLEU(tokenize=tokenizer, trg_lang=cfg.target_lang).corpus_score(ours, [theirs])
