@@ -36,7 +36,7 @@ class Translator(nn.Module):
         self.eval()
 
     @overload
-    def translate(self, sentences: str | Graph, **options: Any) -> Translation: ...  # type: ignore[overload-overlap]
+    def translate(self, sentences: str | Graph, **options: Any) -> Translation: ...
 
     @overload
     def translate(self, sentences: Sequence[str | Graph], **options: Any) -> list[Translation]: ...

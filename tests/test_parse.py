@@ -308,7 +308,7 @@ def test_a_missing_parser_names_its_extra_and_nothing_imports_torch(parser, tmp_
     result = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("error: ")
-    assert result.stderr.endswith(f"pip install 'fairseq-syntax[{parser}]'\n")
+    assert result.stderr.endswith(f"pip install '.[{parser}]'\n")
 
 
 def test_an_unknown_parser_is_refused():

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from fairseq import utils
 from filelock import FileLock
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
@@ -29,7 +31,7 @@ class BertCache:
     gets that name only when it is complete.
     """
 
-    def __init__(self, folder: Path, bert: nn.Module, pieces: Layer, spec: BertSpec) -> None:
+    def __init__(self, folder: Path, bert: Any, pieces: Layer, spec: BertSpec) -> None:
         sizes = np.asarray(pieces.sizes, dtype=np.int64)
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
         self.path = folder / f"{_identity(bert, pieces, spec)}.npy"
@@ -52,25 +54,20 @@ class BertCache:
         return np.load(self.path, mmap_mode="c")
 
     @torch.no_grad()
-    def _fill(
-        self, bert: nn.Module, windows: Callable[[list[int]], Windows], sizes: np.ndarray
-    ) -> None:
+    def _fill(self, bert: Any, windows: Callable[[list[int]], Windows], sizes: np.ndarray) -> None:
         weight = next(bert.parameters())
         dtype = np.dtype(np.float16 if weight.dtype == torch.float16 else np.float32)
-        header = {
-            "descr": dtype.str,
-            "fortran_order": False,
-            "shape": (int(self._starts[-1]), bert.width),
-        }
+        shape = int(self._starts[-1]), bert.width
+        header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
         partial = self.path.with_suffix(".partial")
         order, done = np.argsort(-sizes, kind="stable"), 0
         progress = tqdm(desc="caching BERT", total=len(order), unit=" lines", disable=None)
         with partial.open("wb") as file, progress:
             np.lib.format.write_array_header_1_0(file, header)
-            origin, row_bytes = file.tell(), dtype.itemsize * header["shape"][1]
+            origin, row_bytes = file.tell(), dtype.itemsize * bert.width
             while done < len(order):
                 rows = order[done : done + max(_BATCH_PIECES // sizes[order[done]], 1)].tolist()
-                batch = {name: t.to(weight.device) for name, t in windows(rows).items()}
+                batch = utils.apply_to_sample(lambda t: t.to(weight.device), windows(rows))
                 for row, states in zip(rows, bert(batch).float().cpu().numpy().astype(dtype)):
                     file.seek(origin + int(self._starts[row]) * row_bytes)
                     file.write(states[: sizes[row]].tobytes())
@@ -79,10 +76,10 @@ class BertCache:
         partial.rename(self.path)
 
 
-def _identity(bert: nn.Module, pieces: Layer, spec: BertSpec) -> str:
+def _identity(bert: Any, pieces: Layer, spec: BertSpec) -> str:
     digest = hashlib.sha256(str(spec.window).encode())
     for weight in bert.parameters():
-        digest.update(weight.detach().cpu().contiguous().view(torch.uint8).numpy())
+        digest.update(weight.detach().cpu().contiguous().view(torch.uint8).numpy().data)
     for index in range(len(pieces)):
         digest.update(pieces[index].numpy())
     return digest.hexdigest()[:32]

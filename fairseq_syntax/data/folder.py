@@ -48,9 +48,10 @@ class Metadata:
         """In a model folder, the parser's model lies inside, at a path that begins with ./"""
         if not self.parser:
             return None
-        model = self.parser["model"]
-        inside = model and model.startswith("./")
-        return ParserSettings(**self.parser | {"model": str(folder / model) if inside else model})
+        fields = dict(self.parser)
+        if str(fields["model"]).startswith("./"):
+            fields["model"] = str(folder / fields["model"])
+        return ParserSettings(**fields)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,11 @@ from fairseq_syntax.modules.bert import Bert
 
 
 def build_bert(config_json: str, weights: str | None, layers: int, frozen: bool) -> Bert:
-    """Args:
-    weights: a name on the hub or a folder; None when a checkpoint will supply them.
-    layers: keep this many of the first layers; 0 keeps all.
+    """The encoder, without its pooler.
+
+    Args:
+        weights: a name on the hub or a folder; None when a checkpoint will supply them.
+        layers: keep this many of the first layers; 0 keeps all.
     """
     import transformers
 

@@ -36,8 +36,10 @@ class DualAttention(nn.Module):
 
 
 class SGBDecoder(TransformerDecoderBase):
-    """Args:
-    dual: each layer also attends to the encoder's `graph_out`.
+    """The decoder of all three models.
+
+    Args:
+        dual: each layer also attends to the encoder's `graph_out`.
     """
 
     def __init__(

@@ -9,9 +9,11 @@ PARAMETER_GROUP = "bert"
 
 
 class Bert(nn.Module):
-    """Args:
-    model: a `transformers` encoder.
-    frozen: it gets no gradients and no dropout, so its output can be cached.
+    """Gives each piece its state from one window.
+
+    Args:
+        model: a `transformers` encoder.
+        frozen: it gets no gradients and no dropout, so its output can be cached.
     """
 
     def __init__(self, model: nn.Module, width: int, frozen: bool) -> None:

@@ -26,7 +26,7 @@ class TreeHead(nn.Module):
     """
 
     def __init__(
-        self, dim: int, words: int, phrases: int, tags: int, tied_words: nn.Parameter | None
+        self, dim: int, words: int, phrases: int, tags: int, tied_words: Tensor | None
     ) -> None:
         super().__init__()
         self.topology = nn.Linear(dim, 2)  # Is it a leaf? Has it a sibling to its right?

@@ -89,7 +89,8 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
             back_end = import_module(BACK_ENDS[name])
         except ImportError as error:
             raise InputError(
-                f"cannot import {name} ({error}); run: pip install 'fairseq-syntax[{name}]'"
+                f"cannot import {name} ({error}); install the {name} extra: "
+                f"in fairseq-syntax's checkout, run pip install '.[{name}]'"
             ) from None
         try:
             yield cast(BackEnd, back_end)

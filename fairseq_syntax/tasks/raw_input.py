@@ -22,10 +22,12 @@ class EncodedSentences(list[Tensor]):
 
 
 class RawInput:
-    """Args:
-    needs_graphs: the model reads parses, so text without one is parsed.
-    saved: the parser that the data was made with, if known.
-    parser, model: the user's choice, in place of the saved one.
+    """Encodes text and parses, loading the parser when it is first needed.
+
+    Args:
+        needs_graphs: the model reads parses, so text without one is parsed.
+        saved: the parser that the data was made with, if known.
+        parser, model: the user's choice, in place of the saved one.
     """
 
     def __init__(

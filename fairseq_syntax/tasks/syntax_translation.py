@@ -57,7 +57,7 @@ class SyntaxTranslationTask(TranslationTask):
         # Taken now, since fairseq-generate adds words to the target dictionary.
         self._fingerprints = self.vocabularies.fingerprints(trees=True, graphs=True)
         self._tree_output = TreeOutput(Path(cfg.tree_output)) if cfg.tree_output else None
-        self.makes_trees = self.is_fresh_start = self._computes_loss = False
+        self.makes_trees = self._from_checkpoint = self._computes_loss = False
         self._bert: Bert | None = None
 
     @classmethod
@@ -85,17 +85,21 @@ class SyntaxTranslationTask(TranslationTask):
     # Models and losses
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
-        self.is_fresh_start = not from_checkpoint and not self._resumes()
+        self._from_checkpoint = from_checkpoint
         model = super().build_model(cfg, from_checkpoint)
         self.makes_trees |= isinstance(model, TreeModel)
         self._bert = next((m for m in model.modules() if isinstance(m, Bert)), self._bert)
         return model
 
-    def _resumes(self) -> bool:
+    @property
+    def is_fresh_start(self) -> bool:
+        """Whether the model being built will get no weights from a checkpoint."""
+        if self._from_checkpoint:
+            return False
         file = Path(self.cfg.restore_file)
         if str(file) == "checkpoint_last.pt":
             file = self.cfg.save_dir / file
-        return file.with_stem(file.stem + self.cfg.checkpoint_suffix).exists()
+        return not file.with_stem(file.stem + self.cfg.checkpoint_suffix).exists()
 
     def build_criterion(self, cfg: Any) -> nn.Module:
         name = tree_cross_entropy.NAME
@@ -177,9 +181,10 @@ class SyntaxTranslationTask(TranslationTask):
         self._refuse_tree_output()
         if not self.metadata:
             return super().get_interactive_tokens_and_lengths(lines, encode_fn)
+        lines = [encode_fn(line.removeprefix("\ufeff")) for line in lines]
         lines = [
             data_utils.post_process(line, "sentencepiece" if line.startswith(SPACE) else None)
-            for line in map(encode_fn, lines)
+            for line in lines
         ]
         tokens = self.raw_input.encode(lines)
         return tokens, [len(ids) for ids in tokens]

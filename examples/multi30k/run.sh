@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# usage: run.sh CORPUS WORK MODEL [flags for fairseq-train]
+# Trains one model on Multi30k de-en and decodes test2016. A stopped run resumes.
+set -euo pipefail
+[ $# -ge 3 ] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
+corpus=$1 work=$2 model=$3
+shift 3
+plugin=(--user-dir "$(dirname "$0")/../../fairseq_syntax" --num-workers 0)
+task=syntax_translation
+decoding=(--beam 5 --max-len-a 1.5 --max-len-b 10)
+
+# The two recurrent models share their data and all these settings.
+data=$work/trees layers=(--target-trees)
+recurrent=(
+    --dropout 0.2 --optimizer adam --lr 2e-3 --lr-scheduler inverse_sqrt --warmup-updates 400
+    --batch-size 64 --max-epoch 6 --best-checkpoint-metric bleu --maximize-best-checkpoint-metric
+    --eval-bleu --eval-bleu-args '{"beam": 5, "max_len_a": 1.5, "max_len_b": 10}'
+    --eval-bleu-remove-bpe sentencepiece
+)
+# So do the models with a frozen BERT, and those that fine-tune it.
+frozen=(
+    --bert-layers 4 --freeze-bert --bert-cache "$work/cache" --optimizer adam --batch-size 64
+    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 300 --total-num-update 2270
+    --max-epoch 5 --criterion label_smoothed_cross_entropy
+)
+tuned=(
+    --bert-layers 4 --optimizer grouped_adam --bert-lr-scale 0.05 --batch-size 32
+    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 200
+    --max-update 200 --criterion label_smoothed_cross_entropy
+)
+case $model in
+    seq2drnn*)
+        training=("${recurrent[@]}" --arch "$model" --criterion tree_cross_entropy)
+        decoding+=(--tree-output "$work/$model/test.trees")
+        ;;
+    lstm)
+        task=translation
+        training=(
+            "${recurrent[@]}" --arch lstm --criterion label_smoothed_cross_entropy
+            --encoder-bidirectional --encoder-layers 2 --decoder-layers 2
+            --encoder-embed-dim 256 --decoder-embed-dim 256 --decoder-out-embed-dim 256
+        )
+        ;;
+    bert_transformer | sgbc | sgbd) training=("${frozen[@]}" --arch "${model}_small") ;;
+    sgb[cd]_random) training=("${frozen[@]}" --arch "${model%_*}_small" --graph-control random) ;;
+    *_tuned) training=("${tuned[@]}" --arch "${model%_*}_small") ;;
+    *) echo "error: unknown model $model; see examples/multi30k/README.md" >&2 && exit 2 ;;
+esac
+case $model in bert* | sgb*)
+    data=$work/graphs layers=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
+esac
+
+[ -e "$data" ] || fairseq-syntax preprocess -s de -t en "${layers[@]}" --vocab-size 4000 \
+    --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test2016" \
+    --destdir "$data" --workers 2
+
+fairseq-train "$data" "${plugin[@]}" --task "$task" "${training[@]}" \
+    --share-decoder-input-output-embed --label-smoothing 0.1 --adam-betas '(0.9, 0.98)' \
+    --clip-norm 1 --seed 1 --save-dir "$work/$model" --no-epoch-checkpoints --log-format simple "$@"
+
+fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$work/$model/checkpoint_best.pt" \
+    "${decoding[@]}" --batch-size 64 --post-process sentencepiece --results-path "$work/$model" \
+    --scoring sacrebleu
+
+# Score against the raw references, in which no character is unknown.
+grep '^D-' "$work/$model/generate-test.txt" | sort -t- -k2,2n | cut -f3 >"$work/$model/test.en"
+sacrebleu "$corpus/test2016.en" --input "$work/$model/test.en" --metrics bleu chrf --format text
