@@ -105,6 +105,11 @@ def test_only_a_line_feed_ends_a_line(tmp_path):
         list(read_lines(tmp_path / "text"))
 
 
+def test_decomposed_accents_are_composed(tmp_path):
+    (tmp_path / "text").write_bytes("Ma\u0308use".encode())
+    assert list(read_lines(tmp_path / "text")) == ["M\u00e4use"]
+
+
 def test_the_gum_treebank_reads_as_nltk_reads_it(real_data):
     path = real_data / "gum/dev.ptb"
     theirs = nltk.Tree.fromstring(f"(ALL {path.read_text(encoding='utf-8')})")

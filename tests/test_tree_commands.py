@@ -80,7 +80,7 @@ def test_interactive_takes_raw_text_and_agrees_with_generate(
 def test_interactive_takes_pieces_too_and_answers_an_empty_line(
     tree_data, tree_checkpoint, tmp_path
 ):
-    (tmp_path / "in").write_text("Der Hund schläft.\n\n", encoding="utf-8-sig")
+    (tmp_path / "in").write_text("Der Hund schla\u0308ft.\n\n", encoding="utf-8-sig")
     raw = interactive(tree_data, tree_checkpoint, tmp_path / "in")
     bpe = ["--bpe sentencepiece --sentencepiece-model", tree_data / "sentencepiece.de.model"]
     cut = interactive(tree_data, tree_checkpoint, tmp_path / "in", *bpe)

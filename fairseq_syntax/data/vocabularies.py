@@ -14,7 +14,7 @@ from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import read_lines
+from fairseq_syntax.syntax.text import read_exact_lines, read_lines
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,9 @@ class Vocabularies:
 
 
 def load_dictionary(path: Path) -> Dictionary:
-    """A fairseq dictionary, read by the same rules as all our text."""
+    """A fairseq dictionary, with its symbols just as they are written."""
     dictionary = Dictionary()
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_exact_lines(path), 1):
         if line.strip():
             try:
                 dictionary.add_from_file(io.StringIO(line))

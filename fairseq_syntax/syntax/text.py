@@ -6,6 +6,7 @@ U+0085 and U+2028 are ordinary characters.
 
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +31,17 @@ def check_length(words: int) -> None:
         raise InputError(f"the sentence has {words:,} words; the limit is {MAX_WORDS:,}")
 
 
+def compose(text: str) -> str:
+    """One spelling for each accented letter (NFC), however it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
 def read_lines(path: Path) -> Iterator[str]:
+    """The composed lines of a text file."""
+    return map(compose, read_exact_lines(path))
+
+
+def read_exact_lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 file, gzipped if its name says so, without line ends and BOMs."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:

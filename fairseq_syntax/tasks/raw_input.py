@@ -12,7 +12,7 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import check_length, split_words
+from fairseq_syntax.syntax.text import check_length, compose, split_words
 
 
 class EncodedSentences(list[Tensor]):
@@ -46,12 +46,12 @@ class RawInput:
 
     def encode(self, sentences: Sequence[str | Graph]) -> EncodedSentences:
         source = self.vocabularies.source
-        lines = [s if isinstance(s, str) else s.text for s in sentences]
+        lines = [compose(s) if isinstance(s, str) else s.text for s in sentences]
         for line in lines:
             check_length(len(split_words(line)))
         encoded = EncodedSentences(torch.tensor(source.line(line)) for line in lines)
         if self.needs_graphs:
-            unparsed = [s for s in sentences if isinstance(s, str)]
+            unparsed = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
             parses = iter(self._parse(unparsed) if unparsed else ())
             graphs = (next(parses) if isinstance(s, str) else s for s in sentences)
             encoder = self.vocabularies.require_graphs()
