@@ -28,7 +28,7 @@ install_project() {
     if ! has_package torch && [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
         install_cpu_torch
     fi
-    pip install --quiet --editable "${REPOSITORY}[$extras]"
+    PYTHONWARNINGS=ignore pip install --quiet --editable "${REPOSITORY}[$extras]"
     if ! has_package fairseq; then
         command -v c++ >/dev/null || fail "building fairseq needs a C++ compiler (Debian: apt install g++)"
         # Its own pins cannot be resolved by pip 24.1 or later; setup.py lists what it needs.

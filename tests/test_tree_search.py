@@ -203,6 +203,13 @@ def test_unkpen_and_match_source_len(search):
             assert best["tokens"][:-1].eq(UNK).tolist() == [penalty < 0] * (len(source) - 1)
 
 
+def test_the_leaf_reward_keeps_longer_trees_in_the_beam():
+    model = make_model(TASK, SYNC, scale=0.2)
+    short, long = (decode([model], beam=2, leaf_reward=reward) for reward in (-20, 20))
+    assert [len(best["tokens"]) - 1 for best, *_ in short] == [1] * len(SOURCES)
+    assert [len(best["tokens"]) - 1 for best, *_ in long] == [9] * len(SOURCES)
+
+
 def test_alignment_points_each_leaf_at_the_source_token_it_attends_to_most():
     results = decode([make_model(TASK, SYNC)], beam=2, print_alignment="hard")
     for source, (best, *_) in zip(SOURCES, results):

@@ -20,8 +20,8 @@ recurrent=(
 # So do the models with a frozen BERT, and those that fine-tune it.
 frozen=(
     --bert-layers 4 --freeze-bert --bert-cache "$work/cache" --optimizer adam --batch-size 64
-    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 300 --total-num-update 2270
-    --max-epoch 5 --criterion label_smoothed_cross_entropy
+    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 300 --total-num-update 1362
+    --max-epoch 3 --criterion label_smoothed_cross_entropy
 )
 tuned=(
     --bert-layers 4 --optimizer grouped_adam --bert-lr-scale 0.05 --batch-size 32

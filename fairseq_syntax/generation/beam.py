@@ -3,6 +3,10 @@
 Phrase nodes are cheap in probability and words are dear, so only hypotheses with the same number of
 leaves compete. Between two leaves, a second beam opens phrases for as long as any of its members
 could still win a place.
+
+A tree fixes its length early: once it has promised no more siblings it must soon end, and its last
+leaves are cheap. Such trees would crowd out longer ones before the length penalty could judge them.
+So hypotheses compete with a reward for each leaf that they have made or promised.
 """
 
 from collections.abc import Callable
@@ -22,7 +26,7 @@ class Candidates(NamedTuple):
 
     hypothesis: Tensor
     sentence: Tensor
-    score: Tensor  # of the hypothesis with this node
+    score: Tensor  # of the hypothesis with this node, rewards included
     has_sibling: Tensor
     label: Tensor
     log_prob: Tensor  # of this node alone
@@ -32,6 +36,7 @@ class BeamSearch:
     """The search for one batch.
 
     Args:
+        reward: for each leaf made or promised. It is no part of the final score.
         normalise: the final score, from a sum of log-probabilities and a number of leaves.
     """
 
@@ -40,11 +45,13 @@ class BeamSearch:
         grower: Grower,
         constraints: Constraints,
         size: int,
+        reward: float,
         normalise: Callable[[Tensor, Tensor], Tensor],
     ) -> None:
         self.grower = grower
         self.constraints = constraints
         self.size = size
+        self.reward = reward
         self.normalise = normalise
 
     def run(self) -> Finished:
@@ -99,19 +106,22 @@ class BeamSearch:
         floor: Tensor,
         of_leaves: bool,
     ) -> Candidates:
-        """The leaves or phrases that beat `floor` [B]. Scores only fall, so no other can win.
+        """The leaves or phrases that beat `floor` [B], the score of the last leaf in the beam.
 
         Args:
             shapes: [N, 2], the log-probability of such a node without and with a sibling.
         """
-        sentence, score = frontier.progress.sentence, frontier.progress.score
-        rows, sibling = (score.unsqueeze(1) + shapes > floor[sentence, None]).nonzero().unbind(1)
+        progress = frontier.progress
+        sentence = progress.sentence
+        promised = (progress.leaves + progress.owed).unsqueeze(1) + torch.arange(2).to(sentence)
+        before = progress.score.unsqueeze(1) + self.reward * promised
+        rows, sibling = (before + shapes > floor[sentence, None]).nonzero().unbind(dim=1)
         log_probs = self.grower.ensemble.labels(seen.features[rows], sibling, of_leaves)
         if of_leaves:
             log_probs = self.constraints.restrict_words(log_probs, sibling)
         log_probs, labels = log_probs.topk(min(self.size, log_probs.size(1)), sorted=False)
         log_probs += shapes[rows, sibling, None]
-        scores = score[rows, None] + log_probs
+        scores = before[rows, sibling, None] + log_probs
         kept = (scores > floor[sentence[rows], None]).nonzero(as_tuple=True)
         rows, has_sibling = rows[kept[0]], sibling[kept[0]].bool()
         return Candidates(

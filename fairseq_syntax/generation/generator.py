@@ -94,7 +94,8 @@ class TreeSequenceGenerator:
             pick = sampler if options.sampling else pick_best
             finished = search_greedily(grower, constraints, pick, options.beam, self.parallel)
         else:
-            finished = BeamSearch(grower, constraints, options.beam, self._normalise).run()
+            beam, reward = options.beam, options.leaf_reward
+            finished = BeamSearch(grower, constraints, beam, reward, self._normalise).run()
         if finished.sentence.unique().numel() < len(grower.roots):
             raise InputError("the model's scores are not numbers: its training has diverged")
         trees = grower.trace.trees(finished.latest.tolist(), self.parallel)

@@ -29,8 +29,9 @@ class SearchOptions:
     sampling_topp: float = -1.0
     print_alignment: str | None = None
     score_reference: bool = False
-    # These three are flags of the task.
+    # These four are flags of the task.
     tree_order: str = "auto"
+    leaf_reward: float = 1.0
     max_tree_depth: int = 64
     max_target_positions: int = 1024
 

@@ -17,6 +17,9 @@ TreeOrder: Any = ChoiceEnum(["auto", "parallel", "left-to-right"])
 class SyntaxTranslationConfig(TranslationConfig):
     tree_output: Optional[str] = option(None, "write each sentence's id, a tab and its best tree")
     tree_order: TreeOrder = option("auto", "order of decoding; auto is parallel where it can be")
+    leaf_reward: float = option(
+        SearchOptions.leaf_reward, "how much beam search favours trees that promise more leaves"
+    )
     max_tree_depth: int = option(SearchOptions.max_tree_depth, "depth limit of decoded trees")
     eval_bleu_tokenizer: Optional[str] = option(
         None, "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"

@@ -217,6 +217,7 @@ class SyntaxTranslationTask(TranslationTask):
         options = SearchOptions.from_fairseq(
             args,
             tree_order=str(self.cfg.tree_order),
+            leaf_reward=self.cfg.leaf_reward,
             max_tree_depth=self.cfg.max_tree_depth,
             max_target_positions=self.cfg.max_target_positions,
         )
