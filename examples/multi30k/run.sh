@@ -24,9 +24,9 @@ frozen=(
     --max-epoch 3 --criterion label_smoothed_cross_entropy
 )
 tuned=(
-    --bert-layers 4 --optimizer grouped_adam --bert-lr-scale 0.05 --batch-size 32
-    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 200
-    --max-update 200 --criterion label_smoothed_cross_entropy
+    --bert-layers 2 --optimizer grouped_adam --bert-lr-scale 0.05 --batch-size 32
+    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 150
+    --max-update 150 --criterion label_smoothed_cross_entropy
 )
 case $model in
     seq2drnn*)
