@@ -11,7 +11,7 @@ usage: scripts/quickstart.sh [options]
                  .SRC and .TGT, with .TGT.tree for a tree model or .SRC.conllu for a graph model
   --source-lang SRC, --target-lang TGT    default: de and en
   --bert NAME    the encoder of a graph model (default: google-bert/bert-base-german-cased)
-  --epochs N     default: 10 for a tree model on the synthetic corpus, else 4
+  --epochs N     default: 6 for a tree model, 3 for a graph model
   --output DIR   where to make this run's folder (default: runs)
 END
 }
@@ -39,20 +39,22 @@ case $arch in
     seq2drnn*)
         layers=(--target-trees)
         training=(--criterion tree_cross_entropy --lr 8e-3)
-        [ -n "$corpus" ] || epochs=${epochs:-10}
+        epochs=${epochs:-6}
         ;;
     sgb[cd]* | bert_transformer*)
         layers=(--source-graphs --bert "$bert")
         training=(--criterion label_smoothed_cross_entropy --lr 2e-3 --bert-layers 1 --freeze-bert)
+        epochs=${epochs:-3}
         ;;
     *) fail "unknown --arch $arch; see docs/models.md" ;;
 esac
 [ -z "$corpus" ] || [ -d "$corpus" ] || fail "--data $corpus is not a folder"
 mkdir -p "$output"
 run=$(mktemp -d "$output/quickstart.XXXX")
+decoding=(--beam 5 --max-len-a 1.5 --max-len-b 10 --post-process sentencepiece --scoring sacrebleu)
 case $arch in
-    seq2drnn*) decoding=(--tree-output "$run/test.trees") ;;
-    *) decoding=(--lenpen 1) training+=(--bert-cache "$run/cache") ;;
+    seq2drnn*) decoding+=(--tree-output "$run/test.trees") ;;
+    *) training+=(--bert-cache "$run/cache") ;;
 esac
 
 if [ -z "$corpus" ]; then
@@ -77,7 +79,7 @@ echo "== Preprocessing $title"
 fairseq-syntax preprocess -s "$source" -t "$target" "${layers[@]}" --vocab-size 4000 \
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$test" --destdir "$run/data"
 
-echo "== Training $arch for ${epochs:=4} epochs"
+echo "== Training $arch for $epochs epochs"
 logged "$run/train.log" fairseq-train "${plugin[@]}" --arch "$arch" "${training[@]}" \
     --share-decoder-input-output-embed --dropout 0.1 --label-smoothing 0.1 --batch-size 48 \
     --optimizer adam --adam-betas '(0.9, 0.98)' --lr-scheduler inverse_sqrt --warmup-updates 100 \
@@ -89,7 +91,7 @@ logged "$run/train.log" fairseq-train "${plugin[@]}" --arch "$arch" "${training[
     done
 
 echo "== Translating held-out sentences of $title"
-logged "$run/test.log" fairseq-generate "${plugin[@]}" --path "$run/checkpoint_best.pt" "${decoding[@]}" \
-    --beam 5 --max-len-a 1.5 --max-len-b 10 --post-process sentencepiece --scoring sacrebleu >/dev/null
+logged "$run/test.log" fairseq-generate "${plugin[@]}" --path "$run/checkpoint_best.pt" \
+    "${decoding[@]}" >/dev/null
 python "$REPOSITORY/scripts/show_translations.py" "$run/test.log" "$run/test.trees" "$title"
 echo "The data, checkpoints and logs are in $run"
