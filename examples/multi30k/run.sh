@@ -13,7 +13,7 @@ decoding=(--beam 5 --max-len-a 1.5 --max-len-b 10)
 data=$work/trees layers=(--target-trees)
 recurrent=(
     --dropout 0.2 --optimizer adam --lr 2e-3 --lr-scheduler inverse_sqrt --warmup-updates 400
-    --batch-size 64 --max-epoch 6 --best-checkpoint-metric bleu --maximize-best-checkpoint-metric
+    --batch-size 64 --max-epoch 6
     --eval-bleu --eval-bleu-args '{"beam": 5, "max_len_a": 1.5, "max_len_b": 10}'
     --eval-bleu-remove-bpe sentencepiece
 )
@@ -58,7 +58,7 @@ fairseq-train "$data" "${plugin[@]}" --task "$task" "${training[@]}" \
     --share-decoder-input-output-embed --label-smoothing 0.1 --adam-betas '(0.9, 0.98)' \
     --clip-norm 1 --seed 1 --save-dir "$work/$model" --no-epoch-checkpoints --log-format simple "$@"
 
-fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$work/$model/checkpoint_best.pt" \
+fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$work/$model/checkpoint_last.pt" \
     "${decoding[@]}" --batch-size 64 --post-process sentencepiece --results-path "$work/$model" \
     --scoring sacrebleu
 

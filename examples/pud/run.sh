@@ -15,8 +15,9 @@ for source in de ru zh; do
         --bert google-bert/bert-base-multilingual-cased --trainpref "$work/pud" --destdir "$work/$source"
     plugin=("$work/$source" --user-dir "$(dirname "$0")/../../fairseq_syntax" --task syntax_translation)
     fairseq-train "${plugin[@]}" --arch sgbd_small --bert-layers 1 --freeze-bert --gat-edge-labels on \
-        --optimizer adam --lr 1e-3 --batch-size 32 --max-epoch 1 --disable-validation \
-        --save-dir "$work/$source" --no-epoch-checkpoints >"$work/$source/train.log"
+        --optimizer adam --lr 1e-3 --batch-size 32 --max-epoch 1 \
+        --valid-subset train --disable-validation --save-dir "$work/$source" \
+        --no-epoch-checkpoints >"$work/$source/train.log"
     fairseq-generate "${plugin[@]}" --path "$work/$source/checkpoint_last.pt" --gen-subset train \
         --beam 1 --max-len-b 10 --batch-size 64 --post-process sentencepiece --scoring sacrebleu \
         --results-path "$work/$source"

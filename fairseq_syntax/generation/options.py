@@ -31,7 +31,7 @@ class SearchOptions:
     score_reference: bool = False
     # These four are flags of the task.
     tree_order: str = "auto"
-    leaf_reward: float = 1.0
+    leaf_reward: float = 0.75
     max_tree_depth: int = 64
     max_target_positions: int = 1024
 
