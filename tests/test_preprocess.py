@@ -12,7 +12,7 @@ from fairseq.data import Dictionary, data_utils
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.vocabularies import load_tree_vocabulary
 from fairseq_syntax.syntax.brackets import read_trees
-from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.syntax.tree import Node, Tree
 
 MICE = "(ROOT (S (NP (NNS Mice)) (VP (VBP run)) (. .)))"
 CATS = "(ROOT (S (NP (NNS Cats)) (VP (VBP sleep)) (. .)))"
@@ -60,11 +60,11 @@ def test_workers_change_nothing(corpus, tree_data, tmp_path):
 
 def test_awkward_words_survive(tmp_path):
     words = ["你好，世界？", "…", "\u200b", "2\u00a01/2", "item(s)", "NP", "</s>", "a\u2028b", "#"]
-    line = " ".join(words)
-    data = preprocess(write(tmp_path, [line], [line], [Tree.flat(words)]), tmp_path / "data")
+    line, tree = " ".join(words), Tree(tuple(Node(1, "NN", word) for word in words))
+    data = preprocess(write(tmp_path, [line], [line], [tree]), tmp_path / "data")
     assert stored(data, "test", "de") == stored(data, "test", "en") == [line]
     data = preprocess(tmp_path, tmp_path / "trees", "--target-trees")
-    assert stored_trees(data, "test") == [Tree.flat(words)]
+    assert stored_trees(data, "test") == [tree]
 
 
 def test_rare_whole_words_become_unknown_and_keep_their_space(tmp_path):
