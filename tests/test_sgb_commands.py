@@ -19,7 +19,10 @@ SGB = f"{SGB_SIZES} --criterion label_smoothed_cross_entropy --optimizer grouped
 
 
 def weights(checkpoint):
-    return load_checkpoint_to_cpu(str(checkpoint))["model"]
+    state = load_checkpoint_to_cpu(str(checkpoint))["model"]
+    # fairseq keeps this one for its type and device, and never initialises it.
+    del state["decoder.embed_positions._float_tensor"]
+    return state
 
 
 def bert_change(checkpoint, bert):

@@ -47,8 +47,6 @@ class SGBDecoder(TransformerDecoderBase):
     ) -> None:
         super().__init__(cfg, dictionary, embed_tokens)
         self.dual = dual
-        for buffer in self.embed_positions.buffers():
-            buffer.zero_()  # fairseq leaves one uninitialised, so equal runs would save unequally.
         for layer in self.layers if dual else ():
             second = layer.build_encoder_attention(layer.embed_dim, cfg)
             layer.encoder_attn = DualAttention(layer.encoder_attn, second)
