@@ -1,7 +1,6 @@
 """A model folder: one model with all that it needs, which works offline and anywhere."""
 
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
 from fairseq_syntax.data.folder import Metadata
+from fairseq_syntax.data.staging import staging_folder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.parsers import ParserSettings
@@ -42,11 +42,8 @@ def export_model(
         trees=vocabularies.trees if task.makes_trees else None,
         graphs=vocabularies.graphs if task.raw_input.needs_graphs else None,
     )
-    parent = destination.resolve().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{destination.name}.", dir=parent) as scratch:
-        folder = replace(vocabularies.folder, path=Path(scratch, "model"))
-        folder.path.mkdir()
+    with staging_folder(destination) as staged:
+        folder = replace(vocabularies.folder, path=staged)
         vocabularies = replace(vocabularies, folder=folder)
         vocabularies.save(dictionaries=True)
         if not metadata.whole_words:

@@ -6,7 +6,6 @@ place only when it is complete.
 """
 
 import pickle
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
 from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
 from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
 from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.staging import staging_folder
 from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.data.workers import map_in_order
@@ -33,9 +33,8 @@ def preprocess(settings: PreprocessSettings) -> str:
     s = settings
     destination = DataFolder(s.destdir, s.source_lang, s.target_lang)
     if s.add_layers:
-        dictionaries = map(destination.dictionary, (s.source_lang, s.target_lang))
-        s = replace(s, srcdict=next(dictionaries), tgtdict=next(dictionaries))
-        s = replace(s, joined_dictionary=False)
+        srcdict, tgtdict = map(destination.dictionary, (s.source_lang, s.target_lang))
+        s = replace(s, srcdict=srcdict, tgtdict=tgtdict, joined_dictionary=False)
     _check_settings(s)
     check_flags(s)
     corpora = {
@@ -43,18 +42,15 @@ def preprocess(settings: PreprocessSettings) -> str:
         for split, prefix in s.prefixes.items()
     }
     bert = BertTokenizer.from_pretrained(s.bert) if s.bert else None
-    parent = s.destdir.resolve().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{s.destdir.name}.", dir=parent) as scratch:
-        staging = replace(destination, path=Path(scratch, "data"))
-        staging.path.mkdir()
+    with staging_folder(s.destdir) as staged:
+        staging = replace(destination, path=staged)
         counts, summaries = Counts(), {}
         for split, corpus in corpora.items():
-            summaries[split] = _read(s, split, corpus, Path(scratch, split), counts)
+            summaries[split] = _read(s, split, corpus, staged.parent / split, counts)
         vocabularies = learn_vocabularies(s, counts, staging, bert)
         for split, corpus in corpora.items():
             binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model))
-            _write(binarizer, Path(scratch, split), summaries[split], s.workers)
+            _write(binarizer, staged.parent / split, summaries[split], s.workers)
             if s.add_layers:
                 check_same_sentences(staging, destination, split, corpus.source or corpus.graphs)
                 for language in (s.source_lang, s.target_lang):
