@@ -1,13 +1,15 @@
 """The `fairseq-syntax` command. Subcommands import torch only when they run."""
 
 import argparse
+import pkgutil
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from fairseq_syntax.cli import export, parse, preprocess, translate
 from fairseq_syntax.errors import InputError
 
-_COMMANDS = (parse, preprocess, export, translate)
+# Every other module here is a subcommand, with `add_arguments` and `run`.
+_COMMANDS = [m.name for m in pkgutil.iter_modules(__path__) if m.name != "arguments"]
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -15,8 +17,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="fairseq-syntax", description="Syntax for machine translation with fairseq."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name in _COMMANDS:
+        module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -27,8 +27,8 @@ Hypothesis = dict[str, Any]
 class TreeSequenceGenerator:
     """Searches for the best trees of a batch, with one model or an ensemble.
 
-    A hypothesis has fairseq's usual keys and `tree`. Its `tokens` are the leaves and an
-    end-of-sentence, and a phrase's log-probability is part of the next leaf's positional score.
+    A hypothesis has fairseq's usual keys, `tree`, and the decided `nodes`. Its `tokens` are the
+    leaves and an end-of-sentence; a phrase's log-probability is part of the next leaf's score.
     """
 
     def __init__(
@@ -127,6 +127,7 @@ class TreeSequenceGenerator:
             "attention": torch.empty(0),
             "alignment": torch.empty(0),
             "tree": self._tree(nodes),
+            "nodes": nodes,
         }
         if self.options.print_alignment:
             # No node stands for the end-of-sentence; it is aligned with the source's.
