@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from fairseq import utils
 from fairseq.dataclass.configs import GenerationConfig
-from torch import nn
+from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.graph import Graph
@@ -52,21 +52,27 @@ class Translator(nn.Module):
         """
         if isinstance(sentences, str | Graph):
             return self.translate([sentences], **options)[0]
+        texts = [s if isinstance(s, str) else s.text for s in sentences]
+        places = [place for place, text in enumerate(texts) if text.strip()]
+        results = [Translation("", 0.0, Tree() if self.task.makes_trees else None)] * len(texts)
+        tokens = self.task.raw_input.encode([sentences[place] for place in places])
+        for place, result in zip(places, self.translate_encoded(tokens, **options)):
+            results[place] = result
+        return results
+
+    def translate_encoded(self, tokens: Sequence[Tensor], **options: Any) -> list[Translation]:
+        """`translate`, for sentences as `task.raw_input.encode` gives them."""
         if unknown := sorted(options.keys() - (vars(GenerationConfig()).keys() - {"nbest"})):
             raise InputError(f"translate has no option {unknown[0]!r}")
         task, models = self.task, list(self.models)
         generator = task.build_generator(models, Namespace(**options))
-        texts = [s if isinstance(s, str) else s.text for s in sentences]
-        places = [place for place, text in enumerate(texts) if text.strip()]
-        results = [Translation("", 0.0, Tree() if task.makes_trees else None)] * len(texts)
-        if not places:
-            return results
-
-        tokens = task.raw_input.encode([sentences[place] for place in places])
+        if not tokens:
+            return []
         dataset = task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens])
         indices = dataset.ordered_indices()
         budget = max(_BATCH_TOKENS, int(dataset.num_tokens_vec(indices).max()))
         device = next(self.parameters()).device
+        results = {}
         for batch in dataset.batch_by_size(indices, max_tokens=budget):
             sample = dataset.collater([dataset[index] for index in batch])
             sample = utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
@@ -74,5 +80,5 @@ class Translator(nn.Module):
             for index, (best, *_) in zip(sample["id"].tolist(), found):
                 text = task.target_dictionary.string(best["tokens"].cpu(), "sentencepiece")
                 score = float(best["score"]) / math.log(2)
-                results[places[index]] = Translation(text, score, best.get("tree"))
-        return results
+                results[index] = Translation(text, score, best.get("tree"))
+        return [results[index] for index in range(len(tokens))]
