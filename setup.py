@@ -38,7 +38,7 @@ setup(
         "sacremoses",
         "scipy",
         "sentencepiece>=0.2",
-        "tabulate",
+        "tabulate[widechars]",
         "torch>=2",
         "torch-geometric>=2.5",
         "tqdm",

@@ -1,0 +1,1 @@
+"""Analyses of translations and models, with their tables, figures and reports."""

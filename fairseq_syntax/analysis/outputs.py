@@ -1,0 +1,75 @@
+"""Where an analysis puts its results: the terminal, and a folder if one is named."""
+
+import argparse
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairseq_syntax.analysis.tables import to_json
+from fairseq_syntax.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The choices of `--json`, `-o` and `--figure-format`. Make it first: it checks the folder."""
+
+    as_json: bool = False
+    folder: Path | None = None
+    figure_format: str = "pdf"
+
+    def __post_init__(self) -> None:
+        if self.folder is not None:
+            _check_writable(self.folder)
+
+    @classmethod
+    def from_args(cls, args: argparse.Namespace) -> "Outputs":
+        return cls(args.json, args.output, args.figure_format)
+
+    def publish(
+        self, results: object, table: str, draw: Callable[[], Mapping[str, "Figure"]] = dict
+    ) -> None:
+        """Print the table or the JSON. Given a folder, save results.json and the figures there.
+
+        `draw` gives the figures by file name, without a suffix. It is called only to save them.
+        """
+        print_utf8(to_json(results) if self.as_json else table)
+        if self.folder is not None:
+            from fairseq_syntax.analysis.figures import save_figure
+
+            self.save_text("results.json", to_json(results) + "\n")
+            for name, figure in draw().items():
+                save_figure(figure, self.folder / f"{name}.{self.figure_format}")
+
+    def save_text(self, name: str, text: str) -> Path:
+        """Write a further file into the folder."""
+        assert self.folder is not None
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / name
+        path.write_bytes(text.encode(errors="backslashreplace"))
+        return path
+
+
+def print_utf8(text: str) -> None:
+    """Print in UTF-8, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    print(text, flush=True)
+
+
+def _check_writable(folder: Path) -> None:
+    """Try the nearest folder that exists, so that a run which fails leaves nothing behind."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"cannot save results in {folder}: {nearest} is not a folder")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"cannot save results in {folder}: {error.strerror}") from None

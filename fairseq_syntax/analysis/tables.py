@@ -1,0 +1,62 @@
+"""Results as text: a table for the terminal, or JSON."""
+
+import dataclasses
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+MISSING = "–"
+
+# Control characters, line separators, overrides of the writing direction, and lone surrogates.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """The text, with an escape such as `\\x1b` for each character that a terminal would obey."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def format_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], formats: str | Sequence[str] = ".2f"
+) -> str:
+    """Aligned columns: text to the left and as it is, even `007`; numbers to the right.
+
+    `formats` is the format of floats, for the table or for each column. None and NaN are a dash.
+    """
+    rows = list(rows)
+    specs = [formats] * len(headers) if isinstance(formats, str) else formats
+    cells = [[format_cell(value, spec) for value, spec in zip(row, specs)] for row in rows]
+    sides = ["left" if any(isinstance(v, str) for v in c) else "right" for c in zip(*rows)]
+    return tabulate(cells, [*map(visible, headers)], disable_numparse=True, colalign=sides or None)
+
+
+def format_cell(value: object, spec: str = ".2f") -> str:
+    """One value as a table shows it."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return format(value, spec) if math.isfinite(value) else MISSING
+    return MISSING if value is None else visible(str(value))
+
+
+def to_json(results: object) -> str:
+    """Strict JSON, with null for NaN and infinity. Takes dataclasses, arrays and paths too."""
+    return json.dumps(_plain(results), ensure_ascii=False, allow_nan=False, indent=2)
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
