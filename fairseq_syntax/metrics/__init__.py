@@ -1,0 +1,1 @@
+"""Scores for translations and for trees. Only quality estimation needs torch."""

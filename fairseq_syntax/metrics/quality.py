@@ -1,0 +1,75 @@
+"""Quality estimation without references, by a TransQuest-style model."""
+
+import logging
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from fairseq_syntax.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 16
+
+
+class QualityModel:
+    """A sequence classifier with one output, which reads a source and its translation as a pair.
+
+    `name` is a name on the hub or a folder. The model runs on a GPU if there is one, unless `cpu`.
+    """
+
+    def __init__(self, name: str, cpu: bool = False) -> None:
+        import torch
+        import transformers
+
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()  # What matters in its report is checked below.
+        try:
+            model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+                name, output_loading_info=True
+            )
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"cannot load the quality model {name}: {error}") from None
+        finally:
+            transformers.logging.set_verbosity(verbosity)
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(f"{name} is no quality model: it has no trained {missing[0]}")
+        if (outputs := model.config.num_labels) != 1:
+            raise InputError(f"{name} is no quality model: it has {outputs} outputs, not one")
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise InputError(f"{name} has no tokeniser files; save them beside the weights")
+        self.model = model.float().to("cuda" if torch.cuda.is_available() and not cpu else "cpu")
+        positions = getattr(model.config, "max_position_embeddings", 514)  # RoBERTa reserves two.
+        self.max_length = min(self.tokenizer.model_max_length, positions - 2)
+        self.signature = (
+            f"model:{name}|maxlen:{self.max_length}|transformers:{transformers.__version__}"
+        )
+
+    def score(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
+        """The raw output for each pair. One that is too long loses the end of its longer side."""
+        import torch
+
+        order = sorted(range(len(sources)), key=lambda i: len(sources[i]) + len(translations[i]))
+        scores = [0.0] * len(order)
+        cut = 0
+        for start in tqdm(range(0, len(order), _BATCH), "estimating", leave=False, disable=None):
+            indices = order[start : start + _BATCH]
+            batch = self.tokenizer(
+                [sources[i] for i in indices],
+                [translations[i] for i in indices],
+                padding=True,
+                truncation=True,
+                max_length=self.max_length,
+                return_tensors="pt",
+            )
+            cut += int((batch["attention_mask"].sum(1) == self.max_length).sum())
+            with torch.inference_mode():
+                outputs = self.model(**batch.to(self.model.device)).logits[:, 0]
+            for index, score in zip(indices, outputs.tolist()):
+                scores[index] = score
+        if cut:
+            logger.warning(
+                "%d pairs reach the limit of %d pieces and end there", cut, self.max_length
+            )
+        return scores

@@ -1,0 +1,117 @@
+"""Reads what is to be scored: a system's translations, references, and files of scores."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping, Sized
+from pathlib import Path
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import compose, read_exact_lines, read_lines
+
+logger = logging.getLogger(__name__)
+
+_RECORD = re.compile(r"\b(?P<kind>[STHD])-(?P<id>\d+)\t(?P<fields>.*)")
+_LOGGER_NOISE = re.compile(r"\d\d:\d\d:\d\d \| [A-Z]+ \| ")
+_BPE_MARK = re.compile(r"\S@@ \S")
+_BPE_SHARE = 0.02  # Fewer lines with the mark than this are taken for text that happens to hold it.
+_PIECE_MARK = "\u2581"
+
+
+def read_output(path: Path) -> list[str]:
+    """A system's translations in input order, from plain text or a log of fairseq-generate."""
+    lines = read_text(path)
+    if any(map(_RECORD.match, lines)):
+        lines = _read_log(path, lines)
+    elif any("| fairseq_cli.generate |" in line for line in lines):
+        raise InputError(f"{path} is a log with no translations; generate it without --quiet")
+    return _join_pieces(path, lines)
+
+
+def read_text(path: Path) -> list[str]:
+    """One sentence a line, spelt exactly as in the file, since sacrebleu reads it so."""
+    lines = list(read_exact_lines(path))
+    if not lines:
+        raise InputError(f"{path} is empty")
+    if number := next((n for n, line in enumerate(lines, 1) if line != compose(line)), 0):
+        problem = "the text is not in Unicode NFC; letters match only if they are encoded alike"
+        logger.warning("%s, line %d: %s", path, number, problem)
+    return lines
+
+
+def read_scores(path: Path) -> list[float]:
+    """One finite number a line."""
+    lines = [line.strip() for line in read_lines(path)]
+    while lines and not lines[-1]:
+        lines.pop()
+    if not lines:
+        raise InputError(f"{path} is empty")
+    scores = [_number(line) for line in lines]
+    for number, (line, score) in enumerate(zip(lines, scores), 1):
+        if not math.isfinite(score):
+            raise InputError.at(path, number, f"expected a number like -0.25, found {line[:40]!r}")
+    return scores
+
+
+def check_same_length(files: Mapping[Path, Sized]) -> None:
+    """Refuse files that do not hold the same number of sentences."""
+    (first, expected), *others = ((path, len(lines)) for path, lines in files.items())
+    for path, length in others:
+        if length != expected:
+            raise InputError(
+                f"the files differ in length: {first} has {expected:,} sentences "
+                f"and {path} has {length:,}"
+            )
+
+
+def _read_log(path: Path, lines: list[str]) -> list[str]:
+    """The best hypothesis of each sentence. H- lines stand in where there are no D- lines."""
+    # A progress bar may have left its text at the start of a line.
+    records = [(n, match) for n, line in enumerate(lines, 1) if (match := _RECORD.search(line))]
+    wanted = "D" if any(match["kind"] == "D" for _, match in records) else "H"
+    best: dict[int, tuple[float, str]] = {}
+    previous, last = -1, 0
+    for number, match in records:
+        kind, index = match["kind"], int(match["id"])
+        if index in best and (index != previous or kind == "S"):
+            problem = f"sentence {index} comes a second time; does the file hold several runs?"
+            raise InputError.at(path, number, problem)
+        previous, last = index, max(last, index)
+        if kind != wanted:
+            continue
+        field, _, text = match["fields"].partition("\t")
+        if math.isnan(score := _number(field)):
+            problem = f"expected a score after {kind}-{index}, found {field[:40]!r}"
+            raise InputError.at(path, number, problem)
+        if "\r" in text or _LOGGER_NOISE.search(text):
+            problem = "other output broke into this translation; keep stderr out of the log"
+            raise InputError.at(path, number, problem)
+        if index not in best or score > best[index][0]:
+            best[index] = score, text
+    if len(best) <= last:
+        missing = next(index for index in range(last + 1) if index not in best)
+        raise InputError(
+            f"{path} has no translation of sentence {missing} ({last + 1 - len(best):,} missing); "
+            "the run was cut short, was one shard, or skipped long inputs"
+        )
+    return [best[index][1] for index in range(len(best))]
+
+
+def _join_pieces(path: Path, lines: list[str]) -> list[str]:
+    """Undo SentencePiece. BPE is refused, since the text under it is still tokenised."""
+    filled = list(filter(None, lines))
+    if sum(line.startswith(_PIECE_MARK) for line in filled) > len(filled) / 2:
+        return [line.replace(" ", "").replace(_PIECE_MARK, " ").strip() for line in lines]
+    if len(marked := list(filter(_BPE_MARK.search, filled))) > _BPE_SHARE * len(filled):
+        raise InputError(
+            f"{path} still has BPE's @@ marks, as in {marked[0][:60]!r}; remove them "
+            "(--post-process subword_nmt) and detokenise (--tokenizer moses) before scoring"
+        )
+    return lines
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
