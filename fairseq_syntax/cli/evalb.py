@@ -1,0 +1,72 @@
+"""Score trees against gold trees, as EVALB does."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from fairseq_syntax.metrics.bracket_report import CUT_OFF, report
+from fairseq_syntax.metrics.tree_files import read_pairs
+
+_SCORES = {"precision": "precision", "recall": "recall", "f1": "F1", "exact_match": "exact match"}
+_SENTENCES = {
+    "sentences": "Sentences",
+    "scored": "Scored",
+    "skipped": "Left out: no parse, or only punctuation",
+    "word_errors": "Left out: the words differ",
+    "tag_errors": "Left out: punctuation tags differ",
+    "malformed": "Left out: malformed",
+}
+_OTHERS = {
+    "average_crossing": "Crossing brackets a sentence",
+    "no_crossing": "No crossing",
+    "two_or_fewer_crossing": "At most two crossings",
+    "tagging_accuracy": "Tagging accuracy",
+}
+_LINES_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("gold", type=Path, metavar="GOLD", help="a treebank, one tree a line, or a --tree-output")
+    add("test", type=Path, metavar="TEST", help="likewise; (ROOT) stands for a failed parse")
+    add("--gold-tags", action="store_true", help="put the gold tags on the test words first")
+    add("--json", action="store_true", help="print JSON in place of the tables")
+
+
+def run(args: argparse.Namespace) -> None:
+    from fairseq_syntax.analysis.outputs import Outputs
+
+    results = report(read_pairs(args.gold, args.test), args.gold_tags)
+    Outputs(args.json).publish(results, "\n\n".join([*_tables(results), *_notes(results)]))
+
+
+def _tables(results: dict[str, Any]) -> list[str]:
+    from fairseq_syntax.analysis.tables import format_table
+
+    columns = results, results[f"up_to_{CUT_OFF}_words"]
+    unlabelled = [column["unlabelled"] for column in columns]
+    summary = [
+        [prefix + title, *(column[key] for column in source)]
+        for prefix, titles, source in (
+            ("", _SENTENCES, columns),
+            ("Labelled ", _SCORES, columns),
+            ("Unlabelled ", _SCORES, unlabelled),
+            ("", _OTHERS, columns),
+        )
+        for key, title in titles.items()
+    ]
+    labels = [[label, *scores.values()] for label, scores in results["labels"].items()]
+    return [
+        format_table(["", "All", f"Up to {CUT_OFF} words"], summary),
+        format_table(["Label", "Precision", "Recall", "F1", "Matched", "Gold", "Test"], labels),
+    ]
+
+
+def _notes(results: dict[str, Any]) -> list[str]:
+    notes = []
+    if lines := [str(sentence["line"]) for sentence in results["left_out"]]:
+        shown = ", ".join(lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN))
+        notes.append(f"No score counts the {len(lines):,} left out. Their lines in TEST: {shown}")
+    if results["tag_errors"]:
+        notes.append("--gold-tags scores the sentences whose punctuation tags differ.")
+    return notes

@@ -1,0 +1,68 @@
+import json
+import shutil
+from statistics import fmean
+
+import pytest
+import torch
+import transformers
+from commands import lines, run
+from tiny_bert import WINDOW, build_bert
+from tokenizers.processors import RobertaProcessing
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.metrics.quality import QualityModel
+
+
+@pytest.fixture(scope="module")
+def encoder(corpus, tmp_path_factory):
+    folder = build_bert(tmp_path_factory.mktemp("xlmr"), corpus / "valid.de", "xlm-roberta")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.backend_tokenizer.post_processor = RobertaProcessing(("</s>", 2), ("<s>", 0))
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def add_head(encoder, folder, outputs):
+    shutil.copytree(encoder, folder)
+    model = transformers.XLMRobertaForSequenceClassification.from_pretrained(
+        encoder, num_labels=outputs
+    )
+    model.save_pretrained(folder)
+    return model.eval()
+
+
+def test_scores_are_the_raw_outputs_of_each_pair_alone(encoder, corpus, tmp_path, caplog):
+    model = add_head(encoder, tmp_path / "model", outputs=1)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    short = [line[: 4 + i] for i, line in enumerate(lines(corpus / "valid.de"))]
+    sources, outputs = [*short, "Hund", "Hund " * 99], [*reversed(short), "", "dog"]
+    expected = []
+    for source, output in zip(sources, outputs):
+        pair = tokenizer([source], [output], truncation=True, max_length=WINDOW)["input_ids"]
+        assert pair[0].count(tokenizer.sep_token_id) == 3
+        expected.append(model(torch.tensor(pair)).logits.item())
+    for name, text in (("source", sources), ("output", outputs)):
+        (tmp_path / name).write_text("\n".join(text), encoding="utf-8")
+
+    files = [tmp_path / "output", "--source", tmp_path / "source", "--qe-model", tmp_path / "model"]
+    results = json.loads(run("fairseq-syntax", "score", *files, "--sentences --json --cpu"))
+    assert max(expected) - min(expected) > 0.01
+    assert results["sentences"] == [{"qe": pytest.approx(x, abs=1e-5)} for x in expected]
+    assert results["qe"] == pytest.approx(fmean(expected), abs=1e-5)
+    assert results["signatures"]["qe"].startswith(f"model:{tmp_path / 'model'}|")
+    assert f"limit of {WINDOW} pieces" in caplog.text
+
+
+def test_only_a_trained_head_with_one_output_is_accepted(encoder, tmp_path):
+    add_head(encoder, tmp_path / "two", outputs=2)
+    add_head(encoder, tmp_path / "bare", outputs=1)
+    for path in tmp_path.glob("bare/*token*"):
+        path.unlink()
+    for folder, message in (
+        (encoder, "no trained classifier"),
+        (tmp_path / "two", "2 outputs, not one"),
+        (tmp_path / "bare", "no tokeniser files|cannot load"),
+        (tmp_path, "cannot load"),
+    ):
+        with pytest.raises(InputError, match=message):
+            QualityModel(str(folder))
