@@ -27,11 +27,12 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["fairseq_syntax", "fairseq_syntax.*"]),
+    package_data={"fairseq_syntax.analysis": ["*.html"]},
     py_modules=["fairseq_syntax_startup"],
     install_requires=[
         "filelock",
         "jinja2",
-        "matplotlib>=3.6",
+        "matplotlib>=3.10",
         "numpy",
         "regex",
         "sacrebleu>=2",

@@ -41,7 +41,7 @@ def _installed_fonts() -> Iterator[tuple[str, FT2Font]]:
             font = FT2Font(path)
         except (OSError, RuntimeError):
             continue
-        if font.scalable:
+        if font.scalable and "LastResort" not in font.postscript_name:  # That one draws boxes.
             yield path, font
 
 

@@ -23,16 +23,22 @@ def visible(text: str) -> str:
 
 
 def format_table(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], formats: str | Sequence[str] = ".2f"
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    formats: str | Sequence[str] = ".2f",
+    text_columns: int | None = None,
 ) -> str:
     """Aligned columns: text to the left and as it is, even `007`; numbers to the right.
 
     `formats` is the format of floats, for the table or for each column. None and NaN are a dash.
+    Where numbers come formatted, `text_columns` says how many leading columns are text.
     """
     rows = list(rows)
     specs = [formats] * len(headers) if isinstance(formats, str) else formats
     cells = [[format_cell(value, spec) for value, spec in zip(row, specs)] for row in rows]
     sides = ["left" if any(isinstance(v, str) for v in c) else "right" for c in zip(*rows)]
+    if text_columns is not None:
+        sides = ["left" if index < text_columns else "right" for index in range(len(sides))]
     return tabulate(cells, [*map(visible, headers)], disable_numparse=True, colalign=sides or None)
 
 

@@ -1,0 +1,24 @@
+"""Prints a comparison, and saves its JSON, figures and report."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from fairseq_syntax.analysis.compare import Comparison
+from fairseq_syntax.analysis.compare_answer import answer, notes
+from fairseq_syntax.analysis.compare_terminal import format_comparison
+from fairseq_syntax.analysis.outputs import Outputs
+
+
+def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
+    """Returns the report's path, if there is a folder to save it in."""
+    answers = {name: answer(comparison, name) for name in comparison.systems}
+    results = {"answers": answers} | asdict(comparison) | {"notes": notes(comparison)}
+    if outputs.folder is None:
+        outputs.publish(results, format_comparison(comparison))
+        return None
+    from fairseq_syntax.analysis.compare_figures import draw_comparison
+    from fairseq_syntax.analysis.compare_report import render_report
+
+    figures = draw_comparison(comparison)
+    outputs.publish(results, format_comparison(comparison), lambda: figures)
+    return outputs.save_text("report.html", render_report(comparison, figures))

@@ -1,0 +1,44 @@
+"""A comparison for the terminal. The answer comes last, where it stays on the screen."""
+
+import textwrap
+
+from fairseq_syntax.analysis.compare import Comparison, Example, metric_title
+from fairseq_syntax.analysis.compare_answer import answer, caveat, notes
+from fairseq_syntax.analysis.compare_tables import Table, group_table, overall_table, score_format
+from fairseq_syntax.analysis.tables import format_table, visible
+
+
+def format_comparison(comparison: Comparison) -> str:
+    parts = []
+    spec = score_format(comparison)
+    for name, system in comparison.systems.items():
+        title = f"{name} against {comparison.baseline}: sentence {metric_title(comparison.metric)}"
+        parts += [visible(title), _format(group_table(comparison, system))]
+        extremes = {"Gained most": system.gained_most, "Lost most": system.lost_most}
+        parts.append("\n".join(_list(title, found, spec) for title, found in extremes.items()))
+    parts += map(_wrap, [caveat(comparison), *notes(comparison)])
+    parts += [_format(overall_table(comparison)), "Did syntax help, and where?"]
+    for name in comparison.systems:
+        said = answer(comparison, name)
+        details = textwrap.indent(_wrap(f"{said.evidence} {said.where}"), "  ")
+        parts.append(f"{visible(name)}\n  {said.headline}\n{details}")
+    return "\n\n".join(parts)
+
+
+def _format(table: Table) -> str:
+    """Each section's title goes on a line above, from the start of its first column."""
+    headers = [header for section in table.sections.values() for header in section]
+    rows = [[cell.text for cell in row] for row in table.rows]
+    text = format_table(headers, rows, text_columns=table.name_columns)
+    widths = iter(len(rule) + 2 for rule in text.split("\n")[1].split())
+    titles = (t.ljust(sum(next(widths) for _ in columns)) for t, columns in table.sections.items())
+    return f"{''.join(titles).rstrip()}\n{text}"
+
+
+def _list(title: str, examples: list[Example], spec: str) -> str:
+    lines = ", ".join(f"line {example.line} ({example.gain:+{spec}})" for example in examples)
+    return _wrap(f"{title}: {lines or 'none'}")
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(visible(text), 98, break_long_words=False, break_on_hyphens=False)
