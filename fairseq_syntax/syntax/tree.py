@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fairseq_syntax.syntax.drawing import draw_svg
+
 ROOT = "ROOT"
 UNKNOWN_PHRASE = "X"
 UNKNOWN_TAG = "XX"
@@ -68,6 +70,10 @@ class Tree:
                 parts.append(f" {escape(word)})")
             open_phrases = depth + (word is None)
         return "".join(parts) + ")" * open_phrases
+
+    def _repr_svg_(self) -> str:
+        """The drawing that a notebook shows."""
+        return draw_svg([Node(0, ROOT), *self.nodes])
 
 
 def escape(text: str) -> str:
