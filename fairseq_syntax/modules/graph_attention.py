@@ -1,5 +1,8 @@
 """Graph attention (Veličković et al. 2018) over dependency edges."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -38,3 +41,19 @@ class GraphAttention(nn.Module):
         for index, layer in enumerate(self.layers):
             words = layer(self.dropout(F.elu(words)) if index else words, edges, features)
         return words
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Tensor]]:
+        """A list that gains each layer's attention [M, M, heads] as it runs: row i is word i's."""
+        recorded: list[Tensor] = []
+
+        def record(layer: nn.Module, inputs: tuple, weights: Tensor) -> None:
+            attended, attending = inputs[0]
+            size = int(attending.max()) + 1
+            dense = weights.new_zeros(size, size, weights.size(1))
+            recorded.append(dense.index_put((attending, attended), weights.detach()))
+
+        with ExitStack() as hooks:
+            for layer in self.layers:
+                hooks.enter_context(layer.register_edge_update_forward_hook(record))
+            yield recorded

@@ -1,0 +1,133 @@
+"""Translates one sentence, and keeps what the decoder and GAT attended to."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import torch
+from fairseq import utils
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from fairseq_syntax.analysis.figures import to_svg
+from fairseq_syntax.analysis.inspection_canvas import draw_panels
+from fairseq_syntax.analysis.inspection_graph import GraphWeights
+from fairseq_syntax.analysis.inspection_map import AttentionMap, Step
+from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.hub import Translator
+from fairseq_syntax.syntax.drawing import cells
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import compose
+from fairseq_syntax.syntax.tree import Tree
+
+MAX_SOURCE, MAX_STEPS = 120, 300
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A translation and its attention. In a notebook it shows its figure."""
+
+    text: str
+    tree: str | None
+    attention: AttentionMap
+    graph: GraphWeights | None
+
+    def figure(self) -> Figure:
+        return draw_panels(part.draw for part in (self.graph, self.attention) if part)
+
+    def table(self) -> str:
+        lines = "\n".join(visible(line) for line in (self.text, self.tree) if line)
+        return "\n\n".join([lines, *(p.table() for p in (self.attention, self.graph) if p)])
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self.figure())
+
+
+def inspect_sentence(
+    translator: Translator, sentence: str | Graph, beam: int = 5, max_len_b: int = 200
+) -> Inspection:
+    """Look into the best translation of raw text, which is parsed if need be, or of a parse."""
+    task, models = translator.task, list(translator.models)
+    if not (sentence.strip() if isinstance(sentence, str) else sentence.words):
+        raise InputError("the sentence is empty")
+    if isinstance(sentence, str) and task.raw_input.needs_graphs:
+        (sentence,) = task.raw_input._parse([compose(sentence)])
+    tokens = task.raw_input.encode([sentence])
+    _check_size(len(tokens[0]), MAX_SOURCE, "the sentence has {} tokens")
+
+    dataset = task.build_dataset_for_inference(tokens, [len(tokens[0])])
+    device = next(translator.parameters()).device
+    sample = utils.apply_to_sample(lambda x: x.to(device), dataset.collater([dataset[0]]))
+    # fairseq's own generator always keeps the attention.
+    alignment = "soft" if task.makes_trees else None
+    options = Namespace(beam=beam, max_len_b=max_len_b, print_alignment=alignment)
+    encoder = models[0].encoder
+    gat = getattr(encoder, "gat", None)
+    with gat.recording() if gat else nullcontext([]) as layers:
+        ((best, *_),) = task.inference_step(task.build_generator(models, options), models, sample)
+
+    graph = None
+    if gat and isinstance(sentence, Graph):
+        edges = sample["net_input"]["graph"]["edges"][encoder.edges]
+        graph = _graph_weights(sentence, encoder.edges, edges, layers)
+    text = task.target_dictionary.string(best["tokens"].cpu(), "sentencepiece")
+    tree = str(best["tree"]) if task.makes_trees else None
+    return Inspection(text, tree, _attention_map(task, tokens[0], best), graph)
+
+
+def _attention_map(task: Any, source: Tensor, hypothesis: dict[str, Any]) -> AttentionMap:
+    if task.makes_trees:
+        steps = _tree_steps(hypothesis["nodes"], hypothesis["tree"], task.vocabularies.trees)
+        weights = hypothesis["nodes"].attention
+    elif hypothesis["attention"].numel():
+        steps = [Step(_label(task.target_dictionary[i])) for i in hypothesis["tokens"].tolist()]
+        weights = hypothesis["attention"].t()
+    else:
+        raise InputError("this model's decoder has no attention to show")
+    _check_size(len(steps), MAX_STEPS, "the output, which --max-len-b can cap, has {} columns")
+    labels = [_label(task.source_dictionary[i]) for i in source.tolist()]
+    return AttentionMap(labels, steps, weights.float().cpu().numpy())
+
+
+def _tree_steps(nodes: Nodes, tree: Tree, vocabulary: TreeVocabulary) -> list[Step]:
+    """The decoder's leaves are pieces. Each of the tree's tags goes to its word's first piece."""
+    starts = accumulate(map(len, tree.words), initial=0)
+    tags = dict(zip(starts, (node.label for node in tree.nodes if node.word is not None)))
+    steps, place = [], 0
+    for depth, is_leaf, label in torch.stack([nodes.depth, nodes.is_leaf, nodes.label], 1).tolist():
+        if is_leaf:
+            piece = vocabulary.words[label]
+            size = len(piece.replace(SPACE, ""))
+            steps.append(Step(_label(piece), depth, tag=tags.get(place, "") if size else ""))
+            place += size
+        else:
+            steps.append(Step(vocabulary.phrases[label], depth, is_phrase=True))
+    return steps
+
+
+def _graph_weights(
+    parse: Graph, kind: str, edges: Tensor, layers: Sequence[Tensor]
+) -> GraphWeights:
+    """`edges` [2, E] are those that GAT read, and `layers` its attention [W, W, heads]."""
+    heads = edges.new_zeros(len(parse.words)).index_put((edges[1],), edges[0] + 1).tolist()
+    relations = list(parse.relations) if kind == "parse" else [""] * len(heads)
+    weights = torch.stack(list(layers)).float().mean(dim=3).cpu().numpy()
+    return GraphWeights(kind, list(parse.words), heads, relations, weights)
+
+
+def _label(piece: str) -> str:
+    """A piece without its space. One that goes on with a word, as `ing` may, gets a dot: `·ing`."""
+    goes_on = piece[0].isalnum() and cells(piece[0]) == 1
+    return "·" * goes_on + (piece.removeprefix(SPACE) or SPACE)
+
+
+def _check_size(size: int, limit: int, problem: str) -> None:
+    if size > limit:
+        raise InputError(f"{problem.format(size)}; a legible picture holds at most {limit}")

@@ -1,0 +1,65 @@
+"""Show one sentence's output tree, its attention over the source, and GAT's weights."""
+
+import argparse
+import os
+from pathlib import Path
+
+import fairseq_syntax
+from fairseq_syntax.analysis.outputs import Outputs
+from fairseq_syntax.cli.arguments import (
+    add_outputs,
+    add_parser_choice,
+    keep_fairseq_quiet,
+    positive,
+)
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
+from fairseq_syntax.syntax.graph import Graph
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a folder from fairseq-syntax export")
+    add("input", metavar="SENTENCE", help="raw text in quotes, or a .conllu file")
+    add("--number", type=positive, metavar="N", help="which sentence of the file (default: 1)")
+    add("--beam", type=positive, default=5, metavar="N", help="default: 5")
+    add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
+    add("--cpu", action="store_true", help="do not use a GPU")
+    add_parser_choice(parser)
+    add_outputs(parser, "the picture and results.json")
+
+
+def run(args: argparse.Namespace) -> None:
+    keep_fairseq_quiet()
+    outputs = Outputs.from_args(args)
+    sentence = _sentence(args.input, args.number)
+    translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
+    import torch
+
+    from fairseq_syntax.analysis.inspection import inspect_sentence
+
+    if torch.cuda.is_available() and not args.cpu:
+        translator.cuda()
+    found = inspect_sentence(translator, sentence, args.beam, args.max_len_b)
+    outputs.publish(found, found.table(), lambda: {"inspect": found.figure()})
+
+
+def _sentence(given: str, number: int | None) -> str | Graph:
+    if number or given.endswith((".conllu", ".conllu.gz")):
+        return _pick(Path(given), number or 1)
+    if os.path.isfile(given):
+        raise InputError(f"{given} is a file: give the sentence itself, or --number for CoNLL-U")
+    if any("\ud800" <= character <= "\udfff" for character in given):
+        raise InputError("the sentence is not UTF-8")
+    return given
+
+
+def _pick(path: Path, number: int) -> Graph:
+    count = 0
+    for count, record in enumerate(split_graphs(path), 1):
+        if count == number:
+            graph = parse_graph_at(path, record)
+            if not graph.words:
+                raise InputError.at(path, record.line, f"sentence {number} has no words")
+            return graph
+    raise InputError(f"{path} has {count} sentences, so there is no sentence {number}")
