@@ -1,0 +1,79 @@
+"""Score models as more and more source nouns become the unknown token."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import fairseq_syntax
+from fairseq_syntax.analysis.outputs import Outputs
+from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("models", nargs="+", type=Path, metavar="MODEL", help="folders from fairseq-syntax export")
+    add("--source", type=Path, required=True, metavar="CONLLU", help="the parsed test set")
+    add("--ref", type=Path, action="append", required=True, help="references; may be repeated")
+    add("--nouns", type=positive, default=3, metavar="N", help="most unknown nouns (default: 3)")
+    add("--upos", default="NOUN", metavar="TAG,TAG", help="what counts as a noun (default: NOUN)")
+    add("--seed", type=int, default=1, metavar="N", help="picks the nouns (default: 1)")
+    add("--limit", type=positive, metavar="N", help="use the first N sentences with enough nouns")
+    add("--metrics", default="bleu,chrf,ribes", metavar="NAME,NAME", help="default: %(default)s")
+    add("--samples", type=positive, default=3, metavar="N", help="sentences to show (default: 3)")
+    add("--beam", type=positive, default=5, metavar="N", help="default: 5")
+    add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
+    add("--cpu", action="store_true", help="do not use a GPU")
+    add_outputs(parser, "results.json, the plot and all translations")
+
+
+def run(args: argparse.Namespace) -> None:
+    keep_fairseq_quiet()
+    outputs = Outputs.from_args(args)
+    models, language = _named(args.models), _target_language(args.models)
+    fairseq_syntax.register()
+    import torch
+
+    from fairseq_syntax.analysis.robustness import Trial
+
+    tags = [tag.strip().upper() for tag in args.upos.split(",")]
+    trial = Trial.read(args.source, args.ref, args.nouns, tags, args.seed, args.limit)
+    metrics = trial.metrics([name.strip().lower() for name in args.metrics.split(",")], language)
+    device = "cuda" if torch.cuda.is_available() and not args.cpu else "cpu"
+    options = {"beam": args.beam, "max_len_b": args.max_len_b}
+    translations = {
+        name: trial.translate(fairseq_syntax.load(folder).to(device), **options)
+        for name, folder in models.items()
+    }
+    results = trial.score(translations, metrics, args.samples)
+    outputs.publish(results, results.table(), lambda: {"robustness": results.figure()})
+    if outputs.folder:
+        files = {f"reference{n}.txt": lines for n, lines in enumerate(trial.references, 1)}
+        for name, levels in translations.items():
+            files |= {f"{quote(name, safe='')}.{k}.txt": lines for k, lines in enumerate(levels)}
+        for name, lines in files.items():
+            outputs.save_text(name, "".join(f"{line}\n" for line in lines))
+
+
+def _named(folders: Sequence[Path]) -> dict[str, Path]:
+    """A system is named after its folder, or by the whole path where two names are alike."""
+    for names in ([f.absolute().name for f in folders], [*map(str, folders)]):
+        if len(set(names)) == len(folders):
+            return dict(zip(names, folders))
+    raise InputError("a model is named twice")
+
+
+def _target_language(folders: Sequence[Path]) -> str:
+    """Every folder is looked at before the first is decoded, which may take long."""
+    from fairseq_syntax.data.folder import Metadata
+
+    pairs = {}
+    for folder in folders:
+        if not (metadata := Metadata.load(folder)):
+            raise InputError(f"{folder} is not a model folder: fairseq-syntax export makes one")
+        pairs[metadata.source_lang, metadata.target_lang] = folder
+    if len(pairs) > 1:
+        listed = ", ".join(f"{folder} is {'-'.join(pair)}" for pair, folder in pairs.items())
+        raise InputError(f"the models differ in their languages: {listed}")
+    return next(iter(pairs))[1]
