@@ -88,7 +88,7 @@ def test_sentence_scores_of_one_metric_are_a_file_of_scores(arguments, write, ca
 def test_a_log_is_put_in_input_order_however_it_was_saved(write, tmp_path):
     expected = ["", "the best one", *(f"D-{i} stays" for i in range(2, 10)), "ten"]
     zipped = tmp_path / "log.gz"
-    zipped.write_bytes(gzip.compress(LOG.replace("\n", "\r\n").rstrip().encode("utf-8-sig")))
+    zipped.write_bytes(gzip.compress(LOG.replace("\n", " \r\n").rstrip().encode("utf-8-sig")))
     assert read_output(write(LOG)) == read_output(zipped) == expected
 
 

@@ -29,8 +29,8 @@ def read_output(path: Path) -> list[str]:
 
 
 def read_text(path: Path) -> list[str]:
-    """One sentence a line, spelt exactly as in the file, since sacrebleu reads it so."""
-    lines = list(read_exact_lines(path))
+    """One sentence a line, without final spaces but not normalised, as sacrebleu reads it."""
+    lines = [line.rstrip(" ") for line in read_exact_lines(path)]
     if not lines:
         raise InputError(f"{path} is empty")
     if number := next((n for n, line in enumerate(lines, 1) if line != compose(line)), 0):
