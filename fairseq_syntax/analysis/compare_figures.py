@@ -5,7 +5,9 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from fairseq_syntax.analysis.compare import Comparison, metric_title
 from fairseq_syntax.analysis.compare_groups import Group
@@ -56,16 +58,16 @@ def _scores(comparison: Comparison, colours: dict[str, str]) -> Figure:
 def _lengths(comparison: Comparison, name: str, colour: str) -> Figure:
     """Both systems' mean scores by source length."""
     assert comparison.length
-    groups = comparison.systems[name].lengths
+    groups, shades = comparison.systems[name].lengths, (GREY, colour)
     with new_figure(_WIDTH, 2.9) as figure:
         panels = figure.subplots(1, 3, sharey=True)
         for axes, selection, title in zip(panels, SELECTIONS, selection_titles(comparison)):
             tests = [getattr(group, selection) for group in groups]
             means = np.array([(t.baseline_mean, t.system_mean) for t in tests], float).T
-            bars = [
-                axes.bar(np.arange(3) + shift, heights, 0.36, color=shade)
-                for shift, heights, shade in zip((-0.19, 0.19), means, (GREY, colour))
-            ]
+            opacities = [1 if test.count >= MIN_SENTENCES else 0.3 for test in tests]
+            for shift, heights, shade in zip((-0.19, 0.19), means, shades):
+                fills = [to_rgba(shade, opacity) for opacity in opacities]
+                axes.bar(np.arange(3) + shift, heights, 0.36, color=fills)
             labels = [f"{g.name} n={t.count}".replace(" ", "\n") for g, t in zip(groups, tests)]
             axes.set_xticks(range(3), labels)
             axes.set(title=title, xlim=(-0.6, 2.6))
@@ -73,7 +75,8 @@ def _lengths(comparison: Comparison, name: str, colour: str) -> Figure:
         panels[0].set_ylabel(f"mean sentence {metric_title(comparison.metric)}")
         panels[1].set_xlabel(f"source length in {comparison.length.unit}")
         names = [_label(comparison.baseline), _label(name)]
-        add_legend(figure, [b[0] for b in bars], names, loc="outside upper center", ncols=2)
+        patches = [Patch(color=shade) for shade in shades]
+        add_legend(figure, patches, names, loc="outside upper center", ncols=2)
     return figure
 
 

@@ -59,8 +59,9 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 @contextmanager
 def new_figure(width: float = 6.4, height: float = 3.6, **options: Any) -> Iterator[Figure]:
     """A figure of that size in inches. Draw on it inside the block, where the style holds."""
+    options.setdefault("layout", "constrained")
     with _house_style():
-        yield Figure(figsize=(width, height), **{"layout": "constrained"} | options)
+        yield Figure(figsize=(width, height), **options)
 
 
 def add_legend(
