@@ -151,6 +151,7 @@ def test_each_node_stands_over_its_own_weights_and_no_labels_collide(both):
         x, y = texts[step.label].get_position()
         assert x == pytest.approx(corners[..., 0].mean()) and y < corners[..., 1].min()
         assert column.get_array().ravel().tolist() == weights.tolist()
+        assert column.get_clim() == (0, 1)
     for token, (top, bottom) in zip(both.attention.source, pairwise(corners)):
         assert top[0, 1] < texts[token].get_position()[1] < bottom[0, 1]
     renderer = FigureCanvasAgg(figure).get_renderer()

@@ -66,7 +66,7 @@ def test_spacing_survives_and_a_noun_inside_a_contraction_stays():
     tokens += [("小", 1, False), ("狗", 1, False), ("肉", 1, False), ("。", 1, False)]
     graph = replace(
         Graph.chain(["(", "Hund", ")", "auf", "das", "小", "狗", "肉", "。"]),
-        tags=tuple(["X", "NOUN", "X", "NOUN", "NOUN", "X", "NOUN", "NOUN", "X"]),
+        tags=("X", "NOUN", "X", "NOUN", "NOUN", "X", "NOUN", "NOUN", "X"),
         tokens=tuple(map(Token._make, tokens)),
         text="(Hund) aufs 小狗肉。",
     )

@@ -68,7 +68,7 @@ def inspect_sentence(
     # fairseq's own generator always keeps the attention.
     alignment = "soft" if task.makes_trees else None
     options = Namespace(beam=beam, max_len_b=max_len_b, print_alignment=alignment)
-    encoder = models[0].encoder
+    encoder: Any = models[0].encoder
     gat = getattr(encoder, "gat", None)
     with gat.recording() if gat else nullcontext([]) as layers:
         ((best, *_),) = task.inference_step(task.build_generator(models, options), models, sample)

@@ -65,7 +65,7 @@ class GraphWeights:
                 _draw_ribbon(canvas, *ends, base, height)
                 if relation := self.relations[word]:
                     label = f"← {relation}" if word < head else f"{relation} →"
-                    canvas.text(np.mean(ends), base - height - 6, label, SMALL_SIZE)
+                    canvas.text(float(np.mean(ends)), base - height - 6, label, SMALL_SIZE)
             right = _draw_key(canvas, base + 34) if number == len(self.weights) else 0
             canvas.end_panel(max(sides[-1], right), base + (38 if right else 12))
 

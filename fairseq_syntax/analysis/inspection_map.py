@@ -61,8 +61,8 @@ class AttentionMap:
             canvas.text(left - 6, y + _ROW / 2, token, ha="right")
         for step, weights, sides in zip(self.steps, self.weights, pairwise(edges)):
             colours = _PHRASES if step.is_phrase else _WORDS
-            style = {"vmin": 0, "vmax": 1, "edgecolors": "white", "linewidth": 1.0}
-            canvas.axes.pcolormesh(sides, rows, weights[:, None], cmap=colours, **style)
+            column = canvas.axes.pcolormesh(sides, rows, weights[:, None], cmap=colours)
+            column.set(clim=(0, 1), edgecolor="white", linewidth=1)
         right = _draw_scale(canvas, left, rows[-1] + 12, bool(depth))
         canvas.end_panel(max(edges[-1], right), rows[-1] + 18)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +23,7 @@ class GraphAttention(nn.Module):
 
         super().__init__()
         edge_dim = dim // heads if relations else None
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             GATConv(width, dim // heads, heads, add_self_loops=False, edge_dim=edge_dim)
             for width in [input_dim, *[dim] * (layers - 1)]
         )
