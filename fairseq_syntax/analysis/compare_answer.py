@@ -113,12 +113,13 @@ def _where(comparison: Comparison, system: SystemResult) -> str:
     gains = [group for group in changed if (group.all.gain or 0.0) > 0]
     losses = [group for group in changed if (group.all.gain or 0.0) < 0]
     special = [group for group in groups if is_significant(group.contrast_p_corrected)]
+    contrasted = any(group.contrast_p_corrected is not None for group in groups)
     sentences = {
         f"It gains in these groups: {listed(gains)}.": gains,
         f"It loses in these groups: {listed(losses)}.": losses,
         f"No {kinds} shows a significant gain or loss.": not changed,
         f"Significantly unlike the rest: {listed(special, against_rest=True)}.": special,
-        "No group differs significantly from the rest.": changed and not special,
+        "No group differs significantly from the rest.": changed and contrasted and not special,
         "To see relations too, pass a parsed source in CoNLL-U.": not system.relations,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
