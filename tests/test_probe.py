@@ -93,12 +93,12 @@ def test_f1_equals_the_harmonic_mean_of_precision_and_recall():
         assert scores[name].count == (gold == label).sum()
 
 
-@pytest.mark.parametrize(("layers", "skip"), [(0, False), (1, False), (2, False), (2, True)])
-def test_an_edge_sees_as_many_words_further_as_there_are_layers(layers, skip):
+@pytest.mark.parametrize("layers", [0, 1, 2])
+def test_an_edge_sees_as_many_words_further_as_there_are_layers(layers):
     torch.manual_seed(0)
     words = torch.randn(6, 5, requires_grad=True)
     chain = torch.stack([torch.arange(5), torch.arange(1, 6)])
-    EdgeProbe(5, 3, 16, layers, 2, skip).eval()(words, chain)[0].sum().backward()
+    EdgeProbe(5, 3, 16, layers, 2).eval()(words, chain)[0].sum().backward()
     assert words.grad.any(dim=1).tolist() == [word < 2 + layers for word in range(6)]
 
 

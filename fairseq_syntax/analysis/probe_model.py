@@ -26,7 +26,6 @@ class ProbeSettings:
     layers: Sequence[int]
     heads: Sequence[int]
     dim: int
-    skip: bool
     lr: Sequence[float]
     epochs: int
     seed: int
@@ -50,24 +49,25 @@ class Fit(NamedTuple):
 class EdgeProbe(nn.Module):
     """Names an edge from the states of its head and its dependent.
 
-    A word's state is GAT's output; with 0 layers, a projection of its own vector; with `skip`, the
-    sum of the two.
+    A word's state is GAT's output or, with 0 layers, a projection of its own vector.
     """
 
-    def __init__(
-        self, width: int, relations: int, dim: int, layers: int, heads: int, skip: bool
-    ) -> None:
+    def __init__(self, width: int, relations: int, dim: int, layers: int, heads: int) -> None:
         super().__init__()
-        self.project = nn.Linear(width, dim) if skip or not layers else None
-        self.gat = GraphAttention(width, dim, layers, heads, 0, _DROPOUT) if layers else None
+        self.encode = (
+            GraphAttention(width, dim, layers, heads, 0, _DROPOUT)
+            if layers
+            else nn.Linear(width, dim)
+        )
         self.norm = nn.Sequential(nn.LayerNorm(dim), nn.Dropout(_DROPOUT))
         self.classify = nn.Sequential(nn.Linear(2 * dim, dim), nn.ReLU(), nn.Linear(dim, relations))
 
     def forward(self, words: Tensor, edges: Tensor) -> Tensor:
         """Logits [E, relations] for `words` [M, width] and (head, dependent) `edges` [2, E]."""
-        states = self.project(words) if self.project else 0
-        if self.gat:
-            states = states + self.gat(words, edges, torch.zeros_like(edges[0]))
+        if isinstance(self.encode, GraphAttention):
+            states = self.encode(words, edges, torch.zeros_like(edges[0]))
+        else:
+            states = self.encode(words)
         return self.classify(self.norm(states)[edges.T].flatten(1))
 
     @torch.no_grad()
@@ -99,7 +99,7 @@ def fit_probe(
     best = None
     for rate in settings.lr:
         torch.manual_seed(settings.seed)
-        probe = EdgeProbe(width, relations, settings.dim, layers, heads, settings.skip).to(device)
+        probe = EdgeProbe(width, relations, settings.dim, layers, heads).to(device)
         optimizer = torch.optim.AdamW(probe.parameters(), rate)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, settings.epochs)
         for epoch in range(1, settings.epochs + 1):

@@ -38,7 +38,7 @@ def draw_probes(results: ProbeResults) -> dict[str, Figure]:
     columns = [name.replace(" ", "\n") for name in _probes(results)]
     return {
         "probe-layers": _draw_layers(results),
-        "probe-relations": draw_relation_grid(rows, columns, "Test F1 by relation (edges)", ".0f"),
+        "probe-relations": draw_relation_grid(rows, columns, "Test F1 by relation (edges)", 0),
     }
 
 

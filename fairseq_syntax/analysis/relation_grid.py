@@ -9,22 +9,17 @@ from fairseq_syntax.analysis.figures import INK, new_figure
 
 
 def draw_relation_grid(
-    rows: Mapping[str, Sequence[float]], columns: Sequence[str], title: str, spec: str
+    rows: Mapping[str, Sequence[float]], columns: Sequence[str], title: str, decimals: int
 ) -> Figure:
-    """Each cell shows its value in the format `spec`; darker is higher. NaN stays blank."""
-    values = np.array([*rows.values()])
+    """Each cell shows its value; darker is higher. NaN stays blank."""
+    values = np.ma.masked_invalid([*rows.values()]).round(decimals)  # Float noise gets no colour.
+    dark = 0.4 * values.min() + 0.6 * values.max()
     with new_figure(1.8 + 0.55 * len(columns), 0.9 + 0.18 * len(rows)) as figure:
         axes = figure.subplots()
-        mesh = axes.pcolormesh(
-            np.ma.masked_invalid(values), cmap="Blues", edgecolor="white", lw=0.5
-        )
-        for (row, column), value in np.ndenumerate(values):
-            if np.isfinite(value):
-                colour = "white" if mesh.norm(value) > 0.6 else INK
-                place = column + 0.5, row + 0.55
-                axes.text(
-                    *place, format(value, spec), color=colour, size=7, ha="center", va="center"
-                )
+        axes.pcolormesh(values, cmap="Blues", edgecolor="white", lw=0.5)
+        for (row, column), value in np.ma.ndenumerate(values):
+            text, colour = f"{value:.{decimals}f}", "white" if value > dark else INK
+            axes.text(column + 0.5, row + 0.55, text, c=colour, size=7, ha="center", va="center")
         axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
         axes.set_yticks(np.arange(len(rows)) + 0.5, [*rows])
         axes.invert_yaxis()

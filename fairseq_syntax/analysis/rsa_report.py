@@ -23,7 +23,7 @@ def draw_rsa(results: RsaResults) -> dict[str, Figure]:
     title = "r by layer and relation (sentences)"
     return {
         "rsa-layers": _draw_layers(results),
-        "rsa-relations": draw_relation_grid(rows, layers, title, ".4f"),
+        "rsa-relations": draw_relation_grid(rows, layers, title, 4),
     }
 
 
@@ -40,7 +40,7 @@ def _draw_layers(results: RsaResults) -> Figure:
         if results.identical:
             axes.set(title="The two BERTs are identical", ylim=(0, 1.05))
         axes.grid(axis="y")
-        axes.legend()
+        axes.legend(frameon=True, edgecolor="none", framealpha=1)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import fairseq_syntax
@@ -18,18 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cpu", action="store_true", help="do not use a GPU")
 
     add = parser.add_argument_group("probes", "Every combination is trained.").add_argument
-    add(
-        "--layers",
-        type=positive,
-        nargs="+",
-        default=[1, 2, 3, 4],
-        metavar="N",
-        help="default: 1 2 3 4",
-    )
-    add("--heads", type=positive, nargs="+", default=[4], metavar="N", help="default: 4")
-    add("--lr", type=float, nargs="+", default=[5e-3], metavar="X", help="default: 0.005")
+    several = partial(add, nargs="+", type=positive, metavar="N")
+    several("--layers", default=[1, 2, 3, 4], help="GAT's layers (default: 1 2 3 4)")
+    several("--heads", default=[4], help="GAT's heads (default: 4)")
+    several("--lr", type=float, default=[5e-3], metavar="X", help="learning rates (default: 0.005)")
     add("--dim", type=positive, default=128, metavar="N", help="a probe's width (default: 128)")
-    add("--skip", action="store_true", help="add each word's own vector to GAT's output")
     add("--epochs", type=positive, default=20, metavar="N", help="default: 20")
     add("--seed", type=positive, default=1, metavar="N", help="of the split too (default: 1)")
     add_outputs(parser)
