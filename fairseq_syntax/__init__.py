@@ -18,7 +18,7 @@ __all__ = ["InputError", "load", "register"]
 
 
 def register() -> None:
-    """Repair fairseq, and add our tasks, models, criterion and optimiser to its registries."""
+    """Repair fairseq, and add our tasks, models, criterion, optimiser and scorer to it."""
     import_module("fairseq_syntax.compat").apply_repairs()
     for package in ("optim", "models", "criterions", "tasks", "scoring"):
         import_module(f"fairseq_syntax.{package}")

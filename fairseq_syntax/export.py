@@ -18,7 +18,7 @@ from fairseq_syntax.parsers import ParserSettings
 
 WEIGHTS = "model.pt"
 _PARSER = "parser"
-_TASK = "syntax_translation"
+_TASKS = ("syntax_translation", "constituency_parsing")
 # fairseq's from_pretrained looks for this name, and then cuts raw text for any model class.
 _STOCK_SENTENCEPIECE = "sentencepiece.bpe.model"
 _FOR_INFERENCE = {"eval_bleu": False, "bert_cache": None, "tree_output": None}
@@ -75,9 +75,13 @@ def _without_training(state: dict[str, Any], path: Path) -> dict[str, Any]:
     """The weights and settings, under our task, with no optimiser state."""
     cfg: Any = OmegaConf.to_container(state["cfg"], resolve=True)
     task = cfg["task"]
-    if not isinstance(task, dict) or task["_name"] not in ("translation", _TASK):
-        raise InputError(f"{path} was not trained with --task translation or --task {_TASK}")
-    task |= {"_name": _TASK, "data": "."} | _FOR_INFERENCE
+    if not isinstance(task, dict) or task["_name"] not in ("translation", *_TASKS):
+        raise InputError(f"{path} was not trained with --task translation, {' or '.join(_TASKS)}")
+    if task["_name"] == "translation":
+        task["_name"] = _TASKS[0]
+    if "free_decoding" in task:
+        task["free_decoding"] = False  # An exported parser's trees always fit their input.
+    task |= {"data": "."} | _FOR_INFERENCE
     cfg["common"]["user_dir"] = None
     return {
         "cfg": cfg,

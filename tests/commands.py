@@ -14,6 +14,7 @@ from fairseq.checkpoint_utils import save_checkpoint
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_syntax import cli
+from fairseq_syntax.syntax.brackets import parse_tree
 
 REPOSITORY = Path(__file__).parent.parent
 PLUGIN = ["--user-dir", Path(cli.__file__).parent.parent, "--task", "syntax_translation"]
@@ -85,6 +86,17 @@ def column(output, kind, field=-1):
     """One field of the S-, T-, H-, D-, P- or A- lines, in input order."""
     rows = [line.split("\t") for line in output.split("\n") if line.startswith(f"{kind}-")]
     return [row[field] for row in sorted(rows, key=lambda row: int(row[0][2:]))]
+
+
+def export(checkpoint, data, folder):
+    run("fairseq-syntax", "export", checkpoint, "--data", data, "-o", folder)
+    return folder
+
+
+def written_trees(path):
+    """The trees of a --tree-output file, in input order."""
+    rows = sorted((int(index), tree) for index, tree in (x.split("\t") for x in lines(path)))
+    return [parse_tree(tree) for _, tree in rows]
 
 
 def lines(path):

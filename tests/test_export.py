@@ -10,6 +10,7 @@ from commands import (
     SGB_SIZES,
     TRANSFORMER,
     column,
+    export,
     generate,
     interactive,
     lines,
@@ -25,11 +26,6 @@ import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.models.sgb import SGBModel
 from fairseq_syntax.syntax.conllu import read_graphs
-
-
-def export(checkpoint, data, folder):
-    run("fairseq-syntax", "export", checkpoint, "--data", data, "-o", folder)
-    return folder
 
 
 def assert_same(results, output):

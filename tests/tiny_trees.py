@@ -3,6 +3,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import nltk
 import torch
 from fairseq.data import Dictionary, data_utils
 from reference_decoder import Node
@@ -13,6 +14,7 @@ from fairseq_syntax.data.tree_batch import collate_trees
 from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.models.seq2drnn import Seq2DRNNConfig, Seq2DRNNModel
+from fairseq_syntax.models.transformer import TreeTransformerConfig, TreeTransformerModel
 
 SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), ("on", "on")]
 PAD, EOS, UNK = 1, 2, 3
@@ -25,6 +27,7 @@ def make_task(words=9, phrases=("NP", "VP", "S")):
     text = TextEncoder(Segmenter(None), dictionary)
     trees = TreeVocabulary.build(dictionary, phrases, ["NN", "VB"])
     return SimpleNamespace(
+        cfg=SimpleNamespace(max_source_positions=50, max_target_positions=50),
         source_dictionary=dictionary,
         target_dictionary=dictionary,
         tree_vocabulary=trees,
@@ -43,7 +46,18 @@ def make_model(task, switches, seed=0, scale=0.6, hidden=7):
         syntactic_connection=switches[0],
         word_context=switches[1],
     )
-    model = Seq2DRNNModel.build_model(config, task)
+    return _randomised(Seq2DRNNModel.build_model(config, task), scale)
+
+
+def make_transformer(task, seed=0, **flags):
+    torch.manual_seed(seed)
+    sizes = {"embed_dim": 6, "ffn_embed_dim": 5, "layers": 2, "attention_heads": 2}
+    sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
+    config = TreeTransformerConfig(**sizes | {"encoder_embed_dim": 4} | flags, tree_hidden_size=7)
+    return _randomised(TreeTransformerModel.build_model(config, task), 0.6)
+
+
+def _randomised(model, scale):
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=scale)
     model.decoder.head.tags.bias.data[CONTINUES] = -30  # Each leaf is a whole word.
@@ -82,3 +96,18 @@ def make_sample(sources, trees=None, left_pad=True):
         sample["trees"] = collate_trees(encoded, EOS, PAD)
         sample["ntokens"] = len(sample["trees"]["leaves"]) + len(sources)
     return sample
+
+
+def fits_template(tree, template):
+    """Whether `tree` has the nodes of `template`, with anything in its holes."""
+
+    def fits(node, wanted):
+        if isinstance(wanted, str):
+            return node.height() == 2 and node[0] == wanted
+        if node.label() != wanted.label():
+            return False
+        if node.height() == 2:
+            return list(node) == list(wanted)
+        return not wanted or (len(node) == len(wanted) and all(map(fits, node, wanted)))
+
+    return fits(nltk.Tree.fromstring(str(tree)), nltk.Tree.fromstring(f"(ROOT {template})"))

@@ -17,22 +17,44 @@ recurrent=(
     --eval-bleu --eval-bleu-args '{"beam": 5, "max_len_a": 1.5, "max_len_b": 10}'
     --eval-bleu-remove-bpe sentencepiece
 )
-# So do the models with a frozen BERT, and those that fine-tune it.
+# So do the Transformers, the models with a frozen BERT, and those that go on to fine-tune it.
+transformer=(
+    --encoder-normalize-before --decoder-normalize-before --dropout 0.1 --optimizer adam
+    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 300 --total-num-update 2724
+    --batch-size 64 --max-epoch 6
+)
 frozen=(
     --bert-layers 4 --freeze-bert --bert-cache "$work/cache" --optimizer adam --batch-size 64
     --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 300 --total-num-update 1362
     --max-epoch 3 --criterion label_smoothed_cross_entropy
 )
 tuned=(
-    --bert-layers 2 --optimizer grouped_adam --bert-lr-scale 0.05 --batch-size 32
-    --lr 2e-3 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 150
-    --max-update 150 --criterion label_smoothed_cross_entropy
+    --bert-layers 4 --finetune-from-model "$work/${model%_*}/checkpoint_last.pt"
+    --optimizer grouped_adam --bert-lr-scale 0.2 --batch-size 32
+    --lr 3e-4 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 300
+    --max-update 300 --criterion label_smoothed_cross_entropy
 )
+trees=(--criterion tree_cross_entropy)
 case $model in
-    seq2drnn*)
-        training=("${recurrent[@]}" --arch "$model" --criterion tree_cross_entropy)
-        decoding+=(--tree-output "$work/$model/test.trees")
+    transformer)
+        task=translation
+        training=("${transformer[@]}" --arch transformer --criterion label_smoothed_cross_entropy)
+        for side in encoder decoder; do
+            training+=("--$side-"{layers=2,embed-dim=256,ffn-embed-dim=512,attention-heads=4})
+        done
         ;;
+    seq2drnn_transformer)
+        training=("${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small)
+        ;;
+    seq2drnn_transformer_warm)
+        training=(
+            "${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small
+            --init-from-transformer "$work/transformer/checkpoint_last.pt"
+            --lr 1.5e-3 --warmup-updates 50 --total-num-update 908 --max-epoch 2
+        )
+        ;;
+    sgb_seq2drnn) training=("${frozen[@]}" "${trees[@]}" --arch sgb_seq2drnn_small) ;;
+    seq2drnn*) training=("${recurrent[@]}" "${trees[@]}" --arch "$model") ;;
     lstm)
         task=translation
         training=(
@@ -47,8 +69,9 @@ case $model in
     *) echo "error: unknown model $model; see examples/multi30k/README.md" >&2 && exit 2 ;;
 esac
 case $model in bert* | sgb*)
-    data=$work/graphs layers=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
+    data=$work/graphs layers+=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
 esac
+case $model in *seq2drnn*) decoding+=(--tree-output "$work/$model/test.trees") ;; esac
 
 [ -e "$data" ] || fairseq-syntax preprocess -s de -t en "${layers[@]}" --vocab-size 4000 \
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test2016" \

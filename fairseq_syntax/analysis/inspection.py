@@ -55,10 +55,12 @@ def inspect_sentence(
 ) -> Inspection:
     """Look into the best translation of raw text, which is parsed if need be, or of a parse."""
     task, models = translator.task, list(translator.models)
+    if task.is_parsing:
+        raise InputError("this model is a parser; only translations can be inspected")
     if not (sentence.strip() if isinstance(sentence, str) else sentence.words):
         raise InputError("the sentence is empty")
     if isinstance(sentence, str) and task.raw_input.needs_graphs:
-        (sentence,) = task.raw_input._parse([compose(sentence)])
+        (sentence,) = task.raw_input.parse([compose(sentence)])
     tokens = task.raw_input.encode([sentence])
     _check_size(len(tokens[0]), MAX_SOURCE, "the sentence has {} tokens")
 

@@ -1,9 +1,7 @@
 """Where an analysis puts its results: the terminal, and a folder if one is named."""
 
 import argparse
-import io
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -40,7 +38,7 @@ class Outputs:
 
         `draw` gives the figures by file name, without a suffix. It is called only to save them.
         """
-        print_utf8(to_json(results) if self.as_json else table)
+        print(to_json(results) if self.as_json else table, flush=True)
         if self.folder is not None:
             from fairseq_syntax.analysis.figures import save_figure
 
@@ -55,13 +53,6 @@ class Outputs:
         path = self.folder / name
         path.write_bytes(text.encode(errors="backslashreplace"))
         return path
-
-
-def print_utf8(text: str) -> None:
-    """Print in UTF-8, whatever the locale."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    print(text, flush=True)
 
 
 def _check_writable(folder: Path) -> None:

@@ -76,6 +76,8 @@ class Trial:
 
     def translate(self, translator: Translator, **options: Any) -> list[list[str]]:
         """One system's translations at each level."""
+        if translator.task.is_parsing:
+            raise InputError("robustness needs models that translate, not a parser")
         raw_input, sources = translator.task.raw_input, list(self.sources.values())
         levels = tqdm(self.levels, "translating", unit="level", leave=False, disable=None)
         inputs = (encode_sources(raw_input, sources, level) for level in levels)

@@ -1,6 +1,7 @@
 """The `fairseq-syntax` command. Subcommands import torch only when they run."""
 
 import argparse
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     args = parser.parse_args(argv)
     try:
         vars(args).pop("run")(args)

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("parser").add_argument
     add("--lang", required=True, help="the text's language, such as de, en, ru or zh")
-    add("--parser", choices=BACK_ENDS, required=True, help="the library that parses")
+    add("--parser", choices=BACK_ENDS, required=True, help="seq2drnn is one that you exported")
     add("--parser-model", metavar="NAME_OR_DIR", help="default: chosen by language")
     add("--pretokenized", action="store_true", help="the words are what lies between spaces")
 

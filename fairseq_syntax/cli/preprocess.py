@@ -12,12 +12,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "input", "A prefix P names P.SRC, P.TGT, P.TGT.tree and P.SRC.conllu; each may be .gz."
     ).add_argument
     add("-s", "--source-lang", required=True, metavar="SRC", help="source language")
-    add("-t", "--target-lang", required=True, metavar="TGT", help="target language")
+    add("-t", "--target-lang", default="", metavar="TGT", help="target language")
     add("--trainpref", metavar="P", help="training data")
     add("--validpref", metavar="P[,P]", help="validation data")
     add("--testpref", metavar="P[,P]", help="test data; its trees and targets are optional")
     add("--target-trees", action="store_true", help="read the target's bracketed trees")
     add("--source-graphs", action="store_true", help="read the source's dependency parses")
+    add("--treebank", action="store_true", help="train a parser: P is a file of trees in SRC")
     add("--bert", metavar="NAME_OR_DIR", help="the encoder that will read the parsed words")
 
     add = parser.add_argument_group("vocabulary").add_argument

@@ -64,7 +64,6 @@ def _choose_metrics(args: argparse.Namespace) -> list[str]:
 
 
 def _show(scores: dict[str, "Scores"], by_sentence: bool, as_json: bool) -> None:
-    from fairseq_syntax.analysis.outputs import print_utf8
     from fairseq_syntax.analysis.tables import format_table, to_json
     from fairseq_syntax.metrics.scorer import TITLES
 
@@ -75,7 +74,7 @@ def _show(scores: dict[str, "Scores"], by_sentence: bool, as_json: bool) -> None
         if by_sentence:
             results["sentence_signatures"] = {n: s.sentence_signature for n, s in scores.items()}
             results["sentences"] = [dict(zip(scores, row)) for row in rows]
-        print_utf8(to_json(results))
+        print(to_json(results))
     elif by_sentence:  # Numbers alone, so that one metric's output is a file of scores.
         for name, score in scores.items():
             print(f"{TITLES[name]}: {score.sentence_signature}", file=sys.stderr)
@@ -85,4 +84,4 @@ def _show(scores: dict[str, "Scores"], by_sentence: bool, as_json: bool) -> None
             [TITLES[name], f"{score.corpus:.{4 if name == 'qe' else 2}f}", score.signature]
             for name, score in scores.items()
         ]
-        print_utf8(format_table(["Metric", "Score", "Signature"], table))
+        print(format_table(["Metric", "Score", "Signature"], table))

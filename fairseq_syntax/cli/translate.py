@@ -2,11 +2,12 @@
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import add_parser_choice, keep_fairseq_quiet, positive
@@ -31,7 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lenpen", type=float, default=1.0, metavar="X", help="length penalty (default: 1)")
     add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
     add("--cpu", action="store_true", help="do not use a GPU")
+    add(
+        "--nbest",
+        type=positive,
+        default=0,
+        metavar="N",
+        help="list N different translations, each after its sentence's id and its score",
+    )
     add_parser_choice(parser)
+
+    add = parser.add_argument_group(
+        "steering", "For a tree model. A FILE has one line for each sentence."
+    ).add_argument
+    add("--template", metavar="TEXT", help="the top of every tree, as '(S (NP) (VP) .)'")
+    add("--templates", metavar="FILE", help="a template, or a blank line for none")
+    add("--prefixes", metavar="FILE", help="the translation's first words")
+    add("--translations", metavar="FILE", help="a finished translation, to find the best tree of")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,6 +55,12 @@ def run(args: argparse.Namespace) -> None:
     import torch
 
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
+    from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
+
+    for flag in FLAGS:
+        if getattr(args, flag) and not translator.task.makes_trees:
+            raise InputError(f"--{flag} needs a tree model, and {args.model} is none")
+    steering = SteeringFlags.find(translator.task.steer, args)
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
     if torch.cuda.is_available() and not args.cpu:
@@ -46,12 +68,21 @@ def run(args: argparse.Namespace) -> None:
     path = Path("/dev/stdin" if args.input == "-" else args.input)
     kind = args.input_format or ("conllu" if ".conllu" in path.suffixes[-2:] else "text")
     sentences: Iterator[str | Graph] = read_graphs(path) if kind == "conllu" else _lines(path)
+    if steering and steering.path:
+        sentences = iter(listed := list(sentences))
+        steering.check_size(len(listed), "the input" if args.input == "-" else args.input)
     size = 1 if args.input == "-" and sys.stdin.isatty() else _CHUNK
     options = {"beam": args.beam, "lenpen": args.lenpen, "max_len_b": args.max_len_b}
-    while chunk := list(islice(sentences, size)):
-        for result in translator.translate(chunk, **options):
-            sys.stdout.buffer.write(f"{_format(result, args.format)}\n".encode())
-        sys.stdout.buffer.flush()
+    numbered = enumerate(sentences)
+    while chunk := dict(islice(numbered, size)):
+        steered = steering.select([*chunk]) if steering else ()
+        lists = translator.search([*chunk.values()], steered, args.nbest, **options)
+        for index, found in zip(chunk, lists):
+            lines = (
+                _list(index, found, args.format) if args.nbest else [_format(found[0], args.format)]
+            )
+            print(*lines, sep="\n")
+        sys.stdout.flush()
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -65,8 +96,20 @@ def _lines(path: Path) -> Iterator[str]:
         yield line
 
 
+def _list(index: int, found: list["Translation"], kind: str) -> list[str]:
+    if kind == "json":
+        return [json.dumps([_fields(result) for result in found], ensure_ascii=False)]
+    return [f"{index}\t{result.score:.4f}\t{_format(result, kind)}" for result in found]
+
+
 def _format(result: "Translation", kind: str) -> str:
-    if kind != "json":
-        return str(result.tree) if kind == "tree" else result.text
-    tree = {"tree": str(result.tree)} if result.tree else {}
-    return json.dumps({"text": result.text, "score": result.score} | tree, ensure_ascii=False)
+    if kind == "json":
+        return json.dumps(_fields(result), ensure_ascii=False)
+    return str(result.tree) if kind == "tree" else result.text
+
+
+def _fields(result: "Translation") -> dict[str, Any]:
+    score = result.score if math.isfinite(result.score) else None  # JSON has no infinity.
+    return {"text": result.text, "score": score} | (
+        {"tree": str(result.tree)} if result.tree else {}
+    )

@@ -29,11 +29,13 @@ class Binarizer:
 
     Args:
         reports_recut: count the lines whose pieces are not what the model alone would give.
+        keeps_gold: also store each tree as text, with the words that the ids may not know.
     """
 
     split: str
     vocabularies: Vocabularies
     reports_recut: bool
+    keeps_gold: bool = False
 
     def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
         split, vocabularies, folder = self.split, self.vocabularies, self.vocabularies.folder
@@ -55,7 +57,9 @@ class Binarizer:
                 leaves = [label for _, label, tag in rows if tag != PHRASE]
                 texts[folder.target] = [*leaves, vocabularies.target.dictionary.eos()]
                 summary.depths[pair.tree.depth] += 1
-                if self.reports_recut:
+                if self.keeps_gold:
+                    layers[folder.gold(split)].append([*str(pair.tree).encode()])
+                elif self.reports_recut:
                     uncut = vocabularies.target.line(pair.target or "")
                     if uncut != texts[folder.target]:
                         summary.note(RECUT, pair.number)

@@ -16,6 +16,7 @@ from torch import Tensor
 from fairseq_syntax.data.bert_tokenizer import BertSpec
 from fairseq_syntax.data.graph_batch import collate_graphs
 from fairseq_syntax.data.tree_batch import collate_trees
+from fairseq_syntax.data.tree_vocabulary import PHRASE
 from fairseq_syntax.errors import InputError
 
 Layer = Any  # A sequence of one tensor for each sentence, with `sizes`.
@@ -26,7 +27,9 @@ class SyntaxDataset(BaseWrapperDataset):
 
     Attributes:
         states: BERT's cached output [B, P, C] for the sentences with given indices.
-        latest_input: the net input of the latest batch.
+        extras: more keys for each batch, with a function from a sentence's index to its item.
+        known_words: if given, the trees' words with this id or above become <unk>.
+        latest_batch: the batch that was collated last.
     """
 
     def __init__(self, pairs: LanguagePairDataset) -> None:
@@ -34,7 +37,13 @@ class SyntaxDataset(BaseWrapperDataset):
         self.trees: Layer | None = None
         self.pieces: Layer | None = None
         self.states: Callable[[list[int]], Tensor] | None = None
-        self.latest_input: dict[str, Any] = {}
+        self.extras: dict[str, Callable[[int], Any]] = {}
+        self.known_words: int | None = None
+        self.latest_batch: dict[str, Any] = {}
+
+    @property
+    def latest_input(self) -> dict[str, Any]:
+        return self.latest_batch.get("net_input", {})
 
     def add_graphs(self, pieces: Layer, words: Layer, sizes: np.ndarray, bert: BertSpec) -> None:
         """From here on, limits and --max-tokens count BERT's pieces where they are more."""
@@ -48,15 +57,24 @@ class SyntaxDataset(BaseWrapperDataset):
         indices, net_input = batch["id"].tolist(), batch["net_input"]
         pad, eos = self.dataset.src_dict.pad(), self.dataset.src_dict.eos()
         if self.trees is not None:
-            batch["trees"] = collate_trees([self.trees[i] for i in indices], eos, pad)
+            batch["trees"] = collate_trees([self._tree(i) for i in indices], eos, pad)
         if self.pieces is not None:
             pieces, words = ([layer[i] for i in indices] for layer in (self.pieces, self.words))
             graph = collate_graphs(pieces, words, net_input["src_tokens"].ne(pad), self.bert)
             if self.states:
                 graph["states"] = self.states(indices)
             net_input["graph"] = graph
-        self.latest_input = net_input
+        batch |= {key: [*map(item, indices)] for key, item in self.extras.items()}
+        self.latest_batch = batch
         return batch
+
+    def _tree(self, index: int) -> Tensor:
+        assert self.trees is not None
+        if not self.known_words:
+            return self.trees[index]
+        _, label, tag = (rows := self.trees[index].clone()).view(-1, 3).t()
+        label[(tag != PHRASE) & (label >= self.known_words)] = self.dataset.src_dict.unk()
+        return rows
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self.dataset.num_tokens_vec(indices)

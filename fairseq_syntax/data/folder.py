@@ -23,6 +23,7 @@ class Metadata:
     parser: dict[str, Any] | None = None  # The ParserSettings that made the source's parses.
     files: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
+    treebank: bool = False  # The target is the source's own tree, in whole words.
 
     @classmethod
     def load(cls, folder: Path) -> "Metadata | None":
@@ -69,6 +70,10 @@ class DataFolder:
     def trees(self, split: str) -> Path:
         """The prefix of a .bin and .idx pair of encoded trees."""
         return self.text(split, f"{self.target}.tree")
+
+    def gold(self, split: str) -> Path:
+        """The prefix of a .bin and .idx pair of a treebank's trees, as UTF-8 brackets."""
+        return self.text(split, f"{self.target}.gold")
 
     def pieces(self, split: str) -> Path:
         """The prefix of a .bin and .idx pair of BERT's ids."""

@@ -103,6 +103,9 @@ def learn_vocabularies(
         source = _encoder(s, words, models[0], s.srcdict or s.tgtdict, s.nwordssrc)
         segmenter = Segmenter.load(models[-1]) if models[-1] else source.segmenter
         target = TextEncoder(segmenter, source.dictionary)
+    elif s.treebank:
+        source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
+        target = TextEncoder(Segmenter(None), _leaf_dictionary(s, counts.target))
     else:
         source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
         target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
@@ -134,6 +137,17 @@ def _encoder(
             "only dictionaries of SentencePiece pieces, or our own, can be reused"
         )
     return TextEncoder(segmenter, dictionary)
+
+
+def _leaf_dictionary(settings: PreprocessSettings, words: Counter[str]) -> Dictionary:
+    """A treebank's words that occur twice. With no bare space, any other is one leaf too: <unk>."""
+    if settings.tgtdict:
+        return load_dictionary(settings.tgtdict)
+    dictionary = Dictionary()
+    for word, count in words.items():
+        dictionary.add_symbol(word.replace(" ", SPACE), n=count)
+    dictionary.finalize(threshold=2, nwords=settings.nwordstgt, padding_factor=1)
+    return dictionary
 
 
 def _tree_vocabulary(

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -18,9 +19,10 @@ from fairseq_syntax.data.binarize import Binarizer, Layers, LayerWriter, check_s
 from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
 from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
 from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
-from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.settings import TREEBANK_TARGET, PreprocessSettings
 from fairseq_syntax.data.staging import staging_folder
 from fairseq_syntax.data.summary import Summary
+from fairseq_syntax.data.treebank import Treebank
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.data.workers import map_in_order
 from fairseq_syntax.errors import InputError
@@ -30,15 +32,17 @@ _CHUNK = 500
 
 def preprocess(settings: PreprocessSettings) -> str:
     """Write the data folder, and return a summary for the user."""
-    s = settings
+    s = _for_treebank(settings) if settings.treebank else settings
     destination = DataFolder(s.destdir, s.source_lang, s.target_lang)
     if s.add_layers:
         srcdict, tgtdict = map(destination.dictionary, (s.source_lang, s.target_lang))
         s = replace(s, srcdict=srcdict, tgtdict=tgtdict, joined_dictionary=False)
     _check_settings(s)
     check_flags(s)
-    corpora = {
-        split: Corpus.find(prefix, s, is_test=split.startswith("test"))
+    corpora: dict[str, Any] = {
+        split: Treebank.find(prefix, s)
+        if s.treebank
+        else Corpus.find(prefix, s, is_test=split.startswith("test"))
         for split, prefix in s.prefixes.items()
     }
     bert = BertTokenizer.from_pretrained(s.bert) if s.bert else None
@@ -49,7 +53,7 @@ def preprocess(settings: PreprocessSettings) -> str:
             summaries[split] = _read(s, split, corpus, staged.parent / split, counts)
         vocabularies = learn_vocabularies(s, counts, staging, bert)
         for split, corpus in corpora.items():
-            binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model))
+            binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model), s.treebank)
             _write(binarizer, staged.parent / split, summaries[split], s.workers)
             if s.add_layers:
                 check_same_sentences(staging, destination, split, corpus.source or corpus.graphs)
@@ -61,7 +65,16 @@ def preprocess(settings: PreprocessSettings) -> str:
     return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
 
 
+def _for_treebank(s: PreprocessSettings) -> PreprocessSettings:
+    for flag in ("target_lang", "source_graphs", "joined_dictionary", "add_layers"):
+        if getattr(s, flag):
+            raise InputError(f"--treebank does not take --{flag.replace('_', '-')}")
+    return replace(s, target_lang=TREEBANK_TARGET, target_trees=True, source_graphs=bool(s.bert))
+
+
 def _check_settings(s: PreprocessSettings) -> None:
+    if not s.target_lang:
+        raise InputError("give --target-lang, or --treebank")
     if not s.prefixes:
         raise InputError("give --trainpref, --validpref or --testpref")
     if s.source_lang == s.target_lang:
@@ -79,7 +92,7 @@ def _check_settings(s: PreprocessSettings) -> None:
 
 
 def _read(
-    settings: PreprocessSettings, split: str, corpus: Corpus, spool: Path, counts: Counts
+    settings: PreprocessSettings, split: str, corpus: Corpus | Treebank, spool: Path, counts: Counts
 ) -> Summary:
     """The first pass. Only training data is counted, and only training data may lose lines."""
     is_train = split.startswith("train")
@@ -99,7 +112,7 @@ def _read(
 
 
 def _check_chunk(
-    corpus: Corpus, may_drop: bool, whole_words: bool, records: list[Record]
+    corpus: Corpus | Treebank, may_drop: bool, whole_words: bool, records: list[Record]
 ) -> tuple[bytes, Counts, Summary]:
     """The kept pairs stay pickled, so that the main process need not look at them."""
     kept, counts, summary = [], Counts(), Summary()
@@ -151,6 +164,7 @@ def _save_vocabularies(
         whole_words=settings.whole_words,
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
         parser=vars(parser) if parser else None,
+        treebank=settings.treebank,
         files=sorted(path.name for path in folder.path.iterdir()),
     ).save(folder.path)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 DEFAULT_PIECES = 8_000
 DEFAULT_WHOLE_WORDS = 50_000
+TREEBANK_TARGET = "tree"  # Stands in the place of the target language.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class PreprocessSettings:
     add_layers: bool = False
     overwrite: bool = False
     workers: int = 1
+    treebank: bool = False
 
     @property
     def prefixes(self) -> dict[str, str]:

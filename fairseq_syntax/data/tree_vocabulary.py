@@ -1,7 +1,7 @@
 """The symbols of target trees, and trees as arrays of their ids."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fairseq.data import Dictionary
@@ -23,6 +23,10 @@ class TreeVocabulary:
     words: Dictionary
     phrases: Sequence[str]
     tags: Sequence[str]
+    size: int = field(init=False)  # Of `words` at first: fairseq-generate adds to it as it scores.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", len(self.words))
 
     @classmethod
     def build(
@@ -51,14 +55,15 @@ class TreeVocabulary:
                 rows.extend((depth, piece, CONTINUES) for piece in others)
         return rows
 
-    def decode(self, rows: Iterable[Row]) -> Tree:
-        """The tree with whole words and their tags."""
+    def decode(self, rows: Iterable[Row], spellings: Iterable[str] = ()) -> Tree:
+        """The tree with whole words and their tags. `spellings` replace its first leaves' text."""
         nodes: list[Node] = []
+        spelt = iter(spellings)
         for depth, label, tag in rows:
             if tag == PHRASE:
                 nodes.append(Node(depth, self.phrases[label]))
                 continue
-            piece = self.words[label].replace(SPACE, "")
+            piece = next(spelt, self.words[label].replace(SPACE, "")).replace(" ", "")
             if tag == CONTINUES:
                 nodes[-1] = nodes[-1]._replace(word=f"{nodes[-1].word}{piece}")
             else:

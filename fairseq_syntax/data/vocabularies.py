@@ -34,7 +34,8 @@ class Vocabularies:
         """Read what lies beside the two dictionaries. A stock data-bin has nothing there."""
         encoders = []
         for language, dictionary in ((folder.source, source), (folder.target, target)):
-            is_cut = metadata and not metadata.whole_words
+            is_tree = metadata and metadata.treebank and language == folder.target
+            is_cut = metadata and not metadata.whole_words and not is_tree
             segmenter = (
                 Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
             )

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from fairseq_syntax.generation.constraints import Constraints
 from fairseq_syntax.generation.hypotheses import Choices, Finished, Grower, Hypotheses
+from fairseq_syntax.generation.plan import FREE
 from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
 from fairseq_syntax.modules.tree_decoder import NodeFeatures
 
@@ -26,6 +27,7 @@ class Candidates(NamedTuple):
 
     hypothesis: Tensor
     sentence: Tensor
+    words: Tensor  # equal for leaves that end the same words
     score: Tensor  # of the hypothesis with this node, rewards included
     has_sibling: Tensor
     label: Tensor
@@ -36,8 +38,9 @@ class BeamSearch:
     """The search for one batch.
 
     Args:
-        reward: for each leaf made or promised. It is no part of the final score.
+        reward: for each leaf made or promised, or [B]. It is no part of the final score.
         normalise: the final score, from a sum of log-probabilities and a number of leaves.
+        distinct: widen the beam until it holds `size` different sequences of words.
     """
 
     def __init__(
@@ -45,23 +48,26 @@ class BeamSearch:
         grower: Grower,
         constraints: Constraints,
         size: int,
-        reward: float,
+        reward: float | Tensor,
         normalise: Callable[[Tensor, Tensor], Tensor],
+        distinct: bool = False,
     ) -> None:
         self.grower = grower
         self.constraints = constraints
         self.size = size
-        self.reward = reward
+        scores = grower.roots.progress.score
+        self.reward = torch.as_tensor(reward).to(scores).expand_as(scores)
         self.normalise = normalise
+        self.distinct = distinct
 
     def run(self) -> Finished:
-        """The best complete trees of each sentence, `size` at most."""
+        """The best complete trees of each sentence: `size` at most, or those of `size` texts."""
         beam, finished = self.grower.roots.split_finished()
         while len(beam):
             beam, done = self._add_leaf(beam).split_finished()
             finished = concat([finished, done])
             scores = self.normalise(finished.score, finished.leaves)
-            best, floor = self._best(finished.sentence, scores)
+            best, floor = self._survivors(finished.sentence, finished.words, scores)
             finished = take(finished, best)
             # With its list full, a hypothesis goes on only while its score so far would enter it.
             progress = beam.progress
@@ -79,20 +85,19 @@ class BeamSearch:
             at = frontier.first_slots()
             seen = self.grower.look(frontier, at, torch.arange(len(at), device=at.device))
             leaf, sibling = self.grower.ensemble.topology(seen.features)
-            forbidden = self.constraints.forbidden_shapes(
-                frontier.progress, frontier.slots.depth[at]
-            )
+            depth, step = frontier.slots.depth[at], frontier.slots.step[at]
+            forbidden = self.constraints.forbidden_shapes(frontier.progress, depth, step)
             shapes = (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
 
-            leaves = self._candidates(frontier, seen, shapes[:, 1], floor, of_leaves=True)
+            leaves = self._candidates(frontier, step, seen, shapes[:, 1], floor, of_leaves=True)
             leaves = leaves._replace(hypothesis=leaves.hypothesis + sum(map(len, frontiers)))
             leaves = concat([*pool, leaves])
-            best, floor = self._best(leaves.sentence, leaves.score)
+            best, floor = self._survivors(leaves.sentence, leaves.words, leaves.score)
             pool = [take(leaves, best)]
             frontiers.append(frontier)
             views.append(seen)
 
-            phrases = self._candidates(frontier, seen, shapes[:, 0], floor, of_leaves=False)
+            phrases = self._candidates(frontier, step, seen, shapes[:, 0], floor, of_leaves=False)
             if not len(phrases.score):
                 return self._fill(Hypotheses.concat(frontiers), concat(views), pool[0], True)
             phrases = take(phrases, self._best(phrases.sentence, phrases.score)[0])
@@ -101,6 +106,7 @@ class BeamSearch:
     def _candidates(
         self,
         frontier: Hypotheses,
+        step: Tensor,
         seen: NodeFeatures,
         shapes: Tensor,
         floor: Tensor,
@@ -109,30 +115,41 @@ class BeamSearch:
         """The leaves or phrases that beat `floor` [B], the score of the last leaf in the beam.
 
         Args:
+            step: [N], the row in the plan of each hypothesis's first slot.
             shapes: [N, 2], the log-probability of such a node without and with a sibling.
         """
         progress = frontier.progress
         sentence = progress.sentence
-        promised = (progress.leaves + progress.owed).unsqueeze(1) + torch.arange(2).to(sentence)
-        before = progress.score.unsqueeze(1) + self.reward * promised
+        promised = torch.stack([progress.committed, progress.committed + (step == FREE)], dim=1)
+        before = progress.score.unsqueeze(1) + self.reward[sentence, None] * promised
         rows, sibling = (before + shapes > floor[sentence, None]).nonzero().unbind(dim=1)
         log_probs = self.grower.ensemble.labels(seen.features[rows], sibling, of_leaves)
-        if of_leaves:
-            log_probs = self.constraints.restrict_words(log_probs, sibling)
-        log_probs, labels = log_probs.topk(min(self.size, log_probs.size(1)), sorted=False)
+        given = self.constraints.given_labels(take(progress, rows), step[rows], of_leaves)
+        log_probs = self.constraints.restrict(log_probs, sibling, given, of_leaves)
+        choices = log_probs.size(1)
+        log_probs, labels = log_probs.topk(min(self.size, choices), sorted=False)
         log_probs += shapes[rows, sibling, None]
         scores = before[rows, sibling, None] + log_probs
         kept = (scores > floor[sentence[rows], None]).nonzero(as_tuple=True)
         rows, has_sibling = rows[kept[0]], sibling[kept[0]].bool()
+        words = progress.words[rows] * choices + labels[kept]
         return Candidates(
-            rows, sentence[rows], scores[kept], has_sibling, labels[kept], log_probs[kept]
+            rows, sentence[rows], words, scores[kept], has_sibling, labels[kept], log_probs[kept]
         )
+
+    def _survivors(self, sentence: Tensor, words: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
+        """As `_best`. A distinct beam keeps `size` trees a text, down to its last text's best."""
+        if not self.distinct:
+            return self._best(sentence, score)
+        order, rank = _ranked(words, score)
+        leaders = order[rank == 0]
+        _, floor = self._best(sentence[leaders], score[leaders])
+        rows = order[rank < self.size]
+        return rows[score[rows] >= floor[sentence[rows]]], floor
 
     def _best(self, sentence: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
         """The rows of each sentence's `size` best, and [B] the score to beat to join them."""
-        order = score.argsort(descending=True, stable=True)
-        order = order[sentence[order].argsort(stable=True)]
-        rank = rank_in_group(sentence[order])
+        order, rank = _ranked(sentence, score)
         last = order[rank == self.size - 1]
         floor = torch.full_like(self.grower.roots.progress.score, -torch.inf)
         return order[rank < self.size], floor.index_copy(0, sentence[last], score[last])
@@ -146,3 +163,10 @@ class BeamSearch:
         choices = Choices(kind, winners.has_sibling, winners.label, winners.log_prob)
         owner = torch.arange(len(at), device=at.device)
         return self.grower.fill(hypotheses, at, owner, seen, choices)
+
+
+def _ranked(group: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows, group by group with the best first, and the rank of each within its group."""
+    order = score.argsort(descending=True, stable=True)
+    order = order[group[order].argsort(stable=True)]
+    return order, rank_in_group(group[order])

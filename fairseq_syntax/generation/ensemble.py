@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.generation.prefixes import Prefixes
+from fairseq_syntax.generation.rows import join
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.attention import Memory
 from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
@@ -25,7 +27,7 @@ class Ensemble:
         self.temperature = temperature
         self.decoders = [model.decoder for model in models]
         self._state_dims = [decoder.ancestral.state_dim for decoder in self.decoders]
-        self._word_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
+        self._word_dims = [d.words.output_dim if d.words else 0 for d in self.decoders]
         self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
 
     @property
@@ -35,13 +37,13 @@ class Ensemble:
     def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
         return _merge([model(net_input, trees) for model in self.models])
 
-    def begin(self, net_input: Mapping[str, Any], eos: int) -> tuple[list[Memory], Tensor, Tensor]:
-        """Each member's memory, and the ancestral and word states [B, ·] of ROOT's first child."""
-        memories, states = zip(*(m.decoder.begin(m.encode(net_input)) for m in self.models))
-        ancestral = _join(states)
-        words = ancestral.new_zeros(len(ancestral), sum(self._word_dims))
-        start = torch.full((len(words),), eos, device=words.device)
-        return list(memories), ancestral, self.after_word(words, start)
+    def begin(
+        self, net_input: Mapping[str, Any], eos: int
+    ) -> tuple[list[Memory], Tensor, Prefixes]:
+        """Each member's memory, the ancestral state [B, ·] of ROOT's first child, and no words."""
+        encoded = [model.encode(net_input) for model in self.models]
+        memories, states = zip(*(d.begin(out) for d, out in zip(self.decoders, encoded)))
+        return list(memories), join(states), Prefixes(self.decoders, encoded, eos)
 
     def look(
         self,
@@ -51,7 +53,7 @@ class Ensemble:
         sentence: Tensor,
         memories: list[Memory],
     ) -> NodeFeatures:
-        """The features of N slots, from their states."""
+        """The features of N slots, from their states and their word contexts' outputs."""
         members = zip(
             self.decoders,
             ancestral.split(self._state_dims, dim=1),
@@ -79,25 +81,30 @@ class Ensemble:
         return self._mean(lambda d, part: d.head.tag(part, d.embed_words(word)), features)
 
     def first_child(
-        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor
+        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor, words: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The ancestral and fraternal states of the first children of N phrases."""
-        down = [d.ancestral.step(d.embed_phrases(phrase), a) for d, a in self._states(ancestral)]
-        along = [f * d.syntactic_connection for d, f in self._states(fraternal)]
-        return _join(down), _join(along)
+        members = self._members(ancestral, words)
+        down = [
+            d.ancestral.step(d.in_context(d.embed_phrases(phrase), w), a) for d, a, w in members
+        ]
+        along = [f * d.syntactic_connection for d, f, _ in self._members(fraternal, words)]
+        return join(down), join(along)
 
-    def next_sibling(self, fraternal: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
+    def next_sibling(
+        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor
+    ) -> Tensor:
         """The fraternal states of the right siblings of N nodes."""
-        members = self._states(fraternal)
-        return _join([d.fraternal.step(d.embed(label, is_leaf), f) for d, f in members])
+        members = self._members(fraternal, words)
+        return join(
+            [d.fraternal.step(d.in_context(d.embed(label, is_leaf), w), f) for d, f, w in members]
+        )
 
-    def after_word(self, words: Tensor, word: Tensor) -> Tensor:
-        """The word states after one more leaf."""
-        members = zip(self.decoders, words.split(self._word_dims, dim=1))
-        return _join([d.words.step(d.embed_words(word), w) if d.words else w for d, w in members])
-
-    def _states(self, states: Tensor) -> Iterator[tuple[TreeDecoder, Tensor]]:
-        return zip(self.decoders, states.split(self._state_dims, dim=1))
+    def _members(
+        self, states: Tensor, words: Tensor
+    ) -> Iterator[tuple[TreeDecoder, Tensor, Tensor]]:
+        parts = states.split(self._state_dims, dim=1), words.split(self._word_dims, dim=1)
+        return zip(self.decoders, *parts)
 
     def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:
         members = []
@@ -111,10 +118,6 @@ class Ensemble:
         return torch.stack(members).logsumexp(dim=0) - math.log(len(members))
 
 
-def _join(parts: Sequence[Tensor]) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim=1)
-
-
 def _merge(members: list[NodeFeatures]) -> NodeFeatures:
     features, attention = zip(*members)
-    return NodeFeatures(_join(features), torch.stack(attention).mean(dim=0))
+    return NodeFeatures(join(features), torch.stack(attention).mean(dim=0))

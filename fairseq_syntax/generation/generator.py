@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from fairseq import utils
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_syntax.data.segmenter import SPACE
-from fairseq_syntax.data.tree_vocabulary import CONTINUES, PHRASE, TreeVocabulary
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.beam import BeamSearch
 from fairseq_syntax.generation.constraints import Constraints
@@ -16,19 +16,20 @@ from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.greedy import Sampler, pick_best, search_greedily
 from fairseq_syntax.generation.hypotheses import Grower
 from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.plan import Plan
 from fairseq_syntax.generation.reference import score_trees
+from fairseq_syntax.generation.results import Hypothesis, Reporter
+from fairseq_syntax.generation.steering import ANY, Steering
 from fairseq_syntax.generation.trace import Nodes
 from fairseq_syntax.models.tree_model import TreeModel
-from fairseq_syntax.syntax.tree import Tree
-
-Hypothesis = dict[str, Any]
 
 
 class TreeSequenceGenerator:
     """Searches for the best trees of a batch, with one model or an ensemble.
 
-    A hypothesis has fairseq's usual keys, `tree`, and the decided `nodes`. Its `tokens` are the
-    leaves and an end-of-sentence; a phrase's log-probability is part of the next leaf's score.
+    A hypothesis has fairseq's usual keys, `text`, `tree`, and the decided `nodes`. Its `tokens` are
+    the leaves and an end-of-sentence; a phrase's log-probability is part of the next leaf's score.
+    A sample may hold `steering`, a list with a Steering for each sentence.
     """
 
     def __init__(
@@ -39,8 +40,11 @@ class TreeSequenceGenerator:
         self.options = options
         self.eos, self.pad = vocabulary.words.eos(), vocabulary.words.pad()
         self.parallel = self._is_parallel()
-        # Scoring adds words to the dictionary as it goes, so its size is taken from the model.
-        self._word_bias = self._bias_words(models[0].decoder.embed_words.num_embeddings)
+        # A parser that is told each word predicts only <unk>, so the size is the model's.
+        sizes = {model.decoder.embed_words.num_embeddings for model in models}
+        if len(sizes) > 1:
+            raise InputError("an ensemble cannot mix parsers with --next-word on and off")
+        self._word_bias = self._bias_words(sizes.pop())
 
     @torch.no_grad()
     def generate(
@@ -51,20 +55,25 @@ class TreeSequenceGenerator:
         constraints: Tensor | None = None,
     ) -> list[list[Hypothesis]]:
         """Each sentence's hypotheses, best first. As in fairseq, `models` is not used."""
-        if prefix_tokens is not None or constraints is not None:
-            raise InputError("tree models do not support --prefix-size or --constraints")
+        if constraints is not None:
+            raise InputError("tree models do not support --constraints")
         for model in self.ensemble.models:
             model.eval()
-        if self.options.score_reference:
-            trees = score_trees(self.ensemble, sample)
-            sentences = list(range(len(trees)))
+        net_input, steering = sample["net_input"], self._steering(sample, prefix_tokens)
+        if self.options.score_reference and "trees" in sample:
+            sentences, trees = list(range(len(steering))), score_trees(self.ensemble, sample)
         else:
-            sentences, trees = self._search(sample["net_input"])
-        sources = sample["net_input"]["src_tokens"].cpu()
-        results: list[list[Hypothesis]] = [[] for _ in sources]
+            sentences, trees = self._search(net_input, steering)
+        sources = net_input["src_tokens"].cpu()
+        found: list[list[Nodes]] = [[] for _ in sources]
         for sentence, nodes in zip(sentences, trees):
-            results[sentence].append(self._hypothesis(nodes, sources[sentence]))
-        return [sorted(found, key=lambda h: -h["score"].item()) for found in results]
+            if self.options.print_alignment and "graph" in net_input:
+                nodes = _fold(nodes, net_input["graph"]["anchors"][sentence], sources.size(1))
+            found[sentence].append(nodes)
+        return [
+            Reporter(self.vocabulary, self.options, *sentence).hypotheses(trees)
+            for trees, *sentence in zip(found, sources, steering)
+        ]
 
     def _is_parallel(self) -> bool:
         options = self.options
@@ -81,72 +90,73 @@ class TreeSequenceGenerator:
         bias = torch.zeros(2, size)
         bias[:, words.unk()] = -self.options.unkpen
         bias[:, [words.bos(), words.pad(), words.eos()]] = -torch.inf
-        if SPACE in words:
+        if SPACE in words and words.index(SPACE) < size:
             bias[0, words.index(SPACE)] = -torch.inf  # A bare space needs the rest of its word.
         return bias
 
-    def _search(self, net_input: Mapping[str, Any]) -> tuple[list[int], list[Nodes]]:
+    def _steering(self, sample: Mapping[str, Any], prefixes: Tensor | None) -> list[Steering]:
+        if self.options.score_reference and "trees" not in sample:
+            prefixes = sample.get("target")
+            if prefixes is None:
+                raise InputError("--score-reference needs a split with references")
+        if prefixes is not None:
+            if "steering" in sample:
+                raise InputError("the output is steered already, so it cannot follow the reference")
+            return [Steering.from_tokens(tokens, self.eos) for tokens in prefixes.tolist()]
+        if self.options.prefix_size > 0:
+            raise InputError("--prefix-size needs references, so it works in fairseq-generate only")
+        return sample.get("steering") or [Steering()] * len(sample["net_input"]["src_tokens"])
+
+    def _search(
+        self, net_input: Mapping[str, Any], steering: list[Steering]
+    ) -> tuple[list[int], list[Nodes]]:
         options = self.options
-        grower = Grower(self.ensemble, net_input, self.eos, bool(options.print_alignment))
-        constraints = self._constraints(net_input["src_lengths"])
+        is_steered = any(s.steps or s.leaves for s in steering)
+        if is_steered and options.tree_order == "parallel":
+            raise InputError("a steered tree grows from left to right, not --tree-order parallel")
+        parallel = self.parallel and not is_steered
+        grower = Grower(self.ensemble, net_input, self.eos, bool(options.print_alignment), steering)
+        constraints = self._constraints(net_input["src_lengths"], steering, grower.plan)
         if options.sampling or options.beam == 1:
             sampler = Sampler(options.sampling_topk, options.sampling_topp)
             pick = sampler if options.sampling else pick_best
-            finished = search_greedily(grower, constraints, pick, options.beam, self.parallel)
+            finished = search_greedily(grower, constraints, pick, options.beam, parallel)
         else:
-            beam, reward = options.beam, options.leaf_reward
-            finished = BeamSearch(grower, constraints, beam, reward, self._normalise).run()
+            # Where the length is given, there is nothing for the reward to correct.
+            reward = torch.tensor([options.leaf_reward * (not s.is_complete) for s in steering])
+            settings = options.beam, reward, options.normalise, options.distinct_sentences
+            finished = BeamSearch(grower, constraints, *settings).run()
         if finished.sentence.unique().numel() < len(grower.roots):
             raise InputError("the model's scores are not numbers: its training has diverged")
-        trees = grower.trace.trees(finished.latest.tolist(), self.parallel)
-        return finished.sentence.tolist(), trees
+        return finished.sentence.tolist(), grower.trace.trees(finished.latest.tolist(), parallel)
 
-    def _constraints(self, source_lengths: Tensor) -> Constraints:
+    def _constraints(
+        self, source_lengths: Tensor, steering: list[Steering], plan: Plan
+    ) -> Constraints:
         """Caps follow each sentence's own length, so that its batch does not change its output."""
-        options = self.options
+        options, bias = self.options, self._word_bias.to(source_lengths.device)
         fewest = torch.full_like(source_lengths, max(options.min_len, 1))
         most = (options.max_len_a * source_lengths.double() + options.max_len_b).long()
         if options.match_source_len:
             fewest = most = (source_lengths - 1).clamp(min=1)
-        most = most.clamp(max=options.max_target_positions - 1).maximum(fewest)
-        return Constraints(fewest, most, options.max_tree_depth, self._word_bias.to(most.device))
+        most = most.clamp(max=options.max_target_positions - 1)
 
-    def _normalise(self, score: Tensor, leaves: Tensor) -> Tensor:
-        """As in fairseq, the length counts the end-of-sentence."""
-        return score if self.options.unnormalized else score / (leaves + 1) ** self.options.lenpen
+        given = most.new_tensor([max(len(s.leaves), 1) for s in steering])
+        is_complete = most.new_tensor([s.is_complete for s in steering]).bool()
+        fewest = torch.where(is_complete, given, fewest.maximum(given))
+        most = torch.where(is_complete, given, most.maximum(fewest))
+        leaves = None
+        if any(s.leaves for s in steering):
+            leaves = pad_sequence([most.new_tensor([*s.leaves, ANY]) for s in steering], True, ANY)
+            leaves[leaves >= bias.size(1)] = self.vocabulary.words.unk()
+        has_templates = any(s.steps for s in steering)
+        return Constraints(
+            fewest, most, options.max_tree_depth, bias, plan if has_templates else None, leaves
+        )
 
-    def _hypothesis(self, nodes: Nodes, source: Tensor) -> Hypothesis:
-        leaves = nodes.label[nodes.is_leaf]
-        tokens = torch.cat([leaves, leaves.new_tensor([self.eos])])
-        next_leaf = nodes.is_leaf.cumsum(dim=0) - nodes.is_leaf.long()
-        scores = torch.zeros(len(tokens)).index_add(0, next_leaf, nodes.log_prob)
-        hypothesis = {
-            "tokens": tokens,
-            "score": self._normalise(scores.sum(), torch.tensor(len(leaves))),
-            "positional_scores": scores,
-            "attention": torch.empty(0),
-            "alignment": torch.empty(0),
-            "tree": self._tree(nodes),
-            "nodes": nodes,
-        }
-        if self.options.print_alignment:
-            # No node stands for the end-of-sentence; it is aligned with the source's.
-            attention = torch.cat([nodes.attention[nodes.is_leaf], source.eq(self.eos)[None]])
-            soft = self.options.print_alignment == "soft"
-            extract = utils.extract_soft_alignment if soft else utils.extract_hard_alignment
-            hypothesis["attention"] = attention.t()
-            hypothesis["alignment"] = extract(attention, source, tokens, self.pad, self.eos)
-        return hypothesis
 
-    def _tree(self, nodes: Nodes) -> Tree:
-        """A piece may continue a word only after a sibling leaf, and if it has no space."""
-        rows: list[tuple[int, int, int]] = []
-        columns = (nodes.depth, nodes.is_leaf, nodes.label, nodes.tag, nodes.continues)
-        for depth, is_leaf, label, tag, continues in zip(*(c.tolist() for c in columns)):
-            after_leaf = bool(rows) and rows[-1][0] == depth and rows[-1][2] != PHRASE
-            if not is_leaf:
-                tag = PHRASE
-            elif continues and after_leaf and not self.vocabulary.words[label].startswith(SPACE):
-                tag = CONTINUES
-            rows.append((depth, label, tag))
-        return self.vocabulary.decode(rows)
+def _fold(nodes: Nodes, anchors: Tensor, tokens: int) -> Nodes:
+    """Move the attention from BERT's pieces and words to the source tokens that they stand for."""
+    anchors = anchors[: nodes.attention.size(1)].cpu()
+    folded = nodes.attention.new_zeros(len(nodes.attention), tokens)
+    return nodes._replace(attention=folded.index_add(1, anchors, nodes.attention))

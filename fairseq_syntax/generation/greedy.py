@@ -9,7 +9,8 @@ from torch import Tensor
 from fairseq_syntax.generation.constraints import Constraints
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.hypotheses import Choices, Finished, Grower, Hypotheses
-from fairseq_syntax.generation.rows import concat, where
+from fairseq_syntax.generation.plan import FREE
+from fairseq_syntax.generation.rows import concat, take, where
 
 # From log-probabilities [N, options], which may hold -inf, to one option [N] of each row.
 Pick = Callable[[Tensor], Tensor]
@@ -71,14 +72,18 @@ def _choose(
     leaf, sibling = ensemble.topology(features)
     is_leaf = pick(leaf).bool() | ~constraints.may_be_phrase(hypotheses.slots.depth[at])
     has_sibling = _keep_length(pick(sibling).bool(), is_leaf, owner, hypotheses, constraints)
+    step, progress = hypotheses.slots.step[at], take(hypotheses.progress, owner)
+    if plan := constraints.plan:
+        is_leaf = torch.where(step == FREE, is_leaf, plan.is_leaf[step])
+        has_sibling = torch.where(step == FREE, has_sibling, plan.sibling[step] != FREE)
     log_prob = torch.where(is_leaf, leaf[:, 1], leaf[:, 0])
     log_prob += torch.where(has_sibling, sibling[:, 1], sibling[:, 0])
     label = torch.zeros_like(owner)
     for of_leaves in (False, True):
         if len(rows := where(is_leaf == of_leaves)):
             log_probs = ensemble.labels(features[rows], has_sibling[rows], of_leaves)
-            if of_leaves:
-                log_probs = constraints.restrict_words(log_probs, has_sibling[rows])
+            given = constraints.given_labels(take(progress, rows), step[rows], of_leaves)
+            log_probs = constraints.restrict(log_probs, has_sibling[rows], given, of_leaves)
             label[rows] = pick(log_probs)
             log_prob[rows] += log_probs.gather(1, label[rows].unsqueeze(1)).squeeze(1)
     return Choices(is_leaf, has_sibling, label, log_prob)
@@ -92,7 +97,7 @@ def _keep_length(
     wishes_before = wish.cumsum(dim=0) - wish.long()
     wishes_before -= wishes_before[torch.searchsorted(owner, owner)]
     has_sibling = wish & (wishes_before < constraints.spare_leaves(progress)[owner])
-    closes = progress.owed.index_add(0, owner, has_sibling.long() - is_leaf.long()) == 0
+    closes = progress.free.index_add(0, owner, has_sibling.long() - is_leaf.long()) == 0
     is_last = torch.ones_like(wish)
     is_last[:-1] = owner[:-1] != owner[1:]
     return has_sibling | (is_last & (closes & constraints.is_short(progress))[owner])

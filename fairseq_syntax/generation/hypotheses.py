@@ -9,7 +9,9 @@ from torch import Tensor
 
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.plan import FREE, make_plan
 from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
+from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.trace import START, Nodes, Trace
 from fairseq_syntax.modules.tree_decoder import NodeFeatures
 
@@ -21,7 +23,9 @@ class Progress(NamedTuple):
     score: Tensor
     leaves: Tensor  # the number made so far
     owed: Tensor  # the number of its slots, each of which owes at least one leaf
-    words: Tensor  # the state of the word context
+    committed: Tensor  # the fewest leaves that it can end with
+    free: Tensor  # the number of its FREE slots, and of the holes that it has yet to reach
+    words: Tensor  # its leaves, as a row of the Prefixes
     latest: Tensor  # its latest node in the trace
 
 
@@ -31,6 +35,7 @@ class Slots(NamedTuple):
     depth: Tensor
     ancestral: Tensor
     fraternal: Tensor
+    step: Tensor  # its row in the Plan
 
 
 class Choices(NamedTuple):
@@ -48,6 +53,7 @@ class Finished(NamedTuple):
     sentence: Tensor
     score: Tensor  # before the length penalty
     leaves: Tensor
+    words: Tensor
     latest: Tensor
 
 
@@ -76,8 +82,9 @@ class Hypotheses:
     def split_finished(self) -> tuple["Hypotheses", Finished]:
         """Those that still owe leaves, and those that do not."""
         p = self.progress
-        finished = take(Finished(p.sentence, p.score, p.leaves, p.latest), where(p.owed == 0))
-        return Hypotheses(take(p, where(p.owed > 0)), self.slots), finished
+        finished = Finished(p.sentence, p.score, p.leaves, p.words, p.latest)
+        going_on = Hypotheses(take(p, where(p.owed > 0)), self.slots)
+        return going_on, take(finished, where(p.owed == 0))
 
 
 class Grower:
@@ -87,22 +94,31 @@ class Grower:
     """
 
     def __init__(
-        self, ensemble: Ensemble, net_input: Mapping[str, Any], eos: int, keep_attention: bool
+        self,
+        ensemble: Ensemble,
+        net_input: Mapping[str, Any],
+        eos: int,
+        keep_attention: bool,
+        steering: Sequence[Steering] = (),
     ) -> None:
         self.ensemble = ensemble
         self.keep_attention = keep_attention
         self.trace = Trace()
-        self.memories, ancestral, words = ensemble.begin(net_input, eos)
-        sentence = torch.arange(len(words), device=words.device)
+        self.memories, ancestral, self.prefixes = ensemble.begin(net_input, eos)
+        steering = steering or [Steering()] * len(ancestral)
+        self.plan, first_steps = make_plan(steering, ancestral.device)
+        sentence = torch.arange(len(ancestral), device=ancestral.device)
         zero = torch.zeros_like(sentence)
+        committed, free = sentence.new_tensor([(s.fewest_leaves, s.holes) for s in steering]).t()
+        words = self.prefixes.empty
         self.roots = Hypotheses(
-            Progress(sentence, zero.float(), zero, zero + 1, words, zero + START),
-            Slots(zero + 1, ancestral, torch.zeros_like(ancestral)),
+            Progress(sentence, zero.float(), zero, zero + 1, committed, free, words, zero + START),
+            Slots(zero + 1, ancestral, torch.zeros_like(ancestral), first_steps),
         )
 
     def look(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
         slots, progress = take(hypotheses.slots, at), hypotheses.progress
-        words, sentence = progress.words.index_select(0, owner), progress.sentence[owner]
+        words, sentence = self.prefixes.outputs(progress.words[owner]), progress.sentence[owner]
         return self.ensemble.look(slots.ancestral, slots.fraternal, words, sentence, self.memories)
 
     def fill(
@@ -110,47 +126,64 @@ class Grower:
     ) -> Hypotheses:
         """The hypotheses with these nodes added. `seen` is what `look` gave for their slots."""
         progress, leaves = hypotheses.progress, where(new.is_leaf)
-        nodes = self._describe(hypotheses.slots.depth[at], seen, new, leaves)
+        step = hypotheses.slots.step[at]
+        nodes = self._describe(hypotheses.slots.depth[at], step, seen, new, leaves)
+        slots = self._replace_slots(hypotheses.slots, at, new, progress.words[owner])
         words = progress.words
-        if self.ensemble.reads_words and len(leaves):
+        if len(leaves):  # In parallel order, where a hypothesis makes several, nothing reads them.
             readers = owner[leaves]
-            after = self.ensemble.after_word(words.index_select(0, readers), new.label[leaves])
+            after = self.prefixes.extend(words[readers], new.label[leaves])
             words = words.index_copy(0, readers, after)
+        promises, is_free = new.has_sibling.long(), step == FREE
+        change = promises - new.is_leaf.long()
         progress = Progress(
             progress.sentence,
             progress.score.index_add(0, owner, new.log_prob),
             progress.leaves.index_add(0, owner, new.is_leaf.long()),
-            progress.owed.index_add(0, owner, new.has_sibling.long() - new.is_leaf.long()),
+            progress.owed.index_add(0, owner, change),
+            progress.committed.index_add(0, owner, promises * is_free),
+            progress.free.index_add(0, owner, change * is_free),
             words,
             self.trace.add(nodes, owner, progress.latest),
         )
-        return Hypotheses(progress, self._replace_slots(hypotheses.slots, at, new))
+        return Hypotheses(progress, slots)
 
-    def _describe(self, depth: Tensor, seen: NodeFeatures, new: Choices, leaves: Tensor) -> Nodes:
+    def _describe(
+        self, depth: Tensor, step: Tensor, seen: NodeFeatures, new: Choices, leaves: Tensor
+    ) -> Nodes:
         tag, continues = torch.zeros_like(new.label), torch.zeros_like(new.is_leaf)
         if len(leaves):
             tags = self.ensemble.tags(seen.features[leaves], new.label[leaves])
             continues[leaves] = tags[:, CONTINUES].exp() > 0.5
             tags[:, CONTINUES] = -torch.inf
             tag[leaves] = tags.argmax(dim=1)
+            planned = self.plan.tag[step]
+            continues = torch.where(step == FREE, continues, planned == CONTINUES)
+            tag = torch.where(planned > CONTINUES, planned, tag)
         attention = seen.attention if self.keep_attention else seen.attention.new_empty(len(tag), 0)
         return Nodes(depth, *new, tag, continues, attention)
 
-    def _replace_slots(self, old: Slots, at: Tensor, new: Choices) -> Slots:
+    def _replace_slots(self, old: Slots, at: Tensor, new: Choices, words: Tensor) -> Slots:
         """Put in each filled slot's place its first child's, then its sibling's."""
-        is_phrase = ~new.is_leaf
+        is_phrase, context = ~new.is_leaf, self.prefixes.outputs
         copies = torch.ones_like(old.depth).index_copy(0, at, is_phrase.long() + new.has_sibling)
         slots = take(old, torch.repeat_interleave(copies))
         place = (copies.cumsum(dim=0) - copies)[at]
         if len(parents := where(is_phrase)):
             rows = place[parents]
             slots.depth[rows] += 1
+            slots.step[rows] = self.plan.child[slots.step[rows]]
+            states = slots.ancestral[rows], slots.fraternal[rows]
             slots.ancestral[rows], slots.fraternal[rows] = self.ensemble.first_child(
-                slots.ancestral[rows], slots.fraternal[rows], new.label[parents]
+                *states, new.label[parents], context(words[parents])
             )
         if len(elders := where(new.has_sibling)):
             rows = (place + is_phrase)[elders]
+            slots.step[rows] = self.plan.sibling[slots.step[rows]]
             slots.fraternal[rows] = self.ensemble.next_sibling(
-                slots.fraternal[rows], new.label[elders], new.is_leaf[elders]
+                slots.fraternal[rows],
+                new.label[elders],
+                new.is_leaf[elders],
+                context(words[elders]),
             )
         return slots

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from fairseq.dataclass.configs import GenerationConfig
+from torch import Tensor
 
 from fairseq_syntax.errors import InputError
 
@@ -29,11 +30,13 @@ class SearchOptions:
     sampling_topp: float = -1.0
     print_alignment: str | None = None
     score_reference: bool = False
-    # These four are flags of the task.
+    # These are flags of the task, but for the last.
     tree_order: str = "auto"
     leaf_reward: float = 0.75
     max_tree_depth: int = 64
     max_target_positions: int = 1024
+    distinct_sentences: bool = False
+    prefix_size: int = 0
 
     def __post_init__(self) -> None:
         for name in ("beam", "temperature", "max_tree_depth"):
@@ -46,6 +49,10 @@ class SearchOptions:
             raise InputError(
                 f"--min-len {self.min_len} is more than --max-len-b or --max-target-positions"
             )
+
+    def normalise(self, score: Tensor, leaves: Tensor) -> Tensor:
+        """The final score. As in fairseq, the length counts the end-of-sentence."""
+        return score if self.unnormalized else score / (leaves + 1) ** self.lenpen
 
     @classmethod
     def from_fairseq(cls, args: Any, **task_flags: Any) -> "SearchOptions":

@@ -6,15 +6,12 @@ from typing import Any
 import torch
 
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
-from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.trace import Nodes
 
 
 def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
     """Each reference tree's nodes with their teacher-forced log-probabilities, on the CPU."""
-    if "trees" not in sample:
-        raise InputError("--score-reference needs a split that was preprocessed with its trees")
     trees = sample["trees"]
     features, attention = ensemble.teacher_force(sample["net_input"], trees)
     is_leaf, has_sibling, label = trees["is_leaf"], trees["has_sibling"], trees["label"]

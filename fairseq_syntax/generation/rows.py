@@ -20,6 +20,11 @@ def concat(tables: Sequence[Table]) -> Table:
     return tables[0] if len(tables) == 1 else make(*map(torch.cat, zip(*tables)))
 
 
+def join(parts: Sequence[Tensor]) -> Tensor:
+    """Tensors [N, ·], side by side."""
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim=1)
+
+
 def where(mask: Tensor) -> Tensor:
     """The indices at which a mask [N] is True."""
     return mask.nonzero().squeeze(1)

@@ -1,5 +1,5 @@
 """Models as fairseq sees them: flags, presets and assembly."""
 
-from fairseq_syntax.models import seq2drnn, sgb
+from fairseq_syntax.models import parser, seq2drnn, sgb, transformer
 
-__all__ = ["seq2drnn", "sgb"]
+__all__ = ["parser", "seq2drnn", "sgb", "transformer"]

@@ -1,9 +1,12 @@
 """Seq2DRNN's encoder."""
 
+from typing import Any
+
 import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from fairseq_syntax.modules.tree_decoder import EncoderOut
@@ -15,7 +18,7 @@ class BiLSTMEncoder(FairseqEncoder):
     def __init__(
         self,
         dictionary: Dictionary,
-        embed_tokens: nn.Embedding,
+        embed_tokens: Any,
         hidden_dim: int,
         layers: int,
         dropout: float,
@@ -37,9 +40,35 @@ class BiLSTMEncoder(FairseqEncoder):
         padding = src_tokens.eq(self.dictionary.pad())
         # Packing wants the padding on the right. The states go back to their tokens' places.
         order = padding.byte().argsort(dim=1, stable=True)
-        inputs = self.dropout(self.embed_tokens(src_tokens.gather(1, order).t()))
-        packed = pack_padded_sequence(inputs, src_lengths.cpu(), enforce_sorted=False)
-        states, _ = pad_packed_sequence(self.lstm(packed)[0], total_length=src_tokens.size(1))
+        states = self.read(self.embed_tokens(src_tokens.gather(1, order).t()), src_lengths)
         sentences = torch.arange(len(order), device=order.device)
         states = states[order.argsort(dim=1).t(), sentences]
         return {"encoder_out": [self.dropout(states)], "encoder_padding_mask": [padding]}
+
+    def read(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """[S, B, E], padded on the right, to [S, B, 2H]."""
+        inputs = self.dropout(inputs)
+        if inputs.device.type == "cpu":
+            return self._read_unpacked(inputs, lengths)
+        packed = pack_padded_sequence(inputs, lengths.cpu(), enforce_sorted=False)
+        return pad_packed_sequence(self.lstm(packed)[0], total_length=len(inputs))[0]
+
+    def _read_unpacked(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """The CPU's fused LSTM takes no packed input, so each direction runs apart, forwards."""
+        time, sentence = torch.arange(len(inputs)).unsqueeze(1), torch.arange(len(lengths))
+        is_token = time < lengths
+        mirror = (torch.where(is_token, lengths - 1 - time, time) * len(lengths) + sentence).ravel()
+        zero = inputs.new_zeros(1, len(lengths), self.lstm.hidden_size)
+
+        def reverse(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, mirror).view(states.shape)
+
+        def run(states: Tensor, weights: Any) -> Tensor:
+            training = torch.is_grad_enabled()
+            return torch.lstm(states, (zero, zero), weights, True, 1, 0, training, False, False)[0]
+
+        weights = self.lstm.all_weights
+        for layer, (forth, back) in enumerate(zip(weights[::2], weights[1::2])):
+            inputs = F.dropout(inputs, self.lstm.dropout, self.training and layer > 0)
+            inputs = torch.cat([run(inputs, forth), reverse(run(reverse(inputs), back))], dim=2)
+        return inputs * is_token.unsqueeze(2)

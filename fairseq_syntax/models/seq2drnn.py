@@ -9,10 +9,9 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.syntax_model import vocabularies_of
-from fairseq_syntax.models.tree_model import TreeModel
+from fairseq_syntax.models.tree_model import TreeModel, build_head
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
-from fairseq_syntax.modules.tree_head import TreeHead
 
 
 @dataclass
@@ -53,16 +52,9 @@ class Seq2DRNNModel(TreeModel):
             source, embed_source, cfg.encoder_hidden_size, cfg.encoder_layers, cfg.dropout
         )
         tied = cfg.share_decoder_input_output_embed or cfg.share_all_embeddings
-        head = TreeHead(
-            cfg.decoder_embed_dim,
-            words=len(vocabulary.words),
-            phrases=len(vocabulary.phrases),
-            tags=len(vocabulary.tags),
-            tied_words=embed_words.weight if tied else None,
-        )
         decoder = TreeDecoder(
             embed_words,
-            head,
+            build_head(vocabulary, embed_words, tied),
             source_dim=encoder.output_dim,
             hidden_dim=cfg.decoder_hidden_size,
             layers=cfg.decoder_layers,

@@ -50,8 +50,7 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
     def build_model(cls, cfg: SGBConfig, task: Any) -> "SGBModel":
         vocabularies = vocabularies_of(task, cfg)
         for heads in ("gat_heads", "decoder_attention_heads"):
-            if getattr(cfg, heads) < 1 or cfg.decoder_embed_dim % getattr(cfg, heads):
-                raise InputError(f"--{heads.replace('_', '-')} must divide --decoder-embed-dim")
+            check_heads(cfg, heads, "decoder_embed_dim")
         model = cls(build_sgb_encoder(cfg, task), _build_decoder(cfg, task))
         model.vocabularies = VocabularyCheck(vocabularies.fingerprints(graphs=True))
         return model
@@ -65,6 +64,12 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
     ) -> Any:
         encoder_out = self.encoder(src_tokens, src_lengths, graph)
         return self.decoder(prev_output_tokens, encoder_out=encoder_out)
+
+
+def check_heads(cfg: Any, heads: str, width: str) -> None:
+    """Refuse a number of heads that does not divide the width. Both are names of flags."""
+    if getattr(cfg, heads) < 1 or getattr(cfg, width) % getattr(cfg, heads):
+        raise InputError(f"--{heads} must divide --{width}".replace("_", "-"))
 
 
 def build_sgb_encoder(cfg: SGBConfig, task: Any) -> SGBEncoder:
@@ -113,7 +118,7 @@ def _build_decoder(cfg: SGBConfig, task: Any) -> SGBDecoder:
     return SGBDecoder(config, words, embed_tokens, dual=cfg.graph_fusion == "dual")
 
 
-_SMALL = {
+SMALL = {
     "decoder_embed_dim": 256,
     "decoder_ffn_embed_dim": 512,
     "decoder_layers": 2,
@@ -122,4 +127,4 @@ _SMALL = {
 }
 for _name, _fusion in (("bert_transformer", "none"), ("sgbc", "concatenate"), ("sgbd", "dual")):
     register_preset(_name, SGBModel, SGBConfig, graph_fusion=_fusion)
-    register_preset(f"{_name}_small", SGBModel, SGBConfig, graph_fusion=_fusion, **_SMALL)
+    register_preset(f"{_name}_small", SGBModel, SGBConfig, graph_fusion=_fusion, **SMALL)

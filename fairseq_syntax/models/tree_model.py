@@ -6,9 +6,12 @@ from typing import Any
 from fairseq.models import FairseqEncoder
 
 from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
+from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import EncoderOut, NodeFeatures, TreeDecoder
+from fairseq_syntax.modules.tree_head import TreeHead
 
 
 class TreeModel(SyntaxModel):
@@ -31,3 +34,13 @@ class TreeModel(SyntaxModel):
 
     def max_positions(self) -> tuple[int, int]:
         return int(self.encoder.max_positions()), int(1e6)
+
+
+def build_head(vocabulary: TreeVocabulary, embed_words: ScaledEmbedding, tied: bool) -> TreeHead:
+    return TreeHead(
+        embed_words.embedding_dim,
+        words=embed_words.num_embeddings,
+        phrases=len(vocabulary.phrases),
+        tags=len(vocabulary.tags),
+        tied_words=embed_words.weight if tied else None,
+    )

@@ -16,13 +16,18 @@ class Memory(NamedTuple):
 
 
 class AdditiveAttention(nn.Module):
-    """e(v, i) = V tanh(W h(v) + U enc(i)), as in Bahdanau et al. 2015."""
+    """e(v, i) = V tanh(W h(v) + U enc(i)), as in Bahdanau et al. 2015.
 
-    def __init__(self, hidden_dim: int, source_dim: int) -> None:
+    Args:
+        dim: the width of the keys; by default, that of the nodes.
+    """
+
+    def __init__(self, hidden_dim: int, source_dim: int, dim: int = 0) -> None:
         super().__init__()
-        self.query = nn.Linear(hidden_dim, hidden_dim, bias=False)
-        self.key = nn.Linear(source_dim, hidden_dim)
-        self.energy = nn.Linear(hidden_dim, 1, bias=False)
+        dim = dim or hidden_dim
+        self.query = nn.Linear(hidden_dim, dim, bias=False)
+        self.key = nn.Linear(source_dim, dim)
+        self.energy = nn.Linear(dim, 1, bias=False)
 
     def remember(self, states: Tensor, padding: Tensor) -> Memory:
         """Prepare encoder states [B, S, C], with `padding` [B, S] True at padding."""

@@ -10,8 +10,7 @@ from fairseq_syntax.modules.attention import AdditiveAttention, Memory
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.recurrence import Recurrence
 from fairseq_syntax.modules.tree_head import TreeHead
-
-EncoderOut = dict[str, list[Tensor]]
+from fairseq_syntax.modules.word_context import EncoderOut, LSTMContext, WordContext
 
 
 class NodeFeatures(NamedTuple):
@@ -28,7 +27,9 @@ class TreeDecoder(nn.Module):
 
     Args:
         syntactic_connection: a first child goes on from its parent's fraternal state.
-        word_context: a third recurrence reads the words to the left of the node.
+        word_context: True for a third recurrence, which reads the words to the left of the node.
+            A WordContext has read the source too, so it is *residual*: its output [E] is also
+            added to the node's features and to its label's embedding, and attention is narrower.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class TreeDecoder(nn.Module):
         layers: int,
         dropout: float,
         syntactic_connection: bool,
-        word_context: bool,
+        word_context: bool | WordContext,
     ) -> None:
         super().__init__()
         embed_dim = embed_words.embedding_dim
@@ -51,13 +52,17 @@ class TreeDecoder(nn.Module):
         self.embed_root = nn.Parameter(torch.randn(embed_dim))
         self.ancestral = Recurrence(embed_dim, hidden_dim, layers, dropout)
         self.fraternal = Recurrence(embed_dim, hidden_dim, layers, dropout)
-        self.words = Recurrence(embed_dim, hidden_dim, layers, dropout) if word_context else None
+        self.is_residual = isinstance(word_context, WordContext)
+        if word_context is True:
+            word_context = LSTMContext(embed_dim, hidden_dim, layers, dropout)
+        self.words = word_context or None
         self.bridge = nn.Linear(source_dim, self.ancestral.state_dim)
         self.from_ancestral = nn.Linear(hidden_dim, hidden_dim)
         self.from_fraternal = nn.Linear(hidden_dim, hidden_dim, bias=False)
-        if word_context:
-            self.from_words = nn.Linear(hidden_dim, hidden_dim, bias=False)
-        self.attention = AdditiveAttention(hidden_dim, source_dim)
+        if self.words:
+            self.from_words = nn.Linear(self.words.output_dim, hidden_dim, bias=False)
+        attention_dim = -(-hidden_dim // 2) if self.is_residual else hidden_dim
+        self.attention = AdditiveAttention(hidden_dim, source_dim, attention_dim)
         self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
         self.head = head
         self.dropout = nn.Dropout(dropout)
@@ -65,7 +70,12 @@ class TreeDecoder(nn.Module):
     def forward(self, trees: TreeBatch, encoder_out: EncoderOut) -> NodeFeatures:
         """The features of every node of a batch, with no loop over nodes or sentences."""
         memory, below_root = self.begin(encoder_out)
-        labels = self.embed(trees["label"], trees["is_leaf"])
+        context = None
+        if self.words:
+            outputs = self.words.over_words(self.embed_words(trees["previous_words"]), encoder_out)
+            places = trees["sentence"] * outputs.size(1) + trees["words_before"]
+            context = outputs.flatten(0, 1).index_select(0, places)
+        labels = self.in_context(self.embed(trees["label"], trees["is_leaf"]), context)
 
         def run(recurrence: Recurrence, initial: Tensor, order: Schedule, out: nn.Linear) -> Tensor:
             inputs = self.dropout(labels.index_select(0, order["providers"]))
@@ -76,11 +86,8 @@ class TreeDecoder(nn.Module):
         total = run(self.ancestral, below_root, trees["ancestral"], self.from_ancestral)
         total += run(self.fraternal, torch.zeros_like(below_root), siblings, self.from_fraternal)
         if self.words:
-            inputs = self.dropout(self.embed_words(trees["previous_words"]))
-            states = self.from_words(self.dropout(self.words.over_sequence(inputs)))
-            places = trees["sentence"] * states.size(1) + trees["words_before"]
-            total += states.flatten(0, 1).index_select(0, places)
-        return self._attend(total.tanh(), trees["sentence"], memory)
+            total += self.from_words(outputs).flatten(0, 1).index_select(0, places)
+        return self._attend(total.tanh(), context, trees["sentence"], memory)
 
     def begin(self, encoder_out: EncoderOut) -> tuple[Memory, Tensor]:
         """The source to attend to, and the ancestral state [B, state_dim] of ROOT's children.
@@ -101,17 +108,24 @@ class TreeDecoder(nn.Module):
         words, phrases = self.embed_words(label * is_leaf), self.embed_phrases(label * ~is_leaf)
         return torch.where(is_leaf.unsqueeze(1), words, phrases)
 
+    def in_context(self, vectors: Tensor, context: Tensor | None) -> Tensor:
+        """`vectors` [N, E] of nodes, plus their word context's output if that is residual."""
+        return vectors + context if self.is_residual and context is not None else vectors
+
     def look(
         self, ancestral: Tensor, fraternal: Tensor, words: Tensor, sentence: Tensor, memory: Memory
     ) -> NodeFeatures:
-        """The features of N nodes from their three states, each [N, state_dim]."""
+        """The features of N nodes from their three states. Of `words`, the output will do."""
         total = self.from_ancestral(self.ancestral.output(ancestral))
         total += self.from_fraternal(self.fraternal.output(fraternal))
         if self.words:
-            total += self.from_words(self.words.output(words))
-        return self._attend(total.tanh(), sentence, memory)
+            words = words[:, : self.words.output_dim]
+            total += self.from_words(words)
+        return self._attend(total.tanh(), words, sentence, memory)
 
-    def _attend(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> NodeFeatures:
-        contexts, weights = self.attention(nodes, sentence, memory)
-        features = self.join(torch.cat([nodes, contexts], dim=1)).tanh()
-        return NodeFeatures(self.dropout(features), weights)
+    def _attend(
+        self, nodes: Tensor, context: Tensor | None, sentence: Tensor, memory: Memory
+    ) -> NodeFeatures:
+        attended, weights = self.attention(nodes, sentence, memory)
+        features = self.dropout(self.join(torch.cat([nodes, attended], dim=1)).tanh())
+        return NodeFeatures(self.in_context(features, context), weights)

@@ -20,10 +20,11 @@ from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 
-# Each name is also that of the library and of the extra that installs it.
+# A library's name is also that of the extra that installs it.
 BACK_ENDS = {
     "stanza": "fairseq_syntax.parsers.stanza_back_end",
     "hanlp": "fairseq_syntax.parsers.hanlp_back_end",
+    "seq2drnn": "fairseq_syntax.parser_back_end",
 }
 
 logger = logging.getLogger(__name__)

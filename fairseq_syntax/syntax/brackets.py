@@ -10,8 +10,8 @@ from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, rea
 from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
 MAX_DEPTH = 500
+TOP_LABELS = {ROOT, "TOP", ""}
 
-_TOP_LABELS = {ROOT, "TOP", ""}
 _TRACE = "-NONE-"
 _ATOM = f"[^(){SPACES}]"
 _SPACE = f"[{SPACES}]"
@@ -85,8 +85,10 @@ def parse_tree(text: str) -> Tree:
             raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH}")
         if word:
             if tag != _TRACE:
-                nodes.append(Node(depth, UNKNOWN_TAG if tag in _TOP_LABELS else tag, _plain(word)))
-        elif phrase in _TOP_LABELS and depth == 1:
+                nodes.append(
+                    Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, plain_word(word))
+                )
+        elif phrase in TOP_LABELS and depth == 1:
             depths.append(depth)
         elif phrase is not None:
             nodes.append(Node(depth, _category(phrase)))
@@ -94,7 +96,7 @@ def parse_tree(text: str) -> Tree:
         elif len(depths) == 1:
             raise InputError(f"expected '(' to begin a tree, found {token[0][:40]!r}")
         elif bare:
-            nodes.append(Node(depth, UNKNOWN_TAG, _plain(bare)))
+            nodes.append(Node(depth, UNKNOWN_TAG, plain_word(bare)))
         else:
             depths.pop()
     if len(depths) > 1:
@@ -109,5 +111,6 @@ def _category(label: str) -> str:
     return label if label.startswith("-") else _FUNCTION_TAGS.sub("", label) or UNKNOWN_PHRASE
 
 
-def _plain(word: str) -> str:
+def plain_word(word: str) -> str:
+    """A word with its brackets in place of `-LRB-` and the like."""
     return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "-" in word else word

@@ -47,6 +47,13 @@ class Tree:
         """The fallback for a sentence with no parse: `(ROOT (X (XX word) (XX word)))`."""
         return cls.pruned([Node(1, UNKNOWN_PHRASE), *(Node(2, UNKNOWN_TAG, w) for w in words)])
 
+    def with_words(self, words: Iterable[str]) -> "Tree":
+        """The same tree over other words, of which there must be as many."""
+        others = iter(words)
+        return Tree(
+            tuple(n if n.word is None else n._replace(word=next(others)) for n in self.nodes)
+        )
+
     @property
     def is_fallback(self) -> bool:
         """Whether this is a `flat` tree."""

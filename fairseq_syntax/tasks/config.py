@@ -21,6 +21,11 @@ class SyntaxTranslationConfig(TranslationConfig):
         SearchOptions.leaf_reward, "how much beam search favours trees that promise more leaves"
     )
     max_tree_depth: int = option(SearchOptions.max_tree_depth, "depth limit of decoded trees")
+    template: Optional[str] = option(None, "the top of every output tree, as (S (NP) (VP) .)")
+    templates: Optional[str] = option(None, "file with a template, or a blank, for each sentence")
+    prefixes: Optional[str] = option(None, "file with each translation's first words")
+    translations: Optional[str] = option(None, "file of translations, to find the best trees of")
+    distinct_sentences: bool = option(False, "merge the hypotheses that share their words")
     eval_bleu_tokenizer: Optional[str] = option(
         None, "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"
     )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fairseq_syntax.data.graph_encoder import EncodedGraph
+from fairseq_syntax.data.treebank import parser_input
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
@@ -19,6 +20,7 @@ class EncodedSentences(list[Tensor]):
     """Source tokens, as fairseq passes them around, with their graphs riding along."""
 
     graphs: list[EncodedGraph]
+    words: list[list[str]]  # For a parser.
 
 
 class RawInput:
@@ -28,6 +30,7 @@ class RawInput:
         needs_graphs: the model reads parses, so text without one is parsed.
         saved: the parser that the data was made with, if known.
         parser, model: the user's choice, in place of the saved one.
+        is_parsing: the model is a parser, and a sentence's words are what lies between spaces.
     """
 
     def __init__(
@@ -37,7 +40,9 @@ class RawInput:
         saved: ParserSettings | None,
         parser: str | None,
         model: str | None,
+        is_parsing: bool = False,
     ) -> None:
+        self.is_parsing = is_parsing
         self.vocabularies = vocabularies
         self.needs_graphs = needs_graphs
         if parser and (not saved or saved.parser != parser):
@@ -49,17 +54,23 @@ class RawInput:
         lines = [compose(s) if isinstance(s, str) else s.text for s in sentences]
         for line in lines:
             check_length(len(split_words(line)))
-        encoded = EncodedSentences(torch.tensor(source.line(line)) for line in lines)
+        encoded = EncodedSentences()
+        if self.is_parsing:
+            encoded.words = [split_words(line) for line in lines]
+            sentences = [Graph.chain(words) for words in encoded.words]
+            lines = [parser_input(words) for words in encoded.words]
+        encoded += (torch.tensor(source.line(line)) for line in lines)
         if self.needs_graphs:
             unparsed = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
-            parses = iter(self._parse(unparsed) if unparsed else ())
+            parses = iter(self.parse(unparsed) if unparsed else ())
             graphs = (next(parses) if isinstance(s, str) else s for s in sentences)
             encoder = self.vocabularies.require_graphs()
             encoded.graphs = [encoder.encode(g, line, source) for g, line in zip(graphs, lines)]
         return encoded
 
     @cached_property
-    def _parse(self) -> Callable[[Sequence[str]], list[Graph]]:
+    def parse(self) -> Callable[[Sequence[str]], list[Graph]]:
+        """The dependency parser for raw text."""
         if not self.settings:
             raise InputError(
                 "this model reads parses, and its data does not say which parser made them: pass "

@@ -23,16 +23,21 @@ from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.modules.bert import Bert
 from fairseq_syntax.optim import GroupedAdam
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.tasks.steering_flags import SteeringFlags
 from fairseq_syntax.tasks.tree_output import TreeOutput
 from fairseq_syntax.tasks.validation_bleu import score_batch
 
 logger = logging.getLogger(__name__)
+
+_BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
+_FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences")
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
@@ -43,6 +48,7 @@ class SyntaxTranslationTask(TranslationTask):
     """
 
     cfg: SyntaxTranslationConfig
+    is_parsing = False
 
     def __init__(
         self, cfg: SyntaxTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary
@@ -53,12 +59,18 @@ class SyntaxTranslationTask(TranslationTask):
             for path in utils.split_paths(cfg.data)
         ]
         self.metadata = Metadata.load(self.folders[0].path)
+        if self.is_parsing != bool(self.metadata and self.metadata.treebank):
+            raise InputError(
+                f"{cfg.data}: fairseq-syntax preprocess --treebank and "
+                "--task constituency_parsing need each other"
+            )
         self.vocabularies = Vocabularies.load(self.folders[0], self.metadata, src_dict, tgt_dict)
         # Taken now, since fairseq-generate adds words to the target dictionary.
         self._fingerprints = self.vocabularies.fingerprints(trees=True, graphs=True)
         self._tree_output = TreeOutput(Path(cfg.tree_output)) if cfg.tree_output else None
         self.makes_trees = self._from_checkpoint = self._computes_loss = False
         self._bert: Bert | None = None
+        self.steering_flags = SteeringFlags.find(self.steer, cfg)
 
     @classmethod
     def setup_task(cls, cfg: SyntaxTranslationConfig, **kwargs: Any) -> "SyntaxTranslationTask":
@@ -88,7 +100,7 @@ class SyntaxTranslationTask(TranslationTask):
         self._from_checkpoint = from_checkpoint
         model = super().build_model(cfg, from_checkpoint)
         self.makes_trees |= isinstance(model, TreeModel)
-        self._bert = next((m for m in model.modules() if isinstance(m, Bert)), self._bert)
+        self._bert = _bert_of(model) or self._bert
         return model
 
     @property
@@ -111,7 +123,9 @@ class SyntaxTranslationTask(TranslationTask):
             )
         if self.cfg.bert_cache and not (self._bert and self._bert.frozen):
             raise InputError("--bert-cache needs a model with BERT, and --freeze-bert")
-        self._refuse_tree_output()
+        self._refuse_files_by_sentence()
+        if self.cfg.template:
+            raise InputError("--template is for decoding, not for training")
         self._computes_loss = True
         return super().build_criterion(cfg)
 
@@ -142,6 +156,8 @@ class SyntaxTranslationTask(TranslationTask):
             super().load_dataset(split, epoch, combine, **kwargs)
         except FileNotFoundError:
             raise InputError(f"{folder.path} has no split named {split!r}") from None
+        if self.steering_flags:
+            self.steering_flags.check_size(len(self.datasets[split]), f"the split {split}")
         if not self.makes_trees and not self._bert:
             return
         self.datasets[split] = dataset = SyntaxDataset(self.datasets[split])
@@ -172,13 +188,13 @@ class SyntaxTranslationTask(TranslationTask):
             raise InputError(f"{self.folders[0].path} was not made by fairseq-syntax preprocess")
         saved = self.metadata.parser_settings(self.folders[0].path)
         choice = self.cfg.parser, self.cfg.parser_model
-        return RawInput(self.vocabularies, self._bert is not None, saved, *choice)
+        return RawInput(self.vocabularies, self._bert is not None, saved, *choice, self.is_parsing)
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
         """Raw text is cut as the training data was. So is text that came cut into pieces."""
-        self._refuse_tree_output()
+        self._refuse_files_by_sentence()
         if not self.metadata:
             return super().get_interactive_tokens_and_lengths(lines, encode_fn)
         lines = [encode_fn(line.removeprefix("\ufeff")) for line in lines]
@@ -206,13 +222,20 @@ class SyntaxTranslationTask(TranslationTask):
 
     # Decoding
 
+    def steer(self, kind: str, text: str) -> Steering:
+        """What a `template`, a `prefix` or a whole `translation` fixes about an output."""
+        if kind == "template":
+            return Steering.from_template(text, self.vocabularies)
+        return Steering.from_text(text, self.vocabularies, is_complete=kind == "translation")
+
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
-        for kinds in zip(*((isinstance(m, TreeModel), hasattr(m.encoder, "bert")) for m in models)):
+        for kinds in zip(*((isinstance(m, TreeModel), _bert_of(m) is None) for m in models)):
             if len(set(kinds)) > 1:
                 raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
         if not isinstance(models[0], TreeModel):
-            if self._tree_output:
-                raise InputError("--tree-output needs a tree model")
+            for flag in _FOR_TREES:
+                if getattr(self.cfg, flag):
+                    raise InputError(f"--{flag.replace('_', '-')} needs a tree model")
             return super().build_generator(models, args, **kwargs)
         options = SearchOptions.from_fairseq(
             args,
@@ -220,7 +243,12 @@ class SyntaxTranslationTask(TranslationTask):
             leaf_reward=self.cfg.leaf_reward,
             max_tree_depth=self.cfg.max_tree_depth,
             max_target_positions=self.cfg.max_target_positions,
+            distinct_sentences=self.cfg.distinct_sentences,
         )
+        if options.prefix_size > 0 and any(d.dataset.tgt is None for d in self.datasets.values()):
+            raise InputError("--prefix-size needs a split with references")
+        if self.steering_flags and (options.prefix_size > 0 or options.score_reference):
+            raise InputError("a steered output cannot also take --prefix-size or --score-reference")
         return TreeSequenceGenerator(models, self.vocabularies.require_trees(), options)
 
     def inference_step(
@@ -234,15 +262,26 @@ class SyntaxTranslationTask(TranslationTask):
             net_input["graph"] = utils.apply_to_sample(
                 lambda tensor: tensor.to(tokens.device), collated["graph"]
             )
-        results = super().inference_step(generator, models, sample, *args, **kw)
+        if self.steering_flags:
+            ids = sample["id"].tolist() if "id" in sample else range(len(net_input["src_tokens"]))
+            sample["steering"] = self.steering_flags.select(ids)
+        results = self._generate(generator, models, sample, *args, **kw)
         if self._tree_output:
             self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
         return results
 
-    def _refuse_tree_output(self) -> None:
-        if self._tree_output:
-            raise InputError("--tree-output works with fairseq-generate only")
+    def _generate(self, *args: Any, **kwargs: Any) -> list[list[dict[str, Any]]]:
+        return super().inference_step(*args, **kwargs)
+
+    def _refuse_files_by_sentence(self) -> None:
+        for flag in _BY_SENTENCE:
+            if getattr(self.cfg, flag):
+                raise InputError(f"--{flag.replace('_', '-')} works with fairseq-generate only")
 
     def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
         results = self.inference_step(generator, [model], sample)
         return score_batch(self, [best["tokens"] for best, *_ in results], sample["target"])
+
+
+def _bert_of(model: nn.Module) -> Bert | None:
+    return next((module for module in model.modules() if isinstance(module, Bert)), None)

@@ -1,0 +1,150 @@
+"""The tree decoder with a Transformer as its word context: flags, presets and assembly."""
+
+from argparse import Namespace
+from dataclasses import dataclass, fields
+from typing import Any
+
+from fairseq import utils
+from fairseq.dataclass import ChoiceEnum, FairseqDataclass
+from fairseq.models.transformer import Embedding, TransformerConfig, TransformerEncoderBase
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.presets import Switch, option, register_preset
+from fairseq_syntax.models.sgb import SMALL, SGBConfig, build_sgb_encoder, check_heads
+from fairseq_syntax.models.syntax_model import vocabularies_of
+from fairseq_syntax.models.tree_model import TreeModel, build_head
+from fairseq_syntax.models.warm_start import start_from_transformer
+from fairseq_syntax.modules.embedding import ScaledEmbedding
+from fairseq_syntax.modules.transformer_context import TransformerContext
+from fairseq_syntax.modules.tree_decoder import TreeDecoder
+
+Activation: Any = ChoiceEnum(utils.get_available_activation_fns())
+
+
+@dataclass
+class TreeLayersConfig(FairseqDataclass):
+    """The part of the decoder that a Transformer lacks."""
+
+    tree_hidden_size: int = option(256, "width of the ancestral and fraternal recurrences")
+    tree_layers: int = option(1, "layers of each of those recurrences")
+    syntactic_connection: Switch = option("on", "a first child sees its parent's elder siblings")
+
+
+@dataclass
+class StockConfig(FairseqDataclass):
+    """The flags of fairseq's own `transformer` that shape its weights, with its defaults."""
+
+    encoder_embed_dim: int = option(512, "width of the encoder")
+    encoder_ffn_embed_dim: int = option(2048, "width of its feed-forward blocks")
+    encoder_layers: int = option(6, "layers of the encoder")
+    encoder_attention_heads: int = option(8, "heads of its attention")
+    encoder_normalize_before: bool = option(False, "normalise before each of its blocks")
+    encoder_learned_pos: bool = option(False, "learn its position embeddings")
+    decoder_embed_dim: int = option(512, "width of the word context")
+    decoder_ffn_embed_dim: int = option(2048, "width of its feed-forward blocks")
+    decoder_layers: int = option(6, "layers of the word context")
+    decoder_attention_heads: int = option(8, "heads of its attentions")
+    decoder_normalize_before: bool = option(False, "normalise before each of its blocks")
+    decoder_learned_pos: bool = option(False, "learn its position embeddings")
+    layernorm_embedding: bool = option(False, "normalise the embeddings")
+    activation_fn: Activation = option("relu", "activation of the feed-forward blocks")
+    share_decoder_input_output_embed: bool = option(False, "tie the target and output embeddings")
+    share_all_embeddings: bool = option(False, "tie the source embeddings too (joined dictionary)")
+
+
+@dataclass
+class TreeTransformerConfig(StockConfig, TreeLayersConfig):
+    dropout: float = option(0.1, "dropout probability")
+    attention_dropout: float = option(0.0, "dropout probability of the Transformer's attention")
+    activation_dropout: float = option(0.0, "dropout probability in its feed-forward blocks")
+    init_from_transformer: str = option("", "start from this checkpoint of a stock Transformer")
+
+
+@dataclass
+class SGBTreeConfig(SGBConfig, TreeLayersConfig):
+    """Paper B's flags, and the tree's."""
+
+
+class TreeTransformerModel(TreeModel):
+    """fairseq's Transformer encoder under the tree decoder."""
+
+    @classmethod
+    def build_model(cls, cfg: TreeTransformerConfig, task: Any) -> "TreeTransformerModel":
+        vocabularies, source = vocabularies_of(task, cfg), task.source_dictionary
+        check_heads(cfg, "encoder_attention_heads", "encoder_embed_dim")
+        config = _transformer_config(cfg, task, TreeTransformerConfig)
+        decoder = _build_decoder(cfg, task, config)
+        embed_source = Embedding(len(source), cfg.encoder_embed_dim, source.pad())
+        if cfg.share_all_embeddings:
+            if source != task.target_dictionary or cfg.encoder_embed_dim != cfg.decoder_embed_dim:
+                raise InputError(
+                    "--share-all-embeddings needs data made with --joined-dictionary, "
+                    "and equal --encoder-embed-dim and --decoder-embed-dim"
+                )
+            embed_source.weight = decoder.embed_words.weight
+        encoder = TransformerEncoderBase(config, source, embed_source)
+        for layer in encoder.layers:
+            # In 0.12.2 these are unused copies. With no gradient they stop distributed training.
+            for weights in layer.parameters(recurse=False):
+                weights.requires_grad_(False)
+        model = cls(encoder, decoder, vocabularies.fingerprints(trees=True))
+        if cfg.init_from_transformer and task.is_fresh_start:
+            flags = {name: getattr(cfg, name) for name in _flag_names(StockConfig)}
+            start_from_transformer(model, cfg.init_from_transformer, flags, vocabularies)
+        return model
+
+
+class SGBTreeModel(TreeModel):
+    """BERT and graph attention under the tree decoder: syntax on both sides."""
+
+    @classmethod
+    def build_model(cls, cfg: SGBTreeConfig, task: Any) -> "SGBTreeModel":
+        vocabularies = vocabularies_of(task, cfg)
+        if cfg.graph_fusion == "dual":
+            raise InputError(f"{cfg._name} has no second attention for --graph-fusion dual")
+        check_heads(cfg, "gat_heads", "decoder_embed_dim")
+        config = _transformer_config(cfg, task, SGBTreeConfig)
+        config.encoder.embed_dim, config.decoder.normalize_before = cfg.decoder_embed_dim, True
+        decoder = _build_decoder(cfg, task, config)
+        fingerprints = vocabularies.fingerprints(trees=True, graphs=True)
+        return cls(build_sgb_encoder(cfg, task), decoder, fingerprints)
+
+
+def _flag_names(config: type) -> list[str]:
+    return [field.name for field in fields(config) if field.name != "_name"]
+
+
+def _transformer_config(cfg: Any, task: Any, config: type) -> TransformerConfig:
+    flags = {name: getattr(cfg, name) for name in _flag_names(config)}
+    for side in ("source", "target"):
+        flags[f"max_{side}_positions"] = getattr(task.cfg, f"max_{side}_positions")
+    if "activation_fn" in flags:
+        flags["activation_fn"] = str(flags["activation_fn"])
+    return TransformerConfig.from_namespace(Namespace(**flags))
+
+
+def _build_decoder(cfg: Any, task: Any, config: TransformerConfig) -> TreeDecoder:
+    check_heads(cfg, "decoder_attention_heads", "decoder_embed_dim")
+    vocabulary = task.vocabularies.require_trees()
+    embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)
+    tied = config.share_decoder_input_output_embed or config.share_all_embeddings
+    return TreeDecoder(
+        embed_words,
+        build_head(vocabulary, embed_words, tied),
+        source_dim=config.encoder.embed_dim,
+        hidden_dim=cfg.tree_hidden_size,
+        layers=cfg.tree_layers,
+        dropout=cfg.dropout,
+        syntactic_connection=cfg.syntactic_connection == "on",
+        word_context=TransformerContext(config, vocabulary.words.pad()),
+    )
+
+
+_SIZES = {"embed_dim": 256, "ffn_embed_dim": 512, "layers": 2, "attention_heads": 4}
+_SMALL = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in _SIZES.items()}
+for _name, _model, _config, _defaults, _small in (
+    ("seq2drnn_transformer", TreeTransformerModel, TreeTransformerConfig, {}, _SMALL),
+    ("sgb_seq2drnn", SGBTreeModel, SGBTreeConfig, {"graph_fusion": "concatenate"}, SMALL),
+):
+    register_preset(_name, _model, _config, **_defaults)
+    register_preset(f"{_name}_small", _model, _config, **_defaults, **_small, tree_hidden_size=128)

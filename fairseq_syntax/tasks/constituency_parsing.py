@@ -1,0 +1,144 @@
+"""Parsing: translation from a sentence to its own tree."""
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+from fairseq import metrics
+from fairseq.tasks import register_task
+from torch import Tensor, nn
+
+from fairseq_syntax.data.datasets import SyntaxDataset
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.metrics.evalb import BracketCounts, count_brackets, with_gold_tags
+from fairseq_syntax.models.parser import ParserModel
+from fairseq_syntax.models.presets import option
+from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.tasks.raw_input import EncodedSentences
+from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationTask
+
+_COUNTS = ("matched", "gold", "test", "errors")
+_NO_STEERING = "a parser's words are given, so its output cannot be steered"
+
+
+@dataclass
+class ConstituencyParsingConfig(SyntaxTranslationConfig):
+    free_decoding: bool = option(False, "let the model write the leaves, as the paper does")
+    eval_f1_args: str = option('{"beam": 1}', "generation flags for validation's F1, as JSON")
+
+
+@register_task("constituency_parsing", dataclass=ConstituencyParsingConfig)
+class ConstituencyParsingTask(SyntaxTranslationTask):
+    """Trains on `fairseq-syntax preprocess --treebank`, and validates by labelled bracket F1.
+
+    Outside training a batch holds `gold`: trees, whose words are forced on the leaves.
+    """
+
+    cfg: ConstituencyParsingConfig
+    is_parsing = True
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
+        model = super().build_model(cfg, from_checkpoint)
+        if not isinstance(model, ParserModel):
+            raise InputError("--task constituency_parsing needs seq2drnn_parser or bert_parser")
+        self._known_words = model.decoder.embed_words.num_embeddings
+        return model
+
+    def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
+        super().load_dataset(split, *args, **kwargs)
+        dataset = self.datasets[split]
+        dataset.known_words = self._known_words
+        if split != self.cfg.train_subset or not self._computes_loss:
+            gold = dataset.load_layer(self.folders[0].gold, split)
+            dataset.extras["gold"] = lambda i: parse_tree(bytes(gold[i].tolist()).decode())
+
+    def build_dataset_for_inference(
+        self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
+    ) -> Any:
+        dataset = super().build_dataset_for_inference(src_tokens, src_lengths, constraints)
+        if not isinstance(src_tokens, EncodedSentences):
+            raise InputError("load a parser with fairseq_syntax.load")
+        self._typed = dataset if self._bert else SyntaxDataset(dataset)
+        self._typed.extras["gold"] = lambda index: Tree.flat(src_tokens.words[index])
+        return self._typed
+
+    def steer(self, kind: str, text: str) -> NoReturn:
+        raise InputError(_NO_STEERING)
+
+    def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
+        if self.steering_flags or getattr(args, "prefix_size", 0):
+            raise InputError(_NO_STEERING)
+        if getattr(args, "print_alignment", None):
+            raise InputError("a parser has no use for --print-alignment: leaf i is word i")
+        return super().build_generator(models, args, **kwargs)
+
+    def inference_step(
+        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
+    ) -> list[list[dict[str, Any]]]:
+        is_interactive = "id" not in sample
+        if is_interactive:
+            sample["gold"] = self._typed.latest_batch["gold"]
+        results = super().inference_step(generator, models, sample, *args, **kw)
+        if is_interactive:  # It has no --tree-output, so its hypotheses are the trees themselves.
+            for hypothesis in (h for found in results for h in found):
+                hypothesis["tokens"] = self.tgt_dict.encode_line(str(hypothesis["tree"])).long()
+        return results
+
+    def _generate(
+        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
+    ) -> list[list[dict[str, Any]]]:
+        sentences = [tree.words for tree in sample["gold"]]
+        if not self.cfg.free_decoding or generator.options.score_reference:
+            spaced = ([f" {word}" for word in words] for words in sentences)
+            sample["steering"] = [Steering.from_words(w, self.vocabularies, True) for w in spaced]
+        results = super()._generate(generator, models, sample, *args, **kw)
+        if "steering" not in sample:
+            for words, hypothesis in (
+                (w, h) for w, found in zip(sentences, results) for h in found
+            ):
+                tree = _copy_unknown(hypothesis["tree"], words, self.tgt_dict.unk_word)
+                hypothesis |= {"tree": tree, "text": " ".join(tree.words)}
+        return results
+
+    def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
+        loss, sample_size, log = super().valid_step(sample, model, criterion)
+        if "gold" in sample:
+            generator = self.build_generator([model], self._validation_flags)
+            counts = BracketCounts()
+            for gold, (best, *_) in zip(sample["gold"], self._generate(generator, [model], sample)):
+                counts += count_brackets(gold, with_gold_tags(gold, best["tree"]))
+            log |= {f"_brackets_{name}": getattr(counts, name) for name in _COUNTS}
+        return loss, sample_size, log
+
+    @cached_property
+    def _validation_flags(self) -> Namespace:
+        try:
+            return Namespace(**json.loads(self.cfg.eval_f1_args))
+        except (ValueError, TypeError):
+            raise InputError('--eval-f1-args must be a JSON object, as {"beam": 5}') from None
+
+    def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
+        super().reduce_metrics(logging_outputs, criterion)
+        if not any("_brackets_gold" in log for log in logging_outputs):
+            return
+        for name in _COUNTS:
+            total = sum(log.get(f"_brackets_{name}", 0) for log in logging_outputs)
+            metrics.log_scalar(f"_brackets_{name}", float(total))
+
+        def counts(meters: Any) -> BracketCounts:
+            return BracketCounts(**{n: int(meters[f"_brackets_{n}"].sum) for n in _COUNTS})
+
+        metrics.log_derived("f1", lambda meters: round(counts(meters).f1, 2))
+        metrics.log_derived("left_out", lambda meters: counts(meters).errors)
+
+
+def _copy_unknown(tree: Tree, words: list[str], unknown: str) -> Tree:
+    """Give each unknown leaf the input's word at the same place."""
+    pairs = zip(tree.words, [*words, *tree.words[len(words) :]])
+    return tree.with_words(given if leaf == unknown else leaf for leaf, given in pairs)

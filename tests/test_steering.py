@@ -1,0 +1,223 @@
+"""Templates, prefixes, given translations and distinct lists, against exhaustive search."""
+
+import math
+import random
+from collections import defaultdict
+
+import pytest
+import torch
+from reference_decoder import Node, Reference, all_forests
+from tiny_trees import (
+    EOS,
+    SWITCHES,
+    UNK,
+    fits_template,
+    make_model,
+    make_sample,
+    make_task,
+    make_transformer,
+    random_sources,
+)
+
+from fairseq_syntax import InputError
+from fairseq_syntax.generation.generator import TreeSequenceGenerator
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.syntax.template import parse_template
+
+TASK, SMALL_TASK = make_task(), make_task(words=2, phrases=("NP",))
+SOURCES = random_sources(random.Random(0), TASK, 5)
+SOURCE = torch.tensor([4, UNK, EOS])
+MODELS = {
+    "plain": lambda: [make_model(TASK, SWITCHES[0], seed=2)],
+    "sync": lambda: [make_model(TASK, SWITCHES[-1], seed=2)],
+    "transformer": lambda: [make_transformer(TASK)],
+    "pre-norm": lambda: [
+        make_transformer(
+            TASK, decoder_normalize_before=True, decoder_learned_pos=True, layernorm_embedding=True
+        )
+    ],
+    "mixed": lambda: [make_transformer(TASK), *(make_model(TASK, SWITCHES[i]) for i in (0, -1))],
+}
+SEARCHES = {
+    "greedy": {"beam": 1},
+    "beam": {"beam": 3},
+    "sampling": {"beam": 3, "sampling": True},
+}
+
+
+def decode(models, steering=None, sources=SOURCES, task=TASK, trees=None, **options):
+    options = SearchOptions(**{"max_len_b": 9, "max_tree_depth": 5} | options)
+    sample = make_sample(sources, trees) | ({"steering": steering} if steering else {})
+    return TreeSequenceGenerator(models, task.tree_vocabulary, options).generate(models, sample)
+
+
+def template(text, task=TASK):
+    return Steering.from_template(text, task.vocabularies)
+
+
+def rows(hypothesis):
+    nodes = hypothesis["nodes"]
+    return torch.stack([nodes.depth, nodes.label, nodes.tag.where(nodes.is_leaf, -1)], 1).tolist()
+
+
+def random_template(rng, depth=3):
+    def child():
+        word, phrase = f"w{rng.randrange(9)}", rng.choice(["NP", "VP", "S"])
+        inside = random_template(rng, depth - 1) if depth > 1 else ""
+        return rng.choice([word, f"(VB {word})", f"({phrase})", f"({phrase} {inside})"])
+
+    return " ".join(child() for _ in range(rng.randint(1, 3)))
+
+
+@pytest.fixture(scope="module")
+def small():
+    """A model, and the log-probability of every tree with up to 3 leaves and 2 levels."""
+    model = make_model(SMALL_TASK, SWITCHES[-1], seed=3)
+    with torch.no_grad():
+        reference = Reference(model, SOURCE, EOS)
+        forests = (f for size in (1, 2, 3) for f in all_forests(size, 2, [4, 5], [0]))
+        trees = [Node(children=forest) for forest in forests]
+        return model, {tuple(tree.rows()): reference.log_prob(tree) for tree in trees}
+
+
+def search_exhaustively(model, steering, **options):
+    """Without <unk> and the phrase X, which `small` leaves out."""
+    limits = {"beam": 3000, "max_len_b": 3, "max_tree_depth": 2, "unnormalized": True} | options
+    (found,) = decode([model], [steering], [SOURCE], SMALL_TASK, unkpen=math.inf, **limits)
+    return [h for h in found if all(n.label != "X" for n in h["tree"].nodes)]
+
+
+def leaves(tree):
+    return [label for _, label, tag in tree if tag >= 0]
+
+
+@pytest.mark.parametrize(
+    ("steering", "allows"),
+    [
+        (Steering(leaves=(5,)), lambda tree: leaves(tree)[0] == 5),
+        (Steering(leaves=(5, 4)), lambda tree: leaves(tree)[:2] == [5, 4]),
+        (Steering(leaves=(4, 4, 5), is_complete=True), lambda tree: leaves(tree) == [4, 4, 5]),
+        (Steering(leaves=(4, 5), is_complete=True), lambda tree: leaves(tree) == [4, 5]),
+        (
+            template("(ROOT (NP) w1)", SMALL_TASK),
+            lambda tree: [row for row in tree if row[0] == 1] == [(1, 0, -1), (1, 5, 1)],
+        ),
+    ],
+)
+def test_an_unpruned_steered_beam_finds_just_the_allowed_trees(small, steering, allows):
+    model, trees = small
+    found = {
+        tuple((depth, label, min(tag, 1)) for depth, label, tag in rows(h)): h["score"].item()
+        for h in search_exhaustively(model, steering)
+    }
+    assert len(found) > 3
+    assert found == pytest.approx({t: p for t, p in trees.items() if allows(t)}, abs=1e-4)
+
+
+def test_distinct_sentences_sum_the_probabilities_of_their_trees():
+    model = make_model(SMALL_TASK, SWITCHES[-1], seed=3)
+    options = {"beam": 3000, "max_len_b": 2, "max_tree_depth": 2, "lenpen": 0.5}
+    (trees,) = decode([model], None, [SOURCE], SMALL_TASK, **options)
+    (merged,) = decode([model], None, [SOURCE], SMALL_TASK, distinct_sentences=True, **options)
+    by_text = defaultdict(list)
+    for tree in trees:
+        by_text[tree["text"]].append(tree)
+    assert len(trees) > 5 * len(merged) and len(merged) == len(by_text) == 12
+    for hypothesis in merged:
+        alike = by_text[hypothesis["text"]]
+        total = math.log(sum(math.exp(h["positional_scores"].sum()) for h in alike))
+        assert hypothesis["tree"] == alike[0]["tree"]
+        assert hypothesis["positional_scores"].sum() == pytest.approx(total, abs=1e-4)
+        assert hypothesis["score"] == pytest.approx(total / len(alike[0]["tokens"]) ** 0.5, 1e-4)
+
+
+@pytest.mark.parametrize("kind", ["sync", "transformer"])
+def test_a_distinct_beam_is_as_wide_in_sentences_as_asked(kind):
+    for found in decode(MODELS[kind](), beam=4, distinct_sentences=True, unkpen=math.inf):
+        assert len({h["text"] for h in found}) == len(found) == 4
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("kind", MODELS)
+def test_steered_trees_fit_and_score_as_when_teacher_forced(kind, search):
+    models, rng = MODELS[kind](), random.Random(kind + search)
+    texts = [f"(S {random_template(rng)})" for _ in range(2)]
+    steering = [
+        *map(template, texts),
+        Steering(leaves=(7, 8)),
+        Steering(),
+        Steering((), (6,) * 11, True),
+    ]
+    results = decode(models, steering, **SEARCHES[search])
+    for text, found in zip(texts, results):
+        assert all(fits_template(h["tree"], text) for h in found), text
+    assert all(h["tokens"][:2].tolist() == [7, 8] for h in results[2])
+    assert all(h["tokens"].tolist() == [6] * 11 + [EOS] for h in results[4])
+    forced = decode(models, trees=[rows(found[0]) for found in results], score_reference=True)
+    for (reference,), (best, *_) in zip(forced, results):
+        torch.testing.assert_close(
+            best["positional_scores"], reference["positional_scores"], atol=1e-4, rtol=1e-4
+        )
+    if search != "sampling":
+        for source, one, found in zip(SOURCES, steering, results):
+            (alone,) = decode(models, [one], [source], **SEARCHES[search])
+            assert [h["tree"] for h in alone] == [h["tree"] for h in found]
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize(("fewest", "most", "length"), [(7, 7, 7), (1, 4, 4), (1, 2, 4)])
+def test_holes_share_the_length_that_the_template_leaves(search, fewest, most, length):
+    text = "(S (NP) w1 (VP) w2)"
+    limits = {"min_len": fewest, "max_len_b": most}
+    for found in decode(MODELS["sync"](), [template(text)] * 5, **limits, **SEARCHES[search]):
+        assert all(len(h["tokens"]) == length + 1 for h in found)
+        assert all(fits_template(h["tree"], text) for h in found)
+
+
+def test_a_given_translation_keeps_its_unknown_words_and_an_empty_one_its_place():
+    texts = ["w1 Zoë (w2)", "", "w3"]
+    steering = [Steering.from_text(text, TASK.vocabularies, is_complete=True) for text in texts]
+    best = [found[0] for found in decode(MODELS["sync"](), steering, SOURCES[:3])]
+    assert [h["text"] for h in best] == texts
+    assert [h["tree"].words for h in best] == [["w1", "Zoë", "(", "w2", ")"], [], ["w3"]]
+    assert [math.isfinite(h["score"]) for h in best] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("(S (NP) (VP)", "column 1: this bracket is never closed"),
+        ("(S (NP)))", r"column 9: expected '\(', found '\)'"),
+        ("S (NP)", r"column 1: expected '\(', found 'S'"),
+        ("(S (NP) (PQ))", "column 9: the model has no label 'PQ'; its phrases are NP S VP X"),
+        ("(S ())", "column 4: expected a label"),
+        ("(S (NN))", "column 4: NN is a tag, so it needs one word"),
+        ("(S (NN w1 w2))", "column 4: NN is a tag"),
+        ("(S (ROOT))", "column 4: the model has no label 'ROOT'"),
+        ("(S (NP) zebra)", "cannot spell 'zebra'"),
+        ("(S " * 10_000, "deeper than the limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_template_is_refused_with_its_place(text, message):
+    with pytest.raises(InputError, match=message):
+        template(text)
+
+
+def test_the_spellings_of_one_template_agree():
+    spellings = ["(ROOT (S (NP) w1))", "( (S(NP)w1) )", "(TOP\t( S ( NP ) w1 ) ) ", "(S (NP) w1)"]
+    assert len({template(text) for text in spellings}) == 1
+    assert template(" ") == template("(ROOT)") == Steering()
+
+
+def test_a_mutated_template_gives_nodes_or_our_own_error():
+    rng, outcomes = random.Random(0), set()
+    for _ in range(300):
+        text = list(f"(S {random_template(rng)})")
+        text[rng.randrange(len(text))] = rng.choice(["", "(", ")", " ", '"', "-LRB-"])
+        try:
+            outcomes.add(bool(parse_template("".join(text), ["NP", "VP", "S"], ["VB"])))
+        except InputError as error:
+            outcomes.add(str(error)[:6])
+    assert outcomes == {True, "column"}

@@ -1,0 +1,138 @@
+"""Steering from fairseq-generate, fairseq-interactive, translate and Python."""
+
+import json
+
+import pytest
+from commands import (
+    TRANSFORMER,
+    column,
+    export,
+    generate,
+    interactive,
+    lines,
+    preprocess,
+    run,
+    train,
+    written_trees,
+)
+from tiny_trees import fits_template
+
+import fairseq_syntax
+from fairseq_syntax import InputError
+
+TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)"] * 3
+
+
+@pytest.fixture(scope="module")
+def model(tree_checkpoint, tree_data, tmp_path_factory):
+    return export(tree_checkpoint, tree_data, tmp_path_factory.mktemp("steered") / "model")
+
+
+def translate(model, corpus, *flags):
+    output = run("fairseq-syntax", "translate", model, corpus / "test.de", "--max-len-b 40", *flags)
+    return output.splitlines()
+
+
+def save(path, texts):
+    path.write_bytes("\ufeff".encode() + "\r\n".join(texts).encode())
+    return path
+
+
+def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
+    corpus, tree_data, tree_checkpoint, model, tmp_path
+):
+    file, trees = save(tmp_path / "templates", TEMPLATES), tmp_path / "trees"
+    output = generate(tree_data, tree_checkpoint, "--templates", file, "--tree-output", trees)
+    trees = written_trees(trees)
+    assert all(fits_template(tree, text) for tree, text in zip(trees, TEMPLATES) if text)
+    assert ", " in column(output, "D")[0] and " ," not in column(output, "D")[0]
+    assert column(output, "D")[1].startswith("The dog ")
+    assert translate(model, corpus, "--format tree --templates", file) == [*map(str, trees)]
+    sources = lines(corpus / "test.de")
+    results = fairseq_syntax.load(model).translate(sources, template=TEMPLATES, max_len_b=40)
+    assert [result.tree for result in results] == trees
+
+
+def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, model):
+    flag = f"--template '{TEMPLATES[1]}'"
+    expected = column(generate(tree_data, tree_checkpoint, flag), "D")
+    assert all(text.startswith("The dog ") for text in expected)
+    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", flag, "--buffer-size 5")
+    assert column(typed, "D") == translate(model, corpus, flag) == expected
+
+
+def test_prefix_size_starts_with_the_reference(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    output = generate(tree_data, tree_checkpoint, "--prefix-size 4 --post-process none")
+    for ours, reference in zip(column(output, "H"), column(output, "T"), strict=True):
+        assert ours.split()[:4] == reference.split()[:4]
+    whole = generate(tree_data, tree_checkpoint, "--prefix-size 99")
+    assert column(whole, "D") == lines(corpus / "test.en")
+    starts = [" ".join(line.split()[:2]) for line in lines(corpus / "test.en")]
+    texts = translate(model, corpus, "--prefixes", save(tmp_path / "starts", starts))
+    assert all(map(str.startswith, texts, starts)) and texts != starts
+
+
+def test_a_finished_translation_gets_its_best_tree_and_score(
+    corpus, tree_data, tree_checkpoint, model, tmp_path
+):
+    references = corpus / "test.en"
+    output = generate(tree_data, tree_checkpoint, "--translations", references)
+    assert column(output, "D") == lines(references)
+    scores = [float(score) for score in column(output, "D", 1)]
+    gold = column(generate(tree_data, tree_checkpoint, "--score-reference"), "D", 1)
+    assert sum(score > float(other) - 1e-3 for score, other in zip(scores, gold)) >= 10
+
+    records = map(json.loads, translate(model, corpus, "--format json --translations", references))
+    assert [record["score"] for record in records] == pytest.approx(scores, abs=1e-3)
+    result = fairseq_syntax.load(model).translate("Ein Hund.", translation="A ☃ <b>dog</b>.")
+    assert result.text == "A ☃ <b>dog</b>." and "".join(result.tree.words) == "A☃<b>dog</b>."
+    blank = save(tmp_path / "blank", ["", *lines(references)[1:]])
+    first = json.loads(translate(model, corpus, "--format json --translations", blank)[0])
+    assert first == {"text": "", "score": None, "tree": "(ROOT)"}
+
+
+def test_score_reference_finds_the_tree_where_the_split_has_none(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    for path in corpus.iterdir():
+        if path.name != "test.en.tree":
+            (tmp_path / path.name).symlink_to(path)
+    data = preprocess(tmp_path, tmp_path / "data", "--target-trees --vocab-size 300")
+    output = generate(data, tree_checkpoint, "--score-reference")
+    given = generate(tree_data, tree_checkpoint, "--translations", corpus / "test.en")
+    assert column(output, "D") == lines(corpus / "test.en")
+    assert column(output, "D", 1) == column(given, "D", 1)
+
+
+def test_an_n_best_list_of_different_sentences(corpus, tree_data, tree_checkpoint, model):
+    texts = column(generate(tree_data, tree_checkpoint, "--nbest 5 --distinct-sentences"), "D")
+    assert all(len(set(texts[i : i + 5])) == 5 for i in range(0, 60, 5))
+    listed = [line.split("\t") for line in translate(model, corpus, "--nbest 5")]
+    assert [(int(i), text) for i, _, text in listed] == [(i // 5, t) for i, t in enumerate(texts)]
+    records = [json.loads(line) for line in translate(model, corpus, "--nbest 5 --format json")]
+    assert [item["text"] for record in records for item in record] == texts
+    first = fairseq_syntax.load(model).nbest(lines(corpus / "test.de")[0], 5, max_len_b=40)
+    assert [result.text for result in first] == texts[:5]
+
+
+def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    bad, short = save(tmp_path / "bad", [*TEMPLATES[:11], "(S (NQ))"]), save(tmp_path / "two", "  ")
+    for flags, message in [
+        (["--templates", bad], "bad, line 12: column 4: the model has no label 'NQ'"),
+        (["--template '(S'"], "--template, column 1: this bracket is never closed"),
+        (["--templates", short], "two has 2 lines, but .* has 12 sentences"),
+        (["--template (NP) --prefixes", short], "--template and --prefixes exclude each other"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            generate(tree_data, tree_checkpoint, *flags)
+        with pytest.raises(SystemExit, match=message):
+            translate(model, corpus, *flags)
+    with pytest.raises(InputError, match="cannot also take --prefix-size"):
+        generate(tree_data, tree_checkpoint, "--template (NP) --prefix-size 1")
+    for flags in (["--templates", short], ["--prefix-size 2"]):
+        with pytest.raises(InputError, match="fairseq-generate only"):
+            interactive(tree_data, tree_checkpoint, corpus / "test.de", *flags)
+    with pytest.raises(InputError, match=r"template\[1\], column 1"):
+        fairseq_syntax.load(model).translate(["Ein Hund.", "Ein Hund."], template=["", "(Q)"])
+    with pytest.raises(InputError, match="--template needs a tree model"):
+        generate(tree_data, train(tree_data, tmp_path, TRANSFORMER), "--template (NP)")
