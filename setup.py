@@ -27,7 +27,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["fairseq_syntax", "fairseq_syntax.*"]),
-    package_data={"fairseq_syntax.analysis": ["*.html"]},
+    package_data={"fairseq_syntax.analysis.compare": ["*.html"]},
     py_modules=["fairseq_syntax_startup"],
     install_requires=[
         "filelock",

@@ -12,8 +12,8 @@ import transformers
 from commands import run, spawn
 from scipy import stats
 
-from fairseq_syntax.analysis.compare_groups import Lengths
-from fairseq_syntax.analysis.significance import holm, paired_t_test
+from fairseq_syntax.analysis.compare.groups import Lengths
+from fairseq_syntax.analysis.compare.significance import holm, paired_t_test
 
 SIZE = 120
 SCORED = "old.en new.en --scores old.txt new.txt"

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.analysis.inspection import Inspection, inspect_sentence
-from fairseq_syntax.analysis.inspection_graph import GraphWeights
-from fairseq_syntax.analysis.inspection_map import AttentionMap, Step
+from fairseq_syntax.analysis.inspection.attention_map import AttentionMap, Step
+from fairseq_syntax.analysis.inspection.graph import GraphWeights
+from fairseq_syntax.analysis.inspection.sentence import Inspection, inspect_sentence
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.modules.graph_attention import GraphAttention
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs

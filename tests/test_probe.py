@@ -12,13 +12,13 @@ from commands import run
 from tiny_bert import WINDOW
 
 from fairseq_syntax.analysis.bert_reader import BertReader
-from fairseq_syntax.analysis.probe import relation_scores
-from fairseq_syntax.analysis.probe_data import encode_parts, read_parts
-from fairseq_syntax.analysis.probe_model import EdgeProbe
+from fairseq_syntax.analysis.probe.data import encode_parts, read_parts
+from fairseq_syntax.analysis.probe.experiment import relation_scores
+from fairseq_syntax.analysis.probe.model import EdgeProbe
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph
 
-CPU = torch.device("cpu")
+CPU = "cpu"
 QUICK = "--layers 1 --heads 1 --dim 8 --epochs 2 --json"
 
 

@@ -10,9 +10,9 @@ import sacrebleu
 from commands import SGB_SIZES, TRANSFORMER, build, lines, preprocess, run, train
 
 import fairseq_syntax
-from fairseq_syntax.analysis.robustness import Trial
-from fairseq_syntax.analysis.robustness_input import Source, encode_sources
-from fairseq_syntax.analysis.robustness_results import Robustness
+from fairseq_syntax.analysis.robustness.inputs import Source, encode_sources
+from fairseq_syntax.analysis.robustness.results import Robustness
+from fairseq_syntax.analysis.robustness.trial import Trial
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph, Token

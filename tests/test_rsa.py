@@ -11,8 +11,8 @@ from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr
 from tiny_bert import build_bert
 
-from fairseq_syntax.analysis import rsa as analysis
 from fairseq_syntax.analysis.bert_reader import BertReader
+from fairseq_syntax.analysis.rsa import similarity as analysis
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph
 
@@ -75,7 +75,7 @@ def test_the_worst_sentences_by_relation_equal_scipy(bert, other_bert, stimuli, 
     results = json.loads(rsa(bert, other_bert, path, flags, scores))
 
     worst = graphs[-16:]
-    readers = (BertReader.load(str(name), torch.device("cpu")) for name in (bert, other_bert))
+    readers = (BertReader.load(str(name), "cpu") for name in (bert, other_bert))
     first, second = (reader.sentence_vectors(worst) for reader in readers)
     held = [{name.split(":")[0] for name in graph.relations} - {"root"} for graph in worst]
     members = {name: [i for i in range(16) if name in held[i]] for name in set().union(*held)}

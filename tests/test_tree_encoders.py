@@ -21,7 +21,7 @@ from fairseq.checkpoint_utils import load_model_ensemble_and_task
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.analysis.inspection import inspect_sentence
+from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
 from fairseq_syntax.syntax.conllu import read_graphs
 

@@ -21,10 +21,6 @@ from fairseq_syntax.syntax.graph import Graph
 _BATCH_PIECES = 2_000
 
 
-def choose_device(cpu: bool) -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() and not cpu else "cpu")
-
-
 @dataclass(frozen=True)
 class BertReader:
     """Reads up to layer `layers`, as the translation models do. No sentence may be empty."""
@@ -34,7 +30,7 @@ class BertReader:
     layers: int
 
     @classmethod
-    def load(cls, name: str, device: torch.device, layers: int = 0) -> "BertReader":
+    def load(cls, name: str, device: str, layers: int = 0) -> "BertReader":
         """`name` is an exported model, a BERT's folder or its name. 0 layers means all."""
         if Path(name).is_file():
             raise InputError(

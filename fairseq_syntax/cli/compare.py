@@ -45,9 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
-    from fairseq_syntax.analysis.compare import choose_metrics, compare
-    from fairseq_syntax.analysis.compare_inputs import read_experiment
-    from fairseq_syntax.analysis.compare_publish import publish
+    from fairseq_syntax.analysis.compare.comparison import choose_metrics, compare
+    from fairseq_syntax.analysis.compare.inputs import read_experiment
+    from fairseq_syntax.analysis.compare.publish import publish
     from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer

@@ -12,6 +12,7 @@ from fairseq_syntax.cli.arguments import (
     keep_fairseq_quiet,
     positive,
 )
+from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
@@ -34,12 +35,9 @@ def run(args: argparse.Namespace) -> None:
     outputs = Outputs.from_args(args)
     sentence = _sentence(args.input, args.number)
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
-    import torch
+    from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
 
-    from fairseq_syntax.analysis.inspection import inspect_sentence
-
-    if torch.cuda.is_available() and not args.cpu:
-        translator.cuda()
+    translator.to(choose_device(args.cpu))
     found = inspect_sentence(translator, sentence, args.beam, args.max_len_b)
     outputs.publish(found, found.table(), lambda: {"inspect": found.figure()})
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.device import choose_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,12 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.analysis.bert_reader import choose_device
     from fairseq_syntax.analysis.outputs import Outputs
-    from fairseq_syntax.analysis.probe import run_probes
-    from fairseq_syntax.analysis.probe_data import read_parts
-    from fairseq_syntax.analysis.probe_model import ProbeSettings
-    from fairseq_syntax.analysis.probe_report import draw_probes, format_probes
+    from fairseq_syntax.analysis.probe.data import read_parts
+    from fairseq_syntax.analysis.probe.experiment import run_probes
+    from fairseq_syntax.analysis.probe.model import ProbeSettings
+    from fairseq_syntax.analysis.probe.report import draw_probes, format_probes
 
     outputs = Outputs.from_args(args)
     settings = ProbeSettings(*(getattr(args, field.name) for field in fields(ProbeSettings)))

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import fairseq_syntax
 from fairseq_syntax.analysis.outputs import Outputs
 from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 
 
@@ -33,14 +34,13 @@ def run(args: argparse.Namespace) -> None:
     outputs = Outputs.from_args(args)
     models, language = _named(args.models), _target_language(args.models)
     fairseq_syntax.register()
-    import torch
 
-    from fairseq_syntax.analysis.robustness import Trial
+    from fairseq_syntax.analysis.robustness.trial import Trial
 
     tags = [tag.strip().upper() for tag in args.upos.split(",")]
     trial = Trial.read(args.source, args.ref, args.nouns, tags, args.seed, args.limit)
     metrics = trial.metrics([name.strip().lower() for name in args.metrics.split(",")], language)
-    device = "cuda" if torch.cuda.is_available() and not args.cpu else "cpu"
+    device = choose_device(args.cpu)
     options = {"beam": args.beam, "max_len_b": args.max_len_b}
     translations = {
         name: trial.translate(fairseq_syntax.load(folder).to(device), **options)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 
 _DEFAULT_WORST = 300
@@ -32,10 +33,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--worst needs --scores, a file with one score for each sentence")
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.analysis.bert_reader import choose_device
     from fairseq_syntax.analysis.outputs import Outputs
-    from fairseq_syntax.analysis.rsa import compare_berts, read_stimuli
-    from fairseq_syntax.analysis.rsa_report import draw_rsa, format_rsa
+    from fairseq_syntax.analysis.rsa.report import draw_rsa, format_rsa
+    from fairseq_syntax.analysis.rsa.similarity import compare_berts, read_stimuli
 
     outputs = Outputs.from_args(args)
     stimuli = read_stimuli(args.stimuli, args.scores, args.worst or _DEFAULT_WORST)

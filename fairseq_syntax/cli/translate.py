@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import add_parser_choice, keep_fairseq_quiet, positive
+from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph
@@ -52,8 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
-    import torch
-
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
 
@@ -63,8 +62,7 @@ def run(args: argparse.Namespace) -> None:
     steering = SteeringFlags.find(translator.task.steer, args)
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
-    if torch.cuda.is_available() and not args.cpu:
-        translator.cuda()
+    translator.to(choose_device(args.cpu))
     path = Path("/dev/stdin" if args.input == "-" else args.input)
     kind = args.input_format or ("conllu" if ".conllu" in path.suffixes[-2:] else "text")
     sentences: Iterator[str | Graph] = read_graphs(path) if kind == "conllu" else _lines(path)

@@ -58,12 +58,12 @@ class BertTokenizer:
             # RoBERTa's kind marks the start of a word with its space.
             tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
         except (OSError, ValueError) as error:
-            raise InputError(f"cannot load --bert {name}: {error}") from None
+            raise InputError(f"cannot load the BERT {name}: {error}") from None
         specials = [getattr(tokenizer, f"{kind}_token_id") for kind in ("cls", "sep", "pad", "unk")]
         if None in specials or not tokenizer.is_fast:
-            raise InputError(f"--bert {name} needs a fast tokenizer with CLS, SEP, PAD and UNK")
+            raise InputError(f"the BERT {name} needs a fast tokenizer with CLS, SEP, PAD and UNK")
         if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise InputError(f"--bert {name} has no tokenizer files")
+            raise InputError(f"the BERT {name} has no tokenizer files")
         first, last, pad, unknown = specials
         # Models that pad with 1 are RoBERTa's kind, whose positions start at 2.
         window = min(tokenizer.model_max_length, config.max_position_embeddings - 2 * (pad == 1))

@@ -71,8 +71,8 @@ class TreeSequenceGenerator:
                 nodes = _fold(nodes, net_input["graph"]["anchors"][sentence], sources.size(1))
             found[sentence].append(nodes)
         return [
-            Reporter(self.vocabulary, self.options, *sentence).hypotheses(trees)
-            for trees, *sentence in zip(found, sources, steering)
+            Reporter(self.vocabulary, self.options, source, steered).hypotheses(trees)
+            for trees, source, steered in zip(found, sources, steering)
         ]
 
     def _is_parallel(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,6 @@ class QualityModel:
     """
 
     def __init__(self, name: str, cpu: bool = False) -> None:
-        import torch
         import transformers
 
         verbosity = transformers.logging.get_verbosity()
@@ -39,7 +39,7 @@ class QualityModel:
             raise InputError(f"{name} is no quality model: it has {outputs} outputs, not one")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{name} has no tokeniser files; save them beside the weights")
-        self.model = model.float().to("cuda" if torch.cuda.is_available() and not cpu else "cpu")
+        self.model = model.float().to(choose_device(cpu))
         positions = getattr(model.config, "max_position_embeddings", 514)  # RoBERTa reserves two.
         self.max_length = min(self.tokenizer.model_max_length, positions - 2)
         self.signature = (

@@ -72,7 +72,7 @@ class ConstituencyParsingTask(SyntaxTranslationTask):
         raise InputError(_NO_STEERING)
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
-        if self.steering_flags or getattr(args, "prefix_size", 0):
+        if self.steering_flags or getattr(args, "prefix_size", 0) > 0:
             raise InputError(_NO_STEERING)
         if getattr(args, "print_alignment", None):
             raise InputError("a parser has no use for --print-alignment: leaf i is word i")

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
-from fairseq_syntax.analysis.compare import Comparison, Difference, SystemResult, metric_title
-from fairseq_syntax.analysis.compare_groups import Group
-from fairseq_syntax.analysis.compare_tables import format_p, score_format
-from fairseq_syntax.analysis.significance import MIN_SENTENCES, is_significant
+from fairseq_syntax.analysis.compare.comparison import (
+    Comparison,
+    Difference,
+    SystemResult,
+    metric_title,
+)
+from fairseq_syntax.analysis.compare.groups import Group
+from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, is_significant
+from fairseq_syntax.analysis.compare.tables import format_p, score_format
 
 _HEADLINES = {
     "better": "Yes: it is better than the baseline.",

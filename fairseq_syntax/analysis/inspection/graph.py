@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from fairseq_syntax.analysis.figures import GREY, PALETTE
-from fairseq_syntax.analysis.inspection_canvas import SMALL_SIZE, Canvas, text_width
+from fairseq_syntax.analysis.inspection.canvas import SMALL_SIZE, Canvas, text_width
 from fairseq_syntax.analysis.tables import format_table
 
 _BAR, _BAR_HEIGHT, _LEVEL, _NARROWEST = 26, 4, 17, 42

@@ -6,13 +6,12 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from fairseq_syntax.analysis.bert_reader import BertReader
-from fairseq_syntax.analysis.probe_data import Parts, encode_parts, labels_of, shuffle_labels
-from fairseq_syntax.analysis.probe_model import ProbeSettings, accuracy, fit_probe
+from fairseq_syntax.analysis.probe.data import Parts, encode_parts, labels_of, shuffle_labels
+from fairseq_syntax.analysis.probe.model import ProbeSettings, accuracy, fit_probe
 from fairseq_syntax.syntax.graph import Graph
 
 
@@ -55,7 +54,7 @@ def run_probes(
     bert: str,
     bert_layers: int,
     settings: ProbeSettings,
-    device: torch.device,
+    device: str,
 ) -> ProbeResults:
     """Train a GAT of each size and the controls, all on one pass of BERT."""
     reader = BertReader.load(bert, device, bert_layers)

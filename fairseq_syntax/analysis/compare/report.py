@@ -8,10 +8,10 @@ import jinja2
 import regex
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis import compare_answer, compare_tables
-from fairseq_syntax.analysis.compare import Comparison, metric_title
+from fairseq_syntax.analysis.compare import answer, tables
+from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
+from fairseq_syntax.analysis.compare.significance import LEVEL, MIN_SENTENCES
 from fairseq_syntax.analysis.figures import to_svg
-from fairseq_syntax.analysis.significance import LEVEL, MIN_SENTENCES
 from fairseq_syntax.analysis.tables import visible
 
 # A word, or one character of anything else, Chinese included.
@@ -28,12 +28,12 @@ def render_report(comparison: Comparison, figures: Mapping[str, Figure]) -> str:
     )
     environment.filters |= {"visible": visible, "marked_against": _mark_changes}
     environment.filters |= {"metric_title": metric_title, "formatted": format}
-    return environment.get_template("compare_report.html").render(
+    return environment.get_template("report.html").render(
         comparison=comparison,
-        answers={name: compare_answer.answer(comparison, name) for name in comparison.systems},
-        notes=compare_answer.notes(comparison),
-        caveat=compare_answer.caveat(comparison),
-        tables=compare_tables,
+        answers={name: answer.answer(comparison, name) for name in comparison.systems},
+        notes=answer.notes(comparison),
+        caveat=answer.caveat(comparison),
+        tables=tables,
         images={name: _data_url(figure) for name, figure in figures.items()},
         level=LEVEL,
         min_sentences=MIN_SENTENCES,

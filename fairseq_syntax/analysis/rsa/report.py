@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from fairseq_syntax.analysis.figures import GREY, new_figure
 from fairseq_syntax.analysis.relation_grid import draw_relation_grid
-from fairseq_syntax.analysis.rsa import Group, RsaResults
+from fairseq_syntax.analysis.rsa.similarity import Group, RsaResults
 from fairseq_syntax.analysis.tables import format_table, visible
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
-from fairseq_syntax.analysis.probe_data import Parts, labels_of
+from fairseq_syntax.analysis.probe.data import Parts, labels_of
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.graph_attention import GraphAttention
 
@@ -90,9 +90,7 @@ class EdgeProbe(nn.Module):
         return (batch.to(device) for batch in loader)
 
 
-def fit_probe(
-    parts: Parts, layers: int, heads: int, settings: ProbeSettings, device: torch.device
-) -> Fit:
+def fit_probe(parts: Parts, layers: int, heads: int, settings: ProbeSettings, device: str) -> Fit:
     """Train at each rate. The test part is not read."""
     train, valid = parts["train"], parts["valid"]
     width, relations = train[0].num_features, int(labels_of(train).max()) + 1

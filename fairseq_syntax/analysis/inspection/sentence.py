@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from fairseq_syntax.analysis.figures import to_svg
-from fairseq_syntax.analysis.inspection_canvas import draw_panels
-from fairseq_syntax.analysis.inspection_graph import GraphWeights
-from fairseq_syntax.analysis.inspection_map import AttentionMap, Step
+from fairseq_syntax.analysis.inspection.attention_map import AttentionMap, Step
+from fairseq_syntax.analysis.inspection.canvas import draw_panels
+from fairseq_syntax.analysis.inspection.graph import GraphWeights
 from fairseq_syntax.analysis.tables import visible
 from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary

@@ -9,11 +9,11 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from fairseq_syntax.analysis.compare import Comparison, metric_title
-from fairseq_syntax.analysis.compare_groups import Group
-from fairseq_syntax.analysis.compare_tables import SELECTIONS, selection_titles
+from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
+from fairseq_syntax.analysis.compare.groups import Group
+from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
+from fairseq_syntax.analysis.compare.tables import SELECTIONS, selection_titles
 from fairseq_syntax.analysis.figures import GREY, INK, PALETTE, add_legend, new_figure
-from fairseq_syntax.analysis.significance import MIN_SENTENCES, PairedTest, is_significant
 from fairseq_syntax.analysis.tables import visible
 
 _WIDTH = 8.0

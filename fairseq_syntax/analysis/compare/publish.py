@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from fairseq_syntax.analysis.compare import Comparison
-from fairseq_syntax.analysis.compare_answer import answer, notes
-from fairseq_syntax.analysis.compare_terminal import format_comparison
+from fairseq_syntax.analysis.compare.answer import answer, notes
+from fairseq_syntax.analysis.compare.comparison import Comparison
+from fairseq_syntax.analysis.compare.terminal import format_comparison
 from fairseq_syntax.analysis.outputs import Outputs
 
 
@@ -16,8 +16,8 @@ def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
     if outputs.folder is None:
         outputs.publish(results, format_comparison(comparison))
         return None
-    from fairseq_syntax.analysis.compare_figures import draw_comparison
-    from fairseq_syntax.analysis.compare_report import render_report
+    from fairseq_syntax.analysis.compare.figures import draw_comparison
+    from fairseq_syntax.analysis.compare.report import render_report
 
     figures = draw_comparison(comparison)
     outputs.publish(results, format_comparison(comparison), lambda: figures)

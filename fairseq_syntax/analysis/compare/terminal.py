@@ -2,9 +2,9 @@
 
 import textwrap
 
-from fairseq_syntax.analysis.compare import Comparison, Example, metric_title
-from fairseq_syntax.analysis.compare_answer import answer, caveat, notes
-from fairseq_syntax.analysis.compare_tables import Table, group_table, overall_table, score_format
+from fairseq_syntax.analysis.compare.answer import answer, caveat, notes
+from fairseq_syntax.analysis.compare.comparison import Comparison, Example, metric_title
+from fairseq_syntax.analysis.compare.tables import Table, group_table, overall_table, score_format
 from fairseq_syntax.analysis.tables import format_table, visible
 
 

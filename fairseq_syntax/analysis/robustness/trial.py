@@ -8,8 +8,8 @@ from typing import Any
 from sacrebleu.metrics.base import Metric
 from tqdm import tqdm
 
-from fairseq_syntax.analysis.robustness_input import Source, encode_sources
-from fairseq_syntax.analysis.robustness_results import Robustness, Sample
+from fairseq_syntax.analysis.robustness.inputs import Source, encode_sources
+from fairseq_syntax.analysis.robustness.results import Robustness, Sample
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.metrics.scorer import Scorer

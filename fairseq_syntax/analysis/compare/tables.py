@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fairseq_syntax.analysis.compare import Comparison, SystemResult, metric_title
-from fairseq_syntax.analysis.compare_groups import Group
-from fairseq_syntax.analysis.significance import MIN_SENTENCES, PairedTest, is_significant
+from fairseq_syntax.analysis.compare.comparison import Comparison, SystemResult, metric_title
+from fairseq_syntax.analysis.compare.groups import Group
+from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
 from fairseq_syntax.analysis.tables import MISSING, format_cell
 
 SELECTIONS = ("all", "baseline_worst", "system_worst")

@@ -7,6 +7,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fairseq_syntax.analysis.edge_relations import UNLABELLED, edge_relations
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.system_output import (
     check_same_length,
@@ -15,11 +16,9 @@ from fairseq_syntax.metrics.system_output import (
     read_text,
 )
 from fairseq_syntax.syntax.conllu import read_graphs
-from fairseq_syntax.syntax.graph import ROOT_RELATION
 from fairseq_syntax.syntax.text import read_lines
 
 _CONLLU_ROW = re.compile(r"[0-9]+(\t[^\t]*){9}")
-_NO_GROUP = {"", "_", ROOT_RELATION}  # Every sentence has a root.
 
 
 @dataclass
@@ -97,10 +96,7 @@ def _read_source(path: Path) -> tuple[list[str], list[set[str]]]:
         if not any(map(_CONLLU_ROW.match, lines)):
             return lines, []
     graphs = list(read_graphs(path))
-    relations = [
-        set() if graph.is_fallback else {r.partition(":")[0] for r in graph.relations} - _NO_GROUP
-        for graph in graphs
-    ]
+    relations = [set() if g.is_fallback else {*edge_relations(g)} - UNLABELLED for g in graphs]
     return [graph.text for graph in graphs], relations
 
 

@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from fairseq_syntax.analysis.figures import GREY, INK, new_figure
-from fairseq_syntax.analysis.probe import ProbeResults, ProbeScore
+from fairseq_syntax.analysis.probe.experiment import ProbeResults, ProbeScore
 from fairseq_syntax.analysis.relation_grid import draw_relation_grid
 from fairseq_syntax.analysis.tables import format_table
 

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from sacrebleu import significance as sacrebleu_tests
 
-from fairseq_syntax.analysis.compare_groups import (
+from fairseq_syntax.analysis.compare.groups import (
     Group,
     Lengths,
     correct_groups,
@@ -15,8 +15,8 @@ from fairseq_syntax.analysis.compare_groups import (
     measure_groups,
     relation_members,
 )
-from fairseq_syntax.analysis.compare_inputs import Experiment
-from fairseq_syntax.analysis.significance import (
+from fairseq_syntax.analysis.compare.inputs import Experiment
+from fairseq_syntax.analysis.compare.significance import (
     MIN_SENTENCES,
     PairedTest,
     correct,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
-from fairseq_syntax.analysis.significance import (
+from fairseq_syntax.analysis.compare.significance import (
     PairedTest,
     contrast_p,
     correct,

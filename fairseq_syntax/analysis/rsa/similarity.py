@@ -66,7 +66,7 @@ def read_stimuli(path: Path, scores: Path | None, worst: int) -> list[Graph]:
 
 
 def compare_berts(
-    models: Sequence[str], stimuli: Sequence[Graph], min_group: int, device: torch.device
+    models: Sequence[str], stimuli: Sequence[Graph], min_group: int, device: str
 ) -> RsaResults:
     """RSA of two models on the layers that both have: for all stimuli, and by relation."""
     readers = [BertReader.load(model, device) for model in models]

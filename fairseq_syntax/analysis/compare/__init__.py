@@ -1,0 +1,1 @@
+"""Systems against a baseline: where they differ, and whether that is more than chance."""

@@ -1,0 +1,1 @@
+"""Which dependency relations a GAT can learn from BERT's word vectors."""

@@ -1,0 +1,1 @@
+"""How translations suffer as source nouns become unknown."""

@@ -1,0 +1,1 @@
+"""How alike two BERTs are, layer by layer."""
