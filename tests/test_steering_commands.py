@@ -41,7 +41,7 @@ def save(path, texts):
 def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
     corpus, tree_data, tree_checkpoint, model, tmp_path
 ):
-    file, trees = save(tmp_path / "templates", TEMPLATES), tmp_path / "trees"
+    file, trees = save(tmp_path / "templates", [*TEMPLATES, " ", "", ""]), tmp_path / "trees"
     output = generate(tree_data, tree_checkpoint, "--templates", file, "--tree-output", trees)
     trees = written_trees(trees)
     assert all(fits_template(tree, text) for tree, text in zip(trees, TEMPLATES) if text)
@@ -120,6 +120,7 @@ def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint
     for flags, message in [
         (["--templates", bad], "bad, line 12: column 4: the model has no label 'NQ'"),
         (["--template '(S'"], "--template, column 1: this bracket is never closed"),
+        (["--prefixes", save(tmp_path / "long", "A" * 13)], "long has 13 lines, but .* has 12"),
         (["--templates", short], "two has 2 lines, but .* has 12 sentences"),
         (["--template (NP) --prefixes", short], "--template and --prefixes exclude each other"),
     ]:

@@ -1,9 +1,28 @@
 """Builds a BERT from the config in the data folder, with or without its pretrained weights."""
 
 import json
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.dataclass import FairseqDataclass
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.presets import option
 from fairseq_syntax.modules.bert import Bert
+
+
+@dataclass
+class BertConfig(FairseqDataclass):
+    bert: str = option("", "where BERT's weights are (default: where preprocess found them)")
+    bert_layers: int = option(0, "keep only BERT's first N layers (default: all)")
+    freeze_bert: bool = option(False, "never train BERT")
+
+
+def build_task_bert(cfg: BertConfig, task: Any) -> Bert:
+    """The BERT of the task's data. Pretrained weights are read on a fresh start only."""
+    tokenizer = task.vocabularies.require_graphs().bert
+    weights = (cfg.bert or tokenizer.spec.name) if task.is_fresh_start else None
+    return build_bert(tokenizer.config, weights, cfg.bert_layers, cfg.freeze_bert)
 
 
 def build_bert(config_json: str, weights: str | None, layers: int, frozen: bool) -> Bert:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.data.graph_batch import GraphBatch
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.bert_loading import build_bert
+from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.tree_model import TreeModel, build_head
@@ -39,10 +39,8 @@ class ParserConfig(FairseqDataclass):
 
 
 @dataclass
-class BertParserConfig(ParserConfig):
-    bert: str = option("", "where BERT's weights are (default: where preprocess found them)")
-    bert_layers: int = option(0, "keep only BERT's first N layers (default: all)")
-    freeze_bert: bool = option(False, "never train BERT")
+class BertParserConfig(BertConfig, ParserConfig):
+    """A parser's flags, and BERT's."""
 
 
 class WordEncoder(BiLSTMEncoder):
@@ -96,11 +94,9 @@ def _embed_pieces(cfg: ParserConfig, task: Any) -> nn.Module:
 
 
 def _embed_with_bert(cfg: BertParserConfig, task: Any) -> nn.Module:
-    if not (graphs := task.vocabularies.graphs):
+    if not task.vocabularies.graphs:
         raise InputError(f"{cfg._name} needs a treebank that was preprocessed with --bert NAME")
-    weights = (cfg.bert or graphs.bert.spec.name) if task.is_fresh_start else None
-    bert = build_bert(graphs.bert.config, weights, cfg.bert_layers, cfg.freeze_bert)
-    return BertEmbedder(bert, cfg.encoder_embed_dim, cfg.word_dropout)
+    return BertEmbedder(build_task_bert(cfg, task), cfg.encoder_embed_dim, cfg.word_dropout)
 
 
 _SMALL = {

@@ -5,11 +5,10 @@ from typing import Any
 
 from fairseq.dataclass import FairseqDataclass
 
-from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.syntax_model import vocabularies_of
-from fairseq_syntax.models.tree_model import TreeModel, build_head
+from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 
@@ -39,15 +38,11 @@ class Seq2DRNNModel(TreeModel):
         vocabularies = vocabularies_of(task, cfg)
         vocabulary, source = vocabularies.require_trees(), vocabularies.source.dictionary
         embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)
-        if not cfg.share_all_embeddings:
-            embed_source = ScaledEmbedding(len(source), cfg.encoder_embed_dim)
-        elif source == vocabulary.words and cfg.encoder_embed_dim == cfg.decoder_embed_dim:
+        if cfg.share_all_embeddings:
+            check_shared_embeddings(cfg, task)
             embed_source = embed_words
         else:
-            raise InputError(
-                "--share-all-embeddings needs data made with --joined-dictionary, "
-                "and equal --encoder-embed-dim and --decoder-embed-dim"
-            )
+            embed_source = ScaledEmbedding(len(source), cfg.encoder_embed_dim)
         encoder = BiLSTMEncoder(
             source, embed_source, cfg.encoder_hidden_size, cfg.encoder_layers, cfg.dropout
         )

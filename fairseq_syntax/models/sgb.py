@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairseq.dataclass import ChoiceEnum, FairseqDataclass
+from fairseq.dataclass import ChoiceEnum
 from fairseq.models import FairseqEncoderDecoderModel
 from fairseq.models.transformer import Embedding, TransformerConfig
 from fairseq.models.transformer.transformer_config import DecoderConfig, EncDecBaseConfig
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.data.graph_batch import GraphBatch
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.bert_loading import build_bert
+from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.sgb_decoder import SGBDecoder
 from fairseq_syntax.models.sgb_encoder import SGBEncoder
@@ -24,10 +24,7 @@ Control: Any = ChoiceEnum(["none", "chain", "random"])
 
 
 @dataclass
-class SGBConfig(FairseqDataclass):
-    bert: str = option("", "where BERT's weights are (default: where preprocess found them)")
-    bert_layers: int = option(0, "keep only BERT's first N layers (default: all)")
-    freeze_bert: bool = option(False, "never train BERT")
+class SGBConfig(BertConfig):
     graph_fusion: Fusion = option("none", "how the decoder reads the graph; the presets set it")
     gat_layers: int = option(2, "layers of graph attention")
     gat_heads: int = option(8, "heads of graph attention")
@@ -79,8 +76,7 @@ def build_sgb_encoder(cfg: SGBConfig, task: Any) -> SGBEncoder:
         raise InputError(f"{cfg._name} has no graph for --graph-control or --gat-edge-labels")
     if cfg.gat_layers < 1:
         raise InputError("--gat-layers must be at least 1; bert_transformer is the model without")
-    weights = (cfg.bert or graphs.bert.spec.name) if task.is_fresh_start else None
-    bert = build_bert(graphs.bert.config, weights, cfg.bert_layers, cfg.freeze_bert)
+    bert = build_task_bert(cfg, task)
     gat = graph_ffn = None
     if uses_graph:
         relations = len(graphs.relations) if cfg.gat_edge_labels == "on" else 0

@@ -12,7 +12,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.sgb import SMALL, SGBConfig, build_sgb_encoder, check_heads
 from fairseq_syntax.models.syntax_model import vocabularies_of
-from fairseq_syntax.models.tree_model import TreeModel, build_head
+from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
 from fairseq_syntax.models.warm_start import start_from_transformer
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.transformer_context import TransformerContext
@@ -76,11 +76,7 @@ class TreeTransformerModel(TreeModel):
         decoder = _build_decoder(cfg, task, config)
         embed_source = Embedding(len(source), cfg.encoder_embed_dim, source.pad())
         if cfg.share_all_embeddings:
-            if source != task.target_dictionary or cfg.encoder_embed_dim != cfg.decoder_embed_dim:
-                raise InputError(
-                    "--share-all-embeddings needs data made with --joined-dictionary, "
-                    "and equal --encoder-embed-dim and --decoder-embed-dim"
-                )
+            check_shared_embeddings(cfg, task)
             embed_source.weight = decoder.embed_words.weight
         encoder = TransformerEncoderBase(config, source, embed_source)
         for layer in encoder.layers:

@@ -7,6 +7,7 @@ from fairseq.models import FairseqEncoder
 
 from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.embedding import ScaledEmbedding
@@ -34,6 +35,16 @@ class TreeModel(SyntaxModel):
 
     def max_positions(self) -> tuple[int, int]:
         return int(self.encoder.max_positions()), int(1e6)
+
+
+def check_shared_embeddings(cfg: Any, task: Any) -> None:
+    """Refuse --share-all-embeddings where the two sides cannot have one table."""
+    is_joined = task.source_dictionary == task.target_dictionary
+    if not is_joined or cfg.encoder_embed_dim != cfg.decoder_embed_dim:
+        raise InputError(
+            "--share-all-embeddings needs data made with --joined-dictionary, "
+            "and equal --encoder-embed-dim and --decoder-embed-dim"
+        )
 
 
 def build_head(vocabulary: TreeVocabulary, embed_words: ScaledEmbedding, tied: bool) -> TreeHead:

@@ -41,8 +41,9 @@ class SteeringFlags:
         return cls(steer, flags) if any(getattr(flags, name) for name in FLAGS) else None
 
     def check_size(self, sentences: int, name: str) -> None:
-        if self.path and len(self.lines) != sentences:
-            lines = len(self.lines)
+        """Blank lines after the last sentence's do no harm."""
+        lines, spare = len(self.lines), self.lines[sentences:]
+        if self.path and (lines < sentences or any(line.steps or line.leaves for line in spare)):
             raise InputError(f"{self.path} has {lines} lines, but {name} has {sentences} sentences")
 
     def select(self, ids: Sequence[int]) -> list[Steering]:
