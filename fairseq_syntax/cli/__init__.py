@@ -28,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     try:
         vars(args).pop("run")(args)
+    except BrokenPipeError:  # As under `| head`, which is no mistake.
+        sys.stdout = sys.stderr  # Python would flush the closed pipe again as it exits.
+        sys.exit(141)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
