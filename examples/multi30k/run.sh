@@ -38,15 +38,18 @@ trees=(--criterion tree_cross_entropy)
 case $model in
     transformer)
         task=translation
+        decoding+=(--beam 10 --lenpen 1.5)
         training=("${transformer[@]}" --arch transformer --criterion label_smoothed_cross_entropy)
         for side in encoder decoder; do
             training+=("--$side-"{layers=2,embed-dim=256,ffn-embed-dim=512,attention-heads=4})
         done
         ;;
     seq2drnn_transformer)
+        decoding+=(--beam 10 --lenpen 1.1 --leaf-reward 0.6 --distinct-sentences)
         training=("${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small)
         ;;
     seq2drnn_transformer_warm)
+        decoding+=(--beam 10 --lenpen 1.25 --leaf-reward 0.6 --distinct-sentences)
         training=(
             "${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small
             --init-from-transformer "$work/transformer/checkpoint_last.pt"

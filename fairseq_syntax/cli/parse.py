@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import positive
+from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
 from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    keep_fairseq_quiet()
     options = dict(vars(args))
     names = ("parser", "lang", "parser_model", "pretokenized")
     settings = ParserSettings(*(options.pop(name) for name in names))
