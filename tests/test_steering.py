@@ -138,6 +138,19 @@ def test_a_distinct_beam_is_as_wide_in_sentences_as_asked(kind):
         assert len({h["text"] for h in found}) == len(found) == 4
 
 
+@pytest.mark.parametrize(
+    "steering",
+    [Steering(leaves=(7, 8, 9), is_complete=True), Steering(leaves=(7, 8, 9))],
+    ids=["translation", "prefix"],
+)
+def test_a_distinct_beam_over_given_words_stops_opening_hopeless_phrases(steering):
+    (model,), looks = MODELS["sync"](), []
+    model.decoder.attention.register_forward_hook(lambda *_: looks.append(1))
+    limits = {"max_len_b": 3, "max_tree_depth": 64}
+    decode([model], [steering] * 5, beam=3, distinct_sentences=True, **limits)
+    assert len(looks) < 64
+
+
 @pytest.mark.parametrize("search", SEARCHES)
 @pytest.mark.parametrize("kind", MODELS)
 def test_steered_trees_fit_and_score_as_when_teacher_forced(kind, search):

@@ -93,6 +93,9 @@ class BeamSearch:
             leaves = leaves._replace(hypothesis=leaves.hypothesis + sum(map(len, frontiers)))
             leaves = concat([*pool, leaves])
             best, floor = self._survivors(leaves.sentence, leaves.words, leaves.score)
+            if self.distinct:
+                # Given words allow too few texts, and with no floor phrases would open without end.
+                floor = floor.where(floor.isfinite(), self._best(leaves.sentence, leaves.score)[1])
             pool = [take(leaves, best)]
             frontiers.append(frontier)
             views.append(seen)
