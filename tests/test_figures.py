@@ -1,14 +1,14 @@
 """What the analyses share: figures, tables, JSON and the output folder."""
 
-import io
 import json
+import os
 import re
-import sys
 from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
+from commands import spawn
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 from wcwidth import wcswidth
@@ -104,10 +104,14 @@ def test_json_has_null_for_what_is_no_number():
     assert json.loads(to_json(results)) == {"a": [None, None], "b": [[1.5, None]]}
 
 
-def test_output_is_utf8_in_any_locale(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
-    Outputs(False, tmp_path / "a/b", "svg").publish(["中"], "Я", lambda: {"x": labelled("a")})
-    assert sys.stdout.buffer.getvalue() == "Я\n".encode()
+def test_output_is_utf8_in_any_locale(tmp_path):
+    (tmp_path / "trees").write_text("(Я (NN 中))", encoding="utf-8")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "Я" in spawn("fairseq-syntax", "evalb", *[tmp_path / "trees"] * 2, env=ascii_only).stdout
+
+
+def test_results_are_saved_in_a_new_folder(tmp_path):
+    Outputs(False, tmp_path / "a/b", "svg").publish(["中"], "", lambda: {"x": labelled("a")})
     assert json.loads((tmp_path / "a/b/results.json").read_bytes()) == ["中"]
     assert (tmp_path / "a/b/x.svg").exists()
 

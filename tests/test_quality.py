@@ -38,7 +38,8 @@ def test_scores_are_the_raw_outputs_of_each_pair_alone(encoder, corpus, tmp_path
     sources, outputs = [*short, "Hund", "Hund " * 99], [*reversed(short), "", "dog"]
     expected = []
     for source, output in zip(sources, outputs):
-        pair = tokenizer([source], [output], truncation=True, max_length=WINDOW)["input_ids"]
+        texts = [source.rstrip()], [output.rstrip()]  # A line's final spaces change nothing.
+        pair = tokenizer(*texts, truncation=True, max_length=WINDOW)["input_ids"]
         assert pair[0].count(tokenizer.sep_token_id) == 3
         expected.append(model(torch.tensor(pair)).logits.item())
     for name, text in (("source", sources), ("output", outputs)):
