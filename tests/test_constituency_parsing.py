@@ -133,7 +133,10 @@ def test_raw_english_is_cut_as_in_a_treebank():
     assert _with_penn_quotes(words) == expected.split()
 
 
-@pytest.mark.parametrize("model", ["seq2drnn_parser", "bert_parser"])
+@pytest.mark.parametrize(
+    "model",
+    ["seq2drnn_parser", "seq2drnn_parser --next-word off --word-context off", "bert_parser"],
+)
 def test_the_papers_depth_trains_every_weight_and_ignores_the_batch(data, model):
     task, model = build(data, TASK, SIZES, "--arch", model)
     assert model.encoder.lstm.num_layers == model.decoder.ancestral.lstm.num_layers == 3

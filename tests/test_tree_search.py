@@ -24,6 +24,7 @@ from tiny_trees import (
 from fairseq_syntax import InputError
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
+from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
 
@@ -260,3 +261,15 @@ def test_pieces_join_into_words_only_after_a_sibling_leaf_and_never_across_a_spa
         assert len(nltk.Tree.fromstring(str(h["tree"])).pos()) == len(words)
         joined += any(len(word) > 2 for word in words)
     assert joined > 10
+
+
+def test_a_search_that_keeps_its_own_word_states_sees_the_teacher_forced_features():
+    ensemble = Ensemble([make_model(TASK, SYNC, seed) for seed in (0, 1)], 1.0)
+    sample = make_sample(SOURCES[:1], [[(1, 0, -1), (2, 5, 1), (2, 6, 1)]])
+    expected = ensemble.teacher_force(sample["net_input"], sample["trees"]).features[2:]
+    memories, ancestral, words = ensemble.begin(sample["net_input"], EOS)
+    zero, word = torch.tensor([0]), torch.tensor([5])
+    ancestral, fraternal = ensemble.first_child(ancestral, torch.zeros_like(ancestral), zero)
+    fraternal = ensemble.next_sibling(fraternal, word, torch.tensor([True]))
+    seen = ensemble.look(ancestral, fraternal, ensemble.after_word(words, word), zero, memories)
+    torch.testing.assert_close(seen.features, expected)

@@ -36,7 +36,9 @@ class Constraints:
         """Whether each hypothesis must promise another sibling while it is still free to."""
         return progress.committed < self.min_leaves[progress.sentence]
 
-    def forbidden_shapes(self, progress: Progress, depth: Tensor, step: Tensor) -> Tensor:
+    def forbidden_shapes(
+        self, progress: Progress, depth: Tensor, step: Tensor | None = None
+    ) -> Tensor:
         """[N, is leaf, has sibling], True where N hypotheses may not fill their first slot so.
 
         Args:
@@ -46,7 +48,7 @@ class Constraints:
         forbidden[:, 0] |= ~self.may_be_phrase(depth).unsqueeze(1)
         forbidden[:, :, 1] |= (self.spare_leaves(progress) < 1).unsqueeze(1)
         forbidden[:, 1, 0] |= self.is_short(progress) & (progress.free == 1)
-        if not self.plan:
+        if not self.plan or step is None:
             return forbidden
         shape = 2 * self.plan.is_leaf[step] + (self.plan.sibling[step] != FREE)
         others = torch.arange(4, device=step.device).view(2, 2) != shape.view(-1, 1, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -9,11 +10,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import TreeBatch
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.prefixes import Prefixes
 from fairseq_syntax.generation.rows import join
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.attention import Memory
 from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
+from fairseq_syntax.modules.word_context import LSTMContext
 
 
 class Ensemble:
@@ -28,6 +31,7 @@ class Ensemble:
         self.decoders = [model.decoder for model in models]
         self._state_dims = [decoder.ancestral.state_dim for decoder in self.decoders]
         self._word_dims = [d.words.output_dim if d.words else 0 for d in self.decoders]
+        self._word_state_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
         self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
 
     @property
@@ -37,7 +41,24 @@ class Ensemble:
     def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
         return _merge([model(net_input, trees) for model in self.models])
 
-    def begin(
+    def begin(self, net_input: Mapping[str, Any], eos: int) -> tuple[list[Memory], Tensor, Tensor]:
+        """As `start`, with the word states [B, ·] themselves, for a search that keeps its own."""
+        memories, ancestral, _ = self.start(net_input, eos)
+        words = ancestral.new_zeros(len(ancestral), sum(self._word_state_dims))
+        first = torch.full((len(words),), eos, device=words.device)
+        return memories, ancestral, self.after_word(words, first)
+
+    def after_word(self, words: Tensor, word: Tensor) -> Tensor:
+        """Such word states after one more leaf. Only an LSTM's need no earlier ones."""
+        states = list(words.split(self._word_state_dims, dim=1))
+        for index, decoder in enumerate(self.decoders):
+            if isinstance(decoder.words, LSTMContext):
+                states[index] = decoder.words.step(decoder.embed_words(word), states[index])
+            elif decoder.words:
+                raise InputError("this model's word context needs the Prefixes of Ensemble.start")
+        return join(states)
+
+    def start(
         self, net_input: Mapping[str, Any], eos: int
     ) -> tuple[list[Memory], Tensor, Prefixes]:
         """Each member's memory, the ancestral state [B, ·] of ROOT's first child, and no words."""
@@ -53,12 +74,13 @@ class Ensemble:
         sentence: Tensor,
         memories: list[Memory],
     ) -> NodeFeatures:
-        """The features of N slots, from their states and their word contexts' outputs."""
+        """The features of N slots, from their states and their word contexts' outputs or states."""
+        are_outputs = words.size(1) == sum(self._word_dims)
         members = zip(
             self.decoders,
             ancestral.split(self._state_dims, dim=1),
             fraternal.split(self._state_dims, dim=1),
-            words.split(self._word_dims, dim=1),
+            words.split(self._word_dims if are_outputs else self._word_state_dims, dim=1),
             memories,
         )
         return _merge([d.look(a, f, w, sentence, memory) for d, a, f, w, memory in members])
@@ -81,7 +103,7 @@ class Ensemble:
         return self._mean(lambda d, part: d.head.tag(part, d.embed_words(word)), features)
 
     def first_child(
-        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor, words: Tensor
+        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor, words: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The ancestral and fraternal states of the first children of N phrases."""
         members = self._members(ancestral, words)
@@ -92,7 +114,7 @@ class Ensemble:
         return join(down), join(along)
 
     def next_sibling(
-        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor
+        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor | None = None
     ) -> Tensor:
         """The fraternal states of the right siblings of N nodes."""
         members = self._members(fraternal, words)
@@ -101,10 +123,11 @@ class Ensemble:
         )
 
     def _members(
-        self, states: Tensor, words: Tensor
-    ) -> Iterator[tuple[TreeDecoder, Tensor, Tensor]]:
-        parts = states.split(self._state_dims, dim=1), words.split(self._word_dims, dim=1)
-        return zip(self.decoders, *parts)
+        self, states: Tensor, words: Tensor | None
+    ) -> Iterator[tuple[TreeDecoder, Tensor, Tensor | None]]:
+        """Only a residual decoder needs the outputs of its word context here."""
+        contexts = repeat(None) if words is None else words.split(self._word_dims, dim=1)
+        return zip(self.decoders, states.split(self._state_dims, dim=1), contexts)
 
     def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:
         members = []

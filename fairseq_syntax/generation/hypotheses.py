@@ -104,7 +104,7 @@ class Grower:
         self.ensemble = ensemble
         self.keep_attention = keep_attention
         self.trace = Trace()
-        self.memories, ancestral, self.prefixes = ensemble.begin(net_input, eos)
+        self.memories, ancestral, self.prefixes = ensemble.start(net_input, eos)
         steering = steering or [Steering()] * len(ancestral)
         self.plan, first_steps = make_plan(steering, ancestral.device)
         sentence = torch.arange(len(ancestral), device=ancestral.device)
