@@ -14,6 +14,11 @@ class InputError(ValueError):
         return cls(f"{path}, line {line}: {problem}")
 
 
+def flag_name(setting: str) -> str:
+    """A setting as the user types it: `--max-len-b` for `max_len_b`."""
+    return "--" + setting.replace("_", "-")
+
+
 def hide_input_error_tracebacks() -> None:
     """Make an uncaught InputError end the process with its message alone."""
     show_traceback = sys.excepthook

@@ -15,7 +15,7 @@ from fairseq_syntax.data.graph_batch import make_windows
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.export import load_model
 from fairseq_syntax.models.bert_loading import build_bert
-from fairseq_syntax.modules.bert import Bert
+from fairseq_syntax.modules.bert import Bert, find_bert
 from fairseq_syntax.syntax.graph import Graph
 
 _BATCH_PIECES = 2_000
@@ -38,7 +38,7 @@ class BertReader:
             )
         if Metadata.load(Path(name)):
             translator = load_model(Path(name), None, None)
-            bert = next((m for m in translator.modules() if isinstance(m, Bert)), None)
+            bert = find_bert(translator)
             if bert is None:
                 raise InputError(f"the model in {name} has no BERT")
             tokenizer = translator.task.vocabularies.require_graphs().bert

@@ -25,7 +25,7 @@ from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.treebank import Treebank
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.data.workers import map_in_order
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
 
 _CHUNK = 500
 
@@ -68,7 +68,7 @@ def preprocess(settings: PreprocessSettings) -> str:
 def _for_treebank(s: PreprocessSettings) -> PreprocessSettings:
     for flag in ("target_lang", "source_graphs", "joined_dictionary", "add_layers"):
         if getattr(s, flag):
-            raise InputError(f"--treebank does not take --{flag.replace('_', '-')}")
+            raise InputError(f"--treebank does not take {flag_name(flag)}")
     return replace(s, target_lang=TREEBANK_TARGET, target_trees=True, source_graphs=bool(s.bert))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from fairseq.dataclass.configs import GenerationConfig
 from torch import Tensor
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
 
 # Flags that fairseq's commands act on themselves, or that turn off something we never use.
 _NOT_FOR_THE_GENERATOR = {"_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"}
@@ -41,7 +41,7 @@ class SearchOptions:
     def __post_init__(self) -> None:
         for name in ("beam", "temperature", "max_tree_depth"):
             if getattr(self, name) <= 0:
-                raise InputError(f"{_flag(name)} must be above 0, not {getattr(self, name)}")
+                raise InputError(f"{flag_name(name)} must be above 0, not {getattr(self, name)}")
         if not self.sampling and (self.sampling_topk > 0 or self.sampling_topp > 0):
             raise InputError("--sampling-topk and --sampling-topp need --sampling")
         longest = self.max_target_positions - 1
@@ -63,12 +63,8 @@ class SearchOptions:
         for name, value in given.items():
             is_default = name in defaults and value == defaults[name]
             if name not in ours | _NOT_FOR_THE_GENERATOR and not is_default:
-                raise InputError(f"tree models do not support {_flag(name)}")
+                raise InputError(f"tree models do not support {flag_name(name)}")
         options = cls(**task_flags | {name: given[name] for name in ours & given.keys()})
         if given.get("nbest", 1) > options.beam:
             raise InputError(f"--nbest {given['nbest']} needs a --beam at least as large")
         return options
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -10,7 +10,7 @@ from fairseq.models.transformer.transformer_config import DecoderConfig, EncDecB
 from torch import Tensor, nn
 
 from fairseq_syntax.data.graph_batch import GraphBatch
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.sgb_decoder import SGBDecoder
@@ -66,7 +66,7 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
 def check_heads(cfg: Any, heads: str, width: str) -> None:
     """Refuse a number of heads that does not divide the width. Both are names of flags."""
     if getattr(cfg, heads) < 1 or getattr(cfg, width) % getattr(cfg, heads):
-        raise InputError(f"--{heads} must divide --{width}".replace("_", "-"))
+        raise InputError(f"{flag_name(heads)} must divide {flag_name(width)}")
 
 
 def build_sgb_encoder(cfg: SGBConfig, task: Any) -> SGBEncoder:

@@ -11,7 +11,7 @@ from fairseq.models.transformer import TransformerConfig
 from torch import Tensor, nn
 
 from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 
@@ -63,16 +63,16 @@ def start_from_transformer(
 def _check_flags(saved: TransformerConfig, flags: Mapping[str, Any], path: str) -> None:
     for name in _UNSUPPORTED:
         if getattr(saved, name):
-            raise InputError(f"{path} was trained with {_flag(name)}, which tree models lack")
+            raise InputError(f"{path} was trained with {flag_name(name)}, which tree models lack")
     changes = []
     for name, ours in flags.items():
         theirs = getattr(saved, name)
         if name == "share_decoder_input_output_embed" and saved.share_all_embeddings:
             continue
         if isinstance(ours, bool) and ours != bool(theirs):
-            changes.append(_flag(name) if theirs else f"(without {_flag(name)})")
+            changes.append(flag_name(name) if theirs else f"(without {flag_name(name)})")
         elif not isinstance(ours, bool) and str(ours) != str(theirs):
-            changes.append(f"{_flag(name)} {theirs}")
+            changes.append(f"{flag_name(name)} {theirs}")
     if changes:
         raise InputError(f"to start from {path}, give the model its shape: {' '.join(changes)}")
 
@@ -98,7 +98,3 @@ def _check_dictionaries(state: dict[str, Any], vocabularies: Vocabularies, path:
 
 def _shape(weights: Tensor | None) -> str:
     return "missing" if weights is None else " × ".join(map(str, weights.shape))
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -34,3 +34,7 @@ class Bert(nn.Module):
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
             output = self.model(input_ids=windows["ids"], attention_mask=windows["is_piece"].long())
             return output.last_hidden_state.flatten(0, 1)[windows["read"]]
+
+
+def find_bert(model: nn.Module) -> Bert | None:
+    return next((module for module in model.modules() if isinstance(module, Bert)), None)

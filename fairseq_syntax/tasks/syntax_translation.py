@@ -20,13 +20,13 @@ from fairseq_syntax.data.datasets import SyntaxDataset
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
-from fairseq_syntax.modules.bert import Bert
+from fairseq_syntax.modules.bert import Bert, find_bert
 from fairseq_syntax.optim import GroupedAdam
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
@@ -100,7 +100,7 @@ class SyntaxTranslationTask(TranslationTask):
         self._from_checkpoint = from_checkpoint
         model = super().build_model(cfg, from_checkpoint)
         self.makes_trees |= isinstance(model, TreeModel)
-        self._bert = _bert_of(model) or self._bert
+        self._bert = find_bert(model) or self._bert
         return model
 
     @property
@@ -229,13 +229,13 @@ class SyntaxTranslationTask(TranslationTask):
         return Steering.from_text(text, self.vocabularies, is_complete=kind == "translation")
 
     def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
-        for kinds in zip(*((isinstance(m, TreeModel), _bert_of(m) is None) for m in models)):
+        for kinds in zip(*((isinstance(m, TreeModel), find_bert(m) is None) for m in models)):
             if len(set(kinds)) > 1:
                 raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
         if not isinstance(models[0], TreeModel):
             for flag in _FOR_TREES:
                 if getattr(self.cfg, flag):
-                    raise InputError(f"--{flag.replace('_', '-')} needs a tree model")
+                    raise InputError(f"{flag_name(flag)} needs a tree model")
             return super().build_generator(models, args, **kwargs)
         options = SearchOptions.from_fairseq(
             args,
@@ -276,12 +276,8 @@ class SyntaxTranslationTask(TranslationTask):
     def _refuse_files_by_sentence(self) -> None:
         for flag in _BY_SENTENCE:
             if getattr(self.cfg, flag):
-                raise InputError(f"--{flag.replace('_', '-')} works with fairseq-generate only")
+                raise InputError(f"{flag_name(flag)} works with fairseq-generate only")
 
     def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
         results = self.inference_step(generator, [model], sample)
         return score_batch(self, [best["tokens"] for best, *_ in results], sample["target"])
-
-
-def _bert_of(model: nn.Module) -> Bert | None:
-    return next((module for module in model.modules() if isinstance(module, Bert)), None)
