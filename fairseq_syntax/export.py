@@ -64,7 +64,7 @@ def export_model(
 
 
 def load_model(folder: Path, parser: str | None, parser_model: str | None) -> Translator:
-    if not (folder / WEIGHTS).is_file() or not Metadata.load(folder):
+    if not Metadata.load(folder) or not (folder / WEIGHTS).is_file():
         raise InputError(f"{folder} is not a model folder: fairseq-syntax export makes one")
     state = checkpoint_utils.load_checkpoint_to_cpu(str(folder / WEIGHTS))
     state = _without_training(state, folder / WEIGHTS)

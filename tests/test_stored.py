@@ -1,0 +1,81 @@
+"""What users stored with the first release goes on opening, and gives the same output."""
+
+import json
+import statistics
+
+import pytest
+import released
+from commands import column, export, generate, run
+from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from stored.make import FAMILIES, UPDATES, decode, train_family
+
+import fairseq_syntax
+from fairseq_syntax import InputError
+from fairseq_syntax.syntax.brackets import read_trees
+from fairseq_syntax.syntax.conllu import read_graphs
+
+each_family = pytest.mark.parametrize("arch", FAMILIES)
+
+
+@pytest.fixture(scope="module")
+def v1(tmp_path_factory):
+    return released.unpack(tmp_path_factory.mktemp("stored"))
+
+
+def expected(v1, arch):
+    return json.loads((v1 / f"{arch}.json").read_bytes())
+
+
+@each_family
+def test_a_checkpoint_decodes_and_scores_as_it_did(v1, arch, tmp_path):
+    now, then = decode(v1, arch, tmp_path), expected(v1, arch)
+    assert (now["texts"], now["trees"]) == (then["texts"], then["trees"])
+    assert now["scores"] == pytest.approx(then["scores"], abs=1e-3)
+    for ours, theirs in zip(now["reference_scores"], then["reference_scores"], strict=True):
+        assert ours == pytest.approx(theirs, abs=5e-3)
+    data, task, _ = FAMILIES[arch]
+    assert len(column(generate(v1 / data, v1 / f"{arch}.pt", f"--task {task} --beam 3"), "D")) == 6
+
+
+@each_family
+def test_a_model_folder_and_a_new_export_translate_as_it_did(v1, arch, tmp_path):
+    then, sources = expected(v1, arch), list(read_graphs(v1 / "test.de.conllu"))
+    if arch == "seq2drnn_parser":
+        sources = [" ".join(tree.words) for tree in read_trees(v1 / "test.en.tree")]
+    for model in (v1 / arch, export(v1 / f"{arch}.pt", v1 / FAMILIES[arch][0], tmp_path)):
+        results = fairseq_syntax.load(model).translate(sources, beam=1, max_len_b=40)
+        assert [result.score for result in results] == pytest.approx(then["scores"], abs=1e-3)
+        if then["trees"]:
+            assert [str(result.tree) for result in results] == then["trees"]
+        else:
+            assert [result.text for result in results] == then["texts"]
+
+
+@each_family
+def test_training_resumes_with_the_same_flags(v1, arch, tmp_path):
+    stored = v1 / f"{arch}.pt"
+    resumed = train_family(v1, arch, tmp_path, UPDATES + 1, "--restore-file", stored)
+    before, after = (load_checkpoint_to_cpu(str(path)) for path in (stored, resumed))
+    assert {int(s["step"]) for s in after["last_optimizer_state"]["state"].values()} == {
+        UPDATES + 1
+    }
+    weights = [name for name in before["model"] if name.endswith("weight")]
+    steps = [(after["model"][name] - before["model"][name]).abs().max() for name in weights]
+    assert 0 < statistics.median(steps) < 0.1  # One step of Adam, at a rate of 0.03.
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    v1 = released.unpack(tmp_path)
+    data, model, checkpoint = v1 / "data", v1 / "seq2drnn_sync", v1 / "seq2drnn_sync.pt"
+    for folder in (data, model):
+        (folder / "syntax.json").write_text('{"format_version": 99, "all": "has changed"}')
+    (model / "model.pt").rename(model / "weights.v99")
+    for use in (
+        lambda: train_family(v1, "seq2drnn_sync", tmp_path, 1),
+        lambda: generate(data, checkpoint),
+        lambda: export(checkpoint, data, tmp_path / "model"),
+        lambda: fairseq_syntax.load(model),
+        lambda: run("fairseq-syntax", "translate", model, v1 / "test.de.conllu"),
+    ):
+        with pytest.raises((InputError, SystemExit), match=r"syntax\.json has format version 99"):
+            use()
