@@ -1,10 +1,13 @@
 """Fitting a tree's words to their raw line."""
 
+import pickle
+import random
+
 import pytest
 
 from fairseq_syntax import InputError
-from fairseq_syntax.syntax.spacing import guess_line, space_like
-from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.syntax.spacing import _align, _space_verbatim, guess_line, space_like
+from fairseq_syntax.syntax.tree import Node, Tree
 
 
 def fit(tokens, line):
@@ -65,3 +68,24 @@ def test_another_sentence_is_refused(tokens, line):
 def test_a_tree_without_a_line_is_detokenised():
     tree = Tree.flat(["He", "does", "n't", "say", "``", "hi", "''", "(", "yet", ")", "."])
     assert guess_line(tree, "en") == 'He doesn\'t say "hi" (yet).'
+
+
+def test_the_short_cut_for_verbatim_words_gives_what_aligning_gives():
+    rng = random.Random(0)
+    words = ["a", "ab", "b", "A", ".", "...", "``", '"', "a b", "\u00a0a", "a\u00a0", "\u2028"]
+    taken = 0
+    for _ in range(2000):
+        chosen = rng.choices(words, k=rng.randint(1, 4))
+        tree = Tree((*Tree.flat(chosen).nodes, Node(1, "EMPTY")))
+        spelt = [rng.choice(words) if rng.random() < 0.1 else word for word in chosen]
+        line = " " + "".join(w + rng.choice(["", " ", " ", "\u00a0"]) for w in spelt).strip(" ")
+        if spaced := _space_verbatim(tree, line):
+            assert (spaced, False) == _align(tree, line)
+            taken += 1
+    assert 200 < taken < 1800
+
+
+@pytest.mark.parametrize("tree", [Tree(), Tree.flat([" It", " does", "n't"])])
+def test_a_spaced_tree_comes_back_from_a_worker_as_it_was(tree):
+    copy = pickle.loads(pickle.dumps(tree))
+    assert copy == tree and copy.words == tree.words

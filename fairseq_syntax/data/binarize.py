@@ -1,8 +1,8 @@
 """Turns checked pairs into ids, and writes them as memory-mapped layers."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -39,37 +39,44 @@ class Binarizer:
 
     def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
         split, vocabularies, folder = self.split, self.vocabularies, self.vocabularies.folder
-        layers: Layers = defaultdict(list)
+        texts: dict[str, list[list[int]]] = {folder.source: [], folder.target: []}
+        all_pieces, graphs, trees, gold = [], [], [], []
         summary = Summary()
         for pair in pairs:
-            texts = {folder.source: vocabularies.source.line(pair.source)}
-            if pair.graph and (graphs := vocabularies.graphs):
-                pieces, words = graphs.encode(pair.graph, pair.source, vocabularies.source)
-                layers[folder.pieces(split)].append(pieces)
-                layers[folder.graphs(split)].append(words)
+            texts[folder.source].append(vocabularies.source.line(pair.source))
+            if pair.graph and (encoder := vocabularies.graphs):
+                pieces, words = encoder.encode(pair.graph, pair.source, vocabularies.source)
+                all_pieces.append(pieces)
+                graphs.append(words)
                 summary.tokens[BERT] += len(pieces)
-                summary.unknown[BERT] += pieces.count(graphs.bert.spec.unknown)
-                if len(pieces) > graphs.bert.spec.window:
+                summary.unknown[BERT] += pieces.count(encoder.bert.spec.unknown)
+                if len(pieces) > encoder.bert.spec.window:
                     summary.note(WINDOWED, pair.number)
             if pair.tree and vocabularies.trees:
                 rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
-                layers[folder.trees(split)].append([number for row in rows for number in row])
+                trees.append([*chain.from_iterable(rows)])
                 leaves = [label for _, label, tag in rows if tag != PHRASE]
-                texts[folder.target] = [*leaves, vocabularies.target.dictionary.eos()]
+                leaves.append(vocabularies.target.dictionary.eos())
+                texts[folder.target].append(leaves)
                 summary.depths[pair.tree.depth] += 1
                 if self.keeps_gold:
-                    layers[folder.gold(split)].append([*str(pair.tree).encode()])
-                elif self.reports_recut:
-                    uncut = vocabularies.target.line(pair.target or "")
-                    if uncut != texts[folder.target]:
-                        summary.note(RECUT, pair.number)
+                    gold.append([*str(pair.tree).encode()])
+                elif self.reports_recut and vocabularies.target.line(pair.target or "") != leaves:
+                    summary.note(RECUT, pair.number)
             elif pair.target is not None:
-                texts[folder.target] = vocabularies.target.line(pair.target)
-            for language, ids in texts.items():
-                layers[folder.text(split, language)].append(ids)
+                texts[folder.target].append(vocabularies.target.line(pair.target))
+        layers = {
+            folder.pieces(split): all_pieces,
+            folder.graphs(split): graphs,
+            folder.trees(split): trees,
+            folder.gold(split): gold,
+        }
+        for language, sentences in texts.items():
+            layers[folder.text(split, language)] = sentences
+            for ids in sentences:
                 summary.tokens[language] += len(ids)
                 summary.unknown[language] += ids.count(vocabularies.source.dictionary.unk())
-        return layers, summary
+        return {prefix: layer for prefix, layer in layers.items() if layer}, summary
 
 
 class LayerWriter:

@@ -47,8 +47,8 @@ class Counts:
             self.parsers[pair.graph.parser] += 1
         if pair.tree:
             self.target.update(pair.tree.words)
-            for node in pair.tree.nodes:
-                (self.phrases if node.word is None else self.tags).add(node.label)
+            for _, label, word in pair.tree.nodes:
+                (self.phrases if word is None else self.tags).add(label)
         elif pair.target:
             self.target.update(line_words(pair.target, whole_words))
 

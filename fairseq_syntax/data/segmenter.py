@@ -8,6 +8,7 @@ import functools
 import io
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 import regex
@@ -128,7 +129,7 @@ class TextEncoder:
 
     def line(self, line: str) -> list[int]:
         """The ids of raw text, with the closing end-of-sentence."""
-        return [i for word in self.split(line) for i in self.word(word)] + [self.dictionary.eos()]
+        return [*chain.from_iterable(map(self.word, self.split(line))), self.dictionary.eos()]
 
     def _word(self, word: str) -> list[int]:
         """At least one id that is not a bare space. Text never becomes padding or an end."""

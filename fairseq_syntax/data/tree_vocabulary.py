@@ -45,14 +45,16 @@ class TreeVocabulary:
     def encode(self, tree: Tree, encode_word: Callable[[str], list[int]]) -> list[Row]:
         """The rows of a spaced tree. A label that training never saw becomes X or XX."""
         phrases, tags = self._ids
+        unknown_phrase, unknown_tag = phrases[UNKNOWN_PHRASE], tags[UNKNOWN_TAG]
         rows = []
         for depth, label, word in tree.nodes:
             if word is None:
-                rows.append((depth, phrases.get(label, phrases[UNKNOWN_PHRASE]), PHRASE))
+                rows.append((depth, phrases.get(label, unknown_phrase), PHRASE))
             else:
-                first, *others = encode_word(word)
-                rows.append((depth, first, tags.get(label, tags[UNKNOWN_TAG])))
-                rows.extend((depth, piece, CONTINUES) for piece in others)
+                tag = tags.get(label, unknown_tag)
+                for piece in encode_word(word):
+                    rows.append((depth, piece, tag))
+                    tag = CONTINUES
         return rows
 
     def decode(self, rows: Iterable[Row], spellings: Iterable[str] = ()) -> Tree:

@@ -1,5 +1,6 @@
 """An ordered map over worker processes that never reads far ahead."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -16,7 +17,7 @@ def map_in_order(
 ) -> Iterator[Result]:
     """Like `map`. Each worker is sent `function` once, so it may hold a large vocabulary."""
     if workers == 1:
-        yield from map(function, items)
+        yield from (_without_collecting(function, item) for item in items)
         return
     with ProcessPoolExecutor(workers, initializer=_remember, initargs=(function,)) as pool:
         pending: deque[Future[Result]] = deque()
@@ -34,4 +35,15 @@ def _remember(function: Callable[[Any], Any]) -> None:
 
 
 def _call(item: Any) -> Any:
-    return _function(item)
+    return _without_collecting(_function, item)
+
+
+def _without_collecting(function: Callable[[Item], Result], item: Item) -> Result:
+    """Trees have many nodes and no cycles: searching them for garbage takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return function(item)
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -34,6 +34,30 @@ def space_like(tree: Tree, line: str) -> tuple[Tree, bool]:
     abbreviation. There the line wins. Any greater difference is an InputError.
     """
     line = " " + " ".join(split_words(line))
+    if spaced := _space_verbatim(tree, line):
+        return spaced, False
+    return _align(tree, line)
+
+
+def _space_verbatim(tree: Tree, line: str) -> Tree | None:
+    """What `_align` gives, sooner, in the usual case that the line has the tree's very words."""
+    nodes, position = [], 0
+    for node in tree.nodes:
+        if (word := node.word) is not None:
+            if word[:1].isspace():
+                return None
+            if line.startswith(" ", position):
+                word = " " + word
+                node = Node(node.depth, node.label, word)
+            if not line.startswith(word, position):
+                return None
+            position += len(word)
+        nodes.append(node)
+    return Tree.pruned(nodes) if position == len(line) else None
+
+
+def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
+    """Match word after word, in any of its spellings. `line` has one space before each word."""
     words = tree.words
     spans: list[list[str]] = []  # For each of the tree's words, the spaced words that replace it.
     position, respelt, lead = 0, False, ""

@@ -1,7 +1,8 @@
 """Constituency trees, kept flat so that nothing recurses."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 from fairseq_syntax.syntax.drawing import draw_svg
@@ -66,7 +67,7 @@ class Tree:
     @property
     def depth(self) -> int:
         """The depth of the deepest word."""
-        return max((node.depth for node in self.nodes), default=0)
+        return max([node.depth for node in self.nodes], default=0)
 
     def __str__(self) -> str:
         """One line of brackets, with round brackets in words and tags escaped."""
@@ -78,9 +79,17 @@ class Tree:
             open_phrases = depth + (word is None)
         return "".join(parts) + ")" * open_phrases
 
+    def __reduce__(self) -> tuple[Callable[..., "Tree"], tuple[tuple, ...]]:
+        """Three plain columns are pickled several times faster than a named tuple for each node."""
+        return _from_columns, tuple(zip(*self.nodes))
+
     def _repr_svg_(self) -> str:
         """The drawing that a notebook shows."""
         return draw_svg([Node(0, ROOT), *self.nodes])
+
+
+def _from_columns(*columns: tuple) -> Tree:
+    return Tree(tuple(map(tuple.__new__, repeat(Node), zip(*columns))))
 
 
 def escape(text: str) -> str:
