@@ -1,41 +1,44 @@
-"""Lets fairseq read its checkpoints on today's torch, without running code from them."""
+"""Lets fairseq read its checkpoints on any torch, without running code from them."""
 
 import argparse
+import ast
 import functools
+import os
 import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from fairseq import checkpoint_utils
 
+from fairseq_syntax.compat.pickles import check_harmless
 from fairseq_syntax.errors import InputError
+
+_ARITHMETIC = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.BinOp, ast.UnaryOp)
+_is_our_load = ContextVar("is_our_load", default=False)
 
 
 def allow_checkpoint_types() -> None:
     """torch 2.6 loads weights only, but checkpoints also hold a Namespace and numpy meters.
 
-    Those types are allowed while fairseq reads a checkpoint, and at no other time.
+    Those types are allowed while fairseq reads a checkpoint, and at no other time. Anything else is
+    refused on an older torch too, and where fairseq turns torch's guard off.
     """
-    if not hasattr(torch.serialization, "safe_globals"):
-        return
-    harmless: list[Any] = [
-        argparse.Namespace,
-        np.ndarray,
-        np.dtype,
-        np.zeros(1).__reduce__()[0],
-        np.float64(0).__reduce__()[0],
-        *{type(np.dtype(code)) for code in "?ilqefd"},
-    ]
     load = checkpoint_utils.load_checkpoint_to_cpu
 
     @functools.wraps(load)
     def load_with_harmless_types(path: str, *args: Any, **kwargs: Any) -> Any:
-        allowed = torch.serialization.get_safe_globals()
         try:
-            with torch.serialization.safe_globals([t for t in harmless if t not in allowed]):
+            if os.path.isfile(path) and (_is_our_load.get() or not _user_trusts_pickles()):
+                check_harmless(path)
+            with _harmless_types():
                 return load(path, *args, **kwargs)
-        except (RuntimeError, EOFError, KeyError, TypeError) as error:
+        except (RuntimeError, EOFError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged, or is not a fairseq checkpoint") from error
         except pickle.UnpicklingError as error:
             raise InputError(
@@ -44,3 +47,61 @@ def allow_checkpoint_types() -> None:
             ) from error
 
     checkpoint_utils.load_checkpoint_to_cpu = load_with_harmless_types
+
+
+@contextmanager
+def without_code(source: str | Path) -> Iterator[None]:
+    """Load and build a model from `source`, which may come from anyone.
+
+    Several stock models pass settings to `eval`, such as fconv's `[(512, 3)] * 20`. Here fairseq's
+    modules get one that does arithmetic on literals, and nothing else.
+    """
+
+    def evaluate(setting: str) -> Any:
+        tree = ast.parse(setting.strip(), mode="eval")
+        parts = (node for node in ast.walk(tree) if isinstance(node, ast.expr))
+        if not all(isinstance(part, _ARITHMETIC) for part in parts):
+            raise InputError(
+                f"{source} has the code {setting[:60]!r} among its settings; it was not loaded"
+            )
+        return eval(compile(tree, "<setting>", "eval"))
+
+    modules = [vars(m) for name, m in [*sys.modules.items()] if name.startswith("fairseq.")]
+    modules = [names for names in modules if "eval" not in names]
+    token = _is_our_load.set(True)
+    for names in modules:
+        names["eval"] = evaluate
+    try:
+        yield
+    finally:
+        _is_our_load.reset(token)
+        for names in modules:
+            names.pop("eval", None)
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """A checkpoint's contents, on the CPU. One that holds code is refused."""
+    with without_code(path):
+        return checkpoint_utils.load_checkpoint_to_cpu(str(path))
+
+
+def _user_trusts_pickles() -> bool:
+    """torch's own switch, with the values that it takes."""
+    switch = os.environ.get("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "")
+    return switch.lower() in ("1", "y", "yes", "true")
+
+
+def _harmless_types() -> AbstractContextManager[Any]:
+    if torch.__version__ < "2.6":
+        return nullcontext()
+    rebuilders: list[Any] = [np.zeros(1).__reduce__()[0], np.float64(0).__reduce__()[0]]
+    harmless: list[Any] = [
+        argparse.Namespace,
+        np.ndarray,
+        np.dtype,
+        *{type(np.dtype(code)) for code in "?ilqefd"},
+        # numpy 2 moved these, and a checkpoint may come from either side of that.
+        *((f, f"numpy.{m}.multiarray.{f.__name__}") for f in rebuilders for m in ("core", "_core")),
+    ]
+    allowed = torch.serialization.get_safe_globals()
+    return torch.serialization.safe_globals([t for t in harmless if t not in allowed])
