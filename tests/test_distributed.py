@@ -1,0 +1,136 @@
+"""Training on two processes, sharded data and sharded generation, through the real commands.
+
+torchrun starts this file as a script, so that all the runs share one start-up.
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+from commands import SGB_SIZES, build, column, generate, lines, run, spawn, train
+from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from fairseq.models import distributed_fairseq_model
+from torch.nn.parallel import DistributedDataParallel
+
+from fairseq_syntax import InputError
+
+SIZES = "".join(f" --{s}coder-{d} 12" for s in ("en", "de") for d in ("embed-dim", "hidden-size"))
+FAMILIES = {
+    "tree": f"--arch seq2drnn_sync {SIZES} --criterion tree_cross_entropy",
+    "graph": f"--arch sgbd_small {SGB_SIZES} --gat-edge-labels on",
+}
+BACKENDS = ["legacy_ddp", "pytorch_ddp"]
+# Plain SGD shows a gradient's scale, which Adam would hide.
+SGD = "--optimizer sgd --lr 0.5 --dropout 0 --batch-size 8"
+# Three batches to train on and one to validate: each time, one process has a batch too few.
+SHORT = f"{SGD} --train-subset valid --valid-subset test --batch-size-valid 16 --max-epoch 1"
+
+
+def weights(checkpoint):
+    state = load_checkpoint_to_cpu(str(checkpoint))["model"]
+    return {name: value for name, value in state.items() if "_float_tensor" not in name}
+
+
+@pytest.fixture(scope="module")
+def data(graph_data, tmp_path_factory):
+    """BERT's own dropout is in the data folder's config, and no flag turns it off."""
+    folder = shutil.copytree(graph_data, tmp_path_factory.mktemp("plain") / "data")
+    path = folder / "bert.config.json"
+    none = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | none))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def on_two_processes(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("distributed")
+    loopback = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
+    interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    script = ["--nproc-per-node 2", Path(__file__), data, folder]
+    done = spawn("torchrun", loopback, *script, env=os.environ | interface, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def train_on_this_process(data, folder):
+    """fairseq gives torch's DDP a GPU's id. Without that, the GPUs' default runs on the CPU too."""
+
+    def on_the_cpu(device_ids, output_device, **options):
+        return DistributedDataParallel(**options)
+
+    with mock.patch.object(distributed_fairseq_model, "DistributedDataParallel", on_the_cpu):
+        for family, flags in FAMILIES.items():
+            for backend in BACKENDS:
+                how = f"--distributed-backend gloo --ddp-backend {backend}"
+                train(data, folder / family / backend, flags, SHORT, how)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_two_processes_equal_one_with_update_freq_2(data, on_two_processes, family, tmp_path):
+    alone = train(data, tmp_path, FAMILIES[family], SHORT, "--update-freq 2")
+    loss = load_checkpoint_to_cpu(str(alone))["extra_state"]["val_loss"]
+    for backend in BACKENDS:
+        together = on_two_processes / family / backend / alone.name
+        state = load_checkpoint_to_cpu(str(together))
+        assert state["cfg"]["distributed_training"]["distributed_world_size"] == 2
+        assert state["optimizer_history"][-1]["num_updates"] == 2
+        assert state["extra_state"]["val_loss"] == pytest.approx(loss, abs=2e-3)
+        torch.testing.assert_close(weights(together), weights(alone))
+
+
+def make_shard(corpus, name, first, bert, folder):
+    """A data folder whose training data is the split `name`, in the vocabularies of `first`."""
+    models = Path(f"{first}/sentencepiece.de.model,{first}/sentencepiece.en.model")
+    flags = ["--srcdict", first / "dict.de.txt", "--tgtdict", first / "dict.en.txt"]
+    flags += ["--sentencepiece-model", models, "--target-trees --source-graphs --bert", bert]
+    splits = ["--trainpref", corpus / name, "--validpref", corpus / "test"]
+    run("fairseq-syntax", "preprocess -s de -t en", *splits, *flags, "--destdir", folder)
+    return folder
+
+
+def test_each_epoch_takes_the_next_shards_trees_parses_and_cache(corpus, data, bert, tmp_path):
+    a, b = (make_shard(corpus, name, data, bert, tmp_path / name) for name in ("valid", "test"))
+    model = f"--arch sgb_seq2drnn_small {SGB_SIZES} --criterion tree_cross_entropy --freeze-bert"
+    flags = [model, SGD, "--disable-validation --max-epoch"]
+    cache = ["--bert-cache", tmp_path / "cache"]
+    sharded = train(Path(f"{a}:{b}"), tmp_path / "sharded", *flags, "2", *cache)
+    train(a, tmp_path / "in_turn", *flags, "1")
+    in_turn = train(b, tmp_path / "in_turn", *flags, "2")
+    assert load_checkpoint_to_cpu(str(sharded))["optimizer_history"][-1]["num_updates"] == 3 + 2
+    torch.testing.assert_close(weights(sharded), weights(in_turn))
+
+
+def test_a_shard_with_other_vocabularies_is_refused(corpus, data, tmp_path):
+    flags = ["preprocess -s de -t en --target-trees --trainpref", corpus / "test"]
+    run("fairseq-syntax", *flags, "--destdir", tmp_path / "other")
+    task, _ = build(Path(f"{data}:{tmp_path / 'other'}"), FAMILIES["tree"])
+    with pytest.raises(InputError, match=r"other was not preprocessed with .*dict.de.txt"):
+        task.load_dataset("train", epoch=2)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_shards_of_generation_join_up(data, on_two_processes, family, tmp_path):
+    checkpoint = on_two_processes / family / BACKENDS[0] / "checkpoint_last.pt"
+
+    def decode(name, *flags):
+        trees = ["--tree-output", tmp_path / name] * (family == "tree")
+        search = "--batch-size 4 --required-batch-size-multiple 1 --beam 2 --max-len-b 5"
+        return generate(data, checkpoint, search, *trees, *flags)
+
+    whole = decode("whole")
+    shards = [decode(str(i), f"--distributed-world-size 2 --distributed-rank {i}") for i in (0, 1)]
+    assert [len(column(shard, "D")) for shard in shards] == [8, 4]
+    for field in (0, 1, 2):  # The id, the score and the text.
+        assert column("".join(shards), "D", field) == column(whole, "D", field)
+    if family == "tree":
+        joined = lines(tmp_path / "0") + lines(tmp_path / "1")
+        assert sorted(joined) == sorted(lines(tmp_path / "whole"))
+
+
+if __name__ == "__main__":
+    train_on_this_process(*map(Path, sys.argv[1:]))
