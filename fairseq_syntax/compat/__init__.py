@@ -1,18 +1,15 @@
-"""Repairs that fairseq 0.12 needs on today's torch, each with its reason.
+"""Repairs that fairseq 0.12 needs, each with its reason.
 
 None changes what a model computes. The repair that must run before fairseq is imported is the
 top-level module `fairseq_syntax_startup`.
 """
 
 import functools
-from typing import Any
 
 from fairseq_syntax.errors import InputError
 
 try:
-    from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
-
-    from fairseq_syntax.compat.checkpoints import allow_checkpoint_types
+    from fairseq_syntax.compat import checkpoints, encoder_layer, hydra_errors, saving, user_dir
 except ModuleNotFoundError as error:
     if error.name != "fairseq":
         raise
@@ -20,19 +17,19 @@ except ModuleNotFoundError as error:
 
 
 @functools.cache
-def apply_repairs() -> None:
-    """Apply every repair that the installed versions need, once."""
-    allow_checkpoint_types()
-    _avoid_private_encoder_kernel()
-
-
-def _avoid_private_encoder_kernel() -> None:
-    """At inference, 0.12.2's encoder layer calls a torch kernel whose signature has changed."""
-    build = TransformerEncoderLayerBase.__init__
-
-    @functools.wraps(build)
-    def build_without_kernel(layer: Any, *args: Any, **kwargs: Any) -> None:
-        build(layer, *args, **kwargs)
-        layer.can_use_fastpath = False
-
-    TransformerEncoderLayerBase.__init__ = build_without_kernel
+def apply_repairs() -> tuple[str, ...]:
+    """Apply every repair that the installed versions need, once, and say what each does."""
+    repairs = {
+        "checkpoints load with their settings and meters": checkpoints.allow_checkpoint_types,
+        "a kill or a full disk leaves no half checkpoint": saving.save_checkpoints_whole,
+        "resuming with other weights frozen says what to do": saving.explain_changed_parameters,
+        "--user-dir may be spelt in any way": user_dir.accept_any_spelling,
+        "fairseq-hydra-train names a mistake without a traceback": hydra_errors.let_errors_through,
+    }
+    if encoder_layer.HAS_PRIVATE_KERNEL:
+        repairs["the Transformer avoids a private torch kernel"] = encoder_layer.avoid_kernel
+    else:
+        repairs["Transformers saved by fairseq 0.12.2 load"] = encoder_layer.drop_kernel_weights
+    for repair in repairs.values():
+        repair()
+    return tuple(repairs)
