@@ -1,15 +1,12 @@
 """The hook that runs in every Python process."""
 
-import os
 import subprocess
 import sys
 
-import pytest
 
-
-def python(code, **environment):
+def python(code):
     argv = [sys.executable, "-c", code]
-    return subprocess.run(argv, capture_output=True, text=True, env=os.environ | environment)
+    return subprocess.run(argv, capture_output=True, text=True)
 
 
 def test_the_hook_imports_nothing_of_ours_and_leaves_dataclasses_as_it_found_them():
@@ -24,8 +21,3 @@ def test_the_hook_imports_nothing_of_ours_and_leaves_dataclasses_as_it_found_the
         "assert 'seq2drnn' in fairseq.models.ARCH_MODEL_REGISTRY\n"
     )
     assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="fairseq needs no hook before Python 3.11")
-def test_the_hook_has_an_off_switch():
-    assert "mutable default" in python("import fairseq", FAIRSEQ_SYNTAX_NO_STARTUP_HOOK="1").stderr

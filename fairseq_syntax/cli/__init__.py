@@ -18,7 +18,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="fairseq-syntax", description="Syntax for machine translation with fairseq."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
+    argv = sys.argv[1:] if argv is None else argv
+    # Only the chosen command is imported, so that `doctor` runs whatever the others lack.
+    for name in [name for name in argv[:1] if name in _COMMANDS] or _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
