@@ -1,0 +1,93 @@
+"""fairseq-hydra-train gives what the command line gives."""
+
+import pytest
+import torch
+from commands import PLUGIN, REPOSITORY, build, column, generate, run, spawn, train
+from fairseq import tasks
+from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from fairseq.dataclass.configs import FairseqConfig
+from fairseq.dataclass.initialize import add_defaults
+from fairseq.models import MODEL_REGISTRY
+from omegaconf import OmegaConf, ValidationError
+
+from fairseq_syntax.models.parser import ParserModel
+from fairseq_syntax.models.syntax_model import SyntaxModel
+
+PRESETS = [name for name, model in MODEL_REGISTRY.items() if issubclass(model, SyntaxModel)]
+EXAMPLE = ["--config-dir", REPOSITORY / "examples/hydra", "--config-name seq2drnn"]
+
+
+def build_from_yaml(text):
+    """The model that fairseq-hydra-train builds, by the steps that it takes."""
+    cfg = OmegaConf.merge(OmegaConf.structured(FairseqConfig), OmegaConf.create(text))
+    cfg = OmegaConf.create(OmegaConf.to_container(cfg, resolve=True, enum_to_str=True))
+    add_defaults(cfg)
+    return tasks.setup_task(cfg.task).build_model(cfg.model)
+
+
+def hydra_train(data, folder, *overrides):
+    # An editable install is not beside fairseq, so there the example's bare name is not found.
+    settings = [f"common.user_dir={PLUGIN[1]}", f"task.data={data}", "dataset.num_workers=0"]
+    return spawn("fairseq-hydra-train", *EXAMPLE, *settings, *overrides, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def treebank(corpus, bert, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("treebank")
+    flags = "preprocess --treebank -s en --vocab-size 100 --trainpref"
+    run("fairseq-syntax", flags, corpus / "valid", "--destdir", folder, "--bert", bert)
+    return folder
+
+
+@pytest.fixture
+def constant_weights(monkeypatch):
+    """Drawing the weights of the large presets would take most of the time."""
+    for draw in ("uniform_", "normal_"):
+        monkeypatch.setattr(torch.Tensor, draw, lambda tensor, *args, **kwargs: tensor)
+
+
+@pytest.mark.usefixtures("constant_weights")
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_builds_the_same_model_as_on_the_command_line(graph_data, treebank, preset):
+    data, task = graph_data, "syntax_translation"
+    if issubclass(MODEL_REGISTRY[preset], ParserModel):
+        data, task = treebank, "constituency_parsing"
+    _, expected = build(data, f"--task {task} --arch {preset}")
+    model = build_from_yaml(f"task: {{_name: {task}, data: '{data}'}}\nmodel: {{_name: {preset}}}")
+    assert describe(model) == describe(expected)
+
+
+def describe(model):
+    """Every weight's shape, and every module's kind and plain settings."""
+    weights = {name: (w.shape, w.requires_grad) for name, w in model.named_parameters()}
+    settings = {
+        (name, key): value
+        for name, module in model.named_modules()
+        for key, value in vars(module).items()
+        if type(value) in (bool, int, float, str) and key != "_incremental_state_id"  # A UUID.
+    }
+    return weights | settings | {name: type(module) for name, module in model.named_modules()}
+
+
+def test_a_switch_that_yaml_reads_as_a_boolean_is_refused(tree_data):
+    text = f"task: {{_name: syntax_translation, data: '{tree_data}'}}\n"
+    with pytest.raises(ValidationError, match=r"expected one of \[on, off\]"):
+        build_from_yaml(text + "model: {_name: seq2drnn_sync, word_context: off}")
+
+
+def test_the_example_trains_the_same_weights_as_its_flags(tree_data, tmp_path):
+    overrides = "model._name=seq2drnn_sync_small model.word_context=off optimization.max_update=2"
+    done = hydra_train(tree_data, tmp_path, overrides, "common.cpu=true")
+    assert done.returncode == 0, done.stderr
+    flags = "--arch seq2drnn_sync_small --word-context off --criterion tree_cross_entropy"
+    settings = "--lr 1e-3 --clip-norm 1 --batch-size 64 --max-update 2"
+    paths = tmp_path / "checkpoints/checkpoint_last.pt", train(tree_data, tmp_path, flags, settings)
+    weights, expected = (load_checkpoint_to_cpu(str(path))["model"] for path in paths)
+    torch.testing.assert_close(weights, expected, rtol=0, atol=0)
+    assert len(column(generate(tree_data, paths[0], "--beam 1 --max-len-b 5"), "D")) == 12
+
+
+def test_a_mistake_ends_with_a_message_and_no_traceback(tmp_path):
+    done = hydra_train("nowhere", tmp_path)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "error: nowhere is not a data folder" in done.stderr
