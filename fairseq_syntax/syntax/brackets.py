@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _ATOM = f"[^(){SPACES}]"
 _SPACE = f"[{SPACES}]"
 _TOKEN = re.compile(
     rf"\({_SPACE}*(?P<tag>{_ATOM}+){_SPACE}+(?P<word>{_ATOM}+){_SPACE}*\)"
-    rf"|\({_SPACE}*(?P<phrase>{_ATOM}*)"
+    rf"|(?P<opening>\(){_SPACE}*(?P<phrase>{_ATOM}*)"
     rf"|(?P<bare>{_ATOM}+)"
     r"|\)"
 )
@@ -50,11 +51,12 @@ def split_trees(path: Path) -> Iterator[TreeText]:
             break
         lines.append(line)
         balance += line.count("(") - line.count(")")
-        size += len(line)
+        size += len(line) + (number > start)
         if balance < 0:
             raise InputError.at(path, start, "unbalanced brackets: this tree has a ')' too many")
         if size > MAX_LINE_BYTES:
-            break
+            problem = f"this tree is not closed within the limit of {MAX_LINE_BYTES:,} characters"
+            raise InputError.at(path, start, problem)
         if balance == 0:
             yield TreeText(start, " ".join(lines).strip(SPACES))
             lines.clear()
@@ -77,35 +79,34 @@ def parse_tree(text: str) -> Tree:
     `text` are the sentences of one tree. A word without a tag gets `XX`.
     """
     nodes: list[Node] = []
-    depths = [1]  # The depth of the children of each open bracket.
-    for token in _TOKEN.finditer(text):
-        tag, word, phrase, bare = token.groups()
-        depth = depths[-1]
-        if depth > MAX_DEPTH:
-            raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH}")
-        if word:
-            if tag != _TRACE:
-                nodes.append(
-                    Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, plain_word(word))
-                )
-        elif phrase in TOP_LABELS and depth == 1:
-            depths.append(depth)
-        elif phrase is not None:
-            nodes.append(Node(depth, _category(phrase)))
-            depths.append(depth + 1)
-        elif len(depths) == 1:
-            raise InputError(f"expected '(' to begin a tree, found {token[0][:40]!r}")
-        elif bare:
-            nodes.append(Node(depth, UNKNOWN_TAG, plain_word(bare)))
-        else:
-            depths.pop()
-    if len(depths) > 1:
+    outer: list[int] = []  # The depth to go back to, for each open bracket.
+    depth, words = 1, 0
+    for tag, word, opening, phrase, bare in _TOKEN.findall(text):
+        if opening:
+            outer.append(depth)
+            if depth > 1 or phrase not in TOP_LABELS:
+                if depth == MAX_DEPTH:
+                    raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH}")
+                nodes.append(Node(depth, _category(phrase)))
+                depth += 1
+        elif not outer and not word:
+            raise InputError(f"expected '(' to begin a tree, found {bare[:40] or ')'!r}")
+        elif not (word or bare):
+            depth = outer.pop()
+            if nodes and nodes[-1].word is None:  # A phrase has closed with no word in it.
+                nodes.pop()
+        elif tag != _TRACE:
+            nodes.append(
+                Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, plain_word(word or bare))
+            )
+            words += 1
+    if outer:
         raise InputError("unbalanced brackets: this tree is never closed")
-    tree = Tree.pruned(nodes)
-    check_length(len(tree.words))
-    return tree
+    check_length(words)
+    return Tree(tuple(nodes))
 
 
+@lru_cache(1_000)
 def _category(label: str) -> str:
     """NP for NP-SBJ-1 and NP=2. A label that begins with a hyphen is left whole."""
     return label if label.startswith("-") else _FUNCTION_TAGS.sub("", label) or UNKNOWN_PHRASE

@@ -56,8 +56,11 @@ def split_graphs(path: Path) -> Iterator[GraphText]:
         yield GraphText(start, "\n".join(lines))
 
 
-def parse_graph_at(path: Path, record: GraphText) -> Graph:
-    """Read one block. Empty nodes and enhanced dependencies are left out."""
+def parse_graph_at(path: Path, record: GraphText, any_length: bool = False) -> Graph:
+    """Read one block. Empty nodes and enhanced dependencies are left out.
+
+    With `any_length`, a sentence of too many words is for the caller to deal with.
+    """
     sentence = _Sentence()
     number = record.line
     try:
@@ -66,7 +69,8 @@ def parse_graph_at(path: Path, record: GraphText) -> Graph:
         if sentence.token_end > len(sentence.words):
             raise InputError(f"word {sentence.token_end} of a multi-word token is missing")
         number = record.line
-        check_length(len(sentence.words))
+        if not any_length:
+            check_length(len(sentence.words))
         check_heads(sentence.heads)
     except HeadError as error:
         raise InputError.at(path, sentence.word_lines[error.index], error) from None
