@@ -131,7 +131,7 @@ def test_decomposed_accents_are_kept_and_pointed_out(write, caplog):
 
 def test_scores_are_finite_numbers(write):
     assert read_scores(write("\ufeff0.5\r\n -1e-2 \r\n\r\n")) == [0.5, -0.01]
-    for line in ("nan", "inf", "0,5", "", "score"):
+    for line in ("nan", "inf", "0,5", "score"):
         with pytest.raises(InputError, match=f"line 2: expected a number .* found '{line}'"):
             read_scores(write(["1", line, "2"]))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.metrics.system_output import check_same_length, read_output, read_text
+from fairseq_syntax.metrics.system_output import count_sentences, read_output, read_text
 
 if TYPE_CHECKING:
     from fairseq_syntax.metrics.scorer import Scores
@@ -34,7 +34,9 @@ def run(args: argparse.Namespace) -> None:
     path = Path("/dev/stdin" if args.output == "-" else args.output)
     hypotheses = read_output(path)
     texts = {path: read_text(path) for path in (*args.ref, args.source) if path}
-    check_same_length({path: hypotheses} | texts)
+    size = count_sentences({path: hypotheses} | texts)
+    for lines in (hypotheses, *texts.values()):
+        del lines[size:]
     scorer = Scorer(
         references=[texts[path] for path in args.ref],
         language=args.lang,

@@ -1,9 +1,9 @@
 """Reads the files of one prefix side by side, and checks that they belong together."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, repeat
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import guess_line, space_like
-from fairseq_syntax.syntax.text import check_length, read_lines, split_words
+from fairseq_syntax.syntax.text import SPACES, check_length, read_lines, split_words
 from fairseq_syntax.syntax.tree import Tree
 
 EMPTY_LINE = "empty line"
@@ -64,21 +64,12 @@ class Corpus:
         source = _find(left, required=not graphs)
         target = _find(right, required=not is_test and not trees)
 
-        counts = [(path, _count(read_lines(path)), "lines") for path in (source, target) if path]
+        counts = [_Count.of(path, "lines", read_lines(path)) for path in (source, target) if path]
         if graphs:
-            counts.insert(bool(source), (graphs, _count(split_graphs(graphs)), "parses"))
-        first, size, unit = counts[0]
-        blanks_count = False
-        if trees:
-            # A blank line parts two trees, unless the count shows that it stands for a sentence.
-            records = Counter(bool(record.text) for record in split_trees(trees))
-            blanks_count = records.total() == size
-            counts.append((trees, size if blanks_count else records[True], "trees"))
-        if size == 0:
-            raise InputError(f"{first} is empty")
-        for path, count, what in counts:
-            if count != size:
-                raise InputError(f"{first} has {size} {unit}, but {path} has {count} {what}")
+            texts = (record.text for record in split_graphs(graphs))
+            counts.insert(bool(source), _Count.of(graphs, "parses", texts))
+        tree_count = trees and _Count.of(trees, "trees", (t.text for t in split_trees(trees)))
+        size, blanks_count = _shared_size(counts, tree_count)
         return cls(source, target, trees, graphs, settings.target_lang, size, blanks_count)
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
@@ -138,8 +129,43 @@ def _fit(tree: Tree, line: str, place: tuple[Path, int], other: str) -> tuple[Tr
         raise InputError.at(*place, f"{error} ({other}). Is one file shifted?") from None
 
 
-def _count(records: Iterable[object]) -> int:
-    return sum(1 for _ in records)
+class _Count(NamedTuple):
+    """A file's records: all, those up to the last that is not blank, and those that are not."""
+
+    path: Path
+    unit: str
+    total: int
+    to_last: int
+    filled: int
+
+    @classmethod
+    def of(cls, path: Path, unit: str, texts: Iterable[str]) -> "_Count":
+        total = to_last = filled = 0
+        for total, text in enumerate(texts, 1):
+            if text.strip(SPACES):
+                to_last, filled = total, filled + 1
+        return cls(path, unit, total, to_last, filled)
+
+
+def _shared_size(counts: list[_Count], trees: _Count | None) -> tuple[int, bool]:
+    """The number of sentences, and whether a blank line among the trees stands for one.
+
+    Blank lines at the ends of the files are sentences only if the files agree on them.
+    """
+    first = counts[0]
+    if not first.total:
+        raise InputError(f"{first.path} is empty")
+    for length in (attrgetter("total"), attrgetter("to_last")):
+        size = length(first)
+        trees_fit = not trees or size in (length(trees), trees.filled)
+        if size and trees_fit and all(length(count) == size for count in counts):
+            return size, bool(trees and trees.filled < size)
+    others = [(count, count.total) for count in counts]
+    others += [(trees, trees.filled)] if trees else []
+    other, found = next(pair for pair in others if pair[1] != first.total)
+    raise InputError(
+        f"{first.path} has {first.total} {first.unit}, but {other.path} has {found} {other.unit}"
+    )
 
 
 def _find(name: str, required: bool) -> Path | None:

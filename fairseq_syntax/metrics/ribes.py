@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from sacrebleu.metrics.base import Metric, Score, Signature
 
+from fairseq_syntax.errors import InputError
+
 ALPHA, BETA = 0.25, 0.10
+MAX_TOKENS = 20_000  # Aligning a sentence takes time in the square of its length.
 
 
 def ribes(hypothesis: Sequence[str], reference: Sequence[str]) -> float:
@@ -103,6 +106,15 @@ class RIBES(Metric):
 
     def _extract_reference_info(self, refs: Sequence[str]) -> dict[str, Any]:
         return {"words": [reference.split() for reference in refs]}
+
+    def _extract_corpus_statistics(self, hypotheses: Sequence[str], references: Any) -> Any:
+        for number, line in enumerate(hypotheses, 1):
+            if len(line) > MAX_TOKENS and (size := len(self.tokenizer(line).split())) > MAX_TOKENS:
+                raise InputError(
+                    f"translation {number} has {size:,} tokens, and RIBES takes {MAX_TOKENS:,}; "
+                    "choose other --metrics"
+                )
+        return super()._extract_corpus_statistics(hypotheses, references)
 
     def _compute_segment_statistics(self, hypothesis: str, ref_kwargs: dict) -> list[float]:
         return [max(ribes(hypothesis.split(), words) for words in ref_kwargs["words"]), 1]

@@ -3,15 +3,15 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import compose, read_exact_lines, read_lines
+from fairseq_syntax.syntax.text import SPACES, compose, read_exact_lines, read_lines
 
 logger = logging.getLogger(__name__)
 
-_RECORD = re.compile(r"\b(?P<kind>[STHD])-(?P<id>\d+)\t(?P<fields>.*)")
+_RECORD = re.compile(r"\b(?P<kind>[STHD])-(?P<id>\d{1,9})\t(?P<fields>.*)")
 _LOGGER_NOISE = re.compile(r"\d\d:\d\d:\d\d \| [A-Z]+ \| ")
 _BPE_MARK = re.compile(r"\S@@ \S")
 _BPE_SHARE = 0.02  # Fewer lines with the mark than this are taken for text that happens to hold it.
@@ -40,16 +40,16 @@ def read_text(path: Path) -> list[str]:
 
 
 def read_scores(path: Path) -> list[float]:
-    """One finite number a line."""
-    lines = [line.strip() for line in read_lines(path)]
-    while lines and not lines[-1]:
-        lines.pop()
-    if not lines:
-        raise InputError(f"{path} is empty")
-    scores = [_number(line) for line in lines]
-    for number, (line, score) in enumerate(zip(lines, scores), 1):
-        if not math.isfinite(score):
+    """One finite number a line. Blank lines are passed over."""
+    scores = []
+    for number, line in enumerate(map(str.strip, read_lines(path)), 1):
+        if not line:
+            continue
+        if not math.isfinite(score := _number(line)):
             raise InputError.at(path, number, f"expected a number like -0.25, found {line[:40]!r}")
+        scores.append(score)
+    if not scores:
+        raise InputError(f"{path} is empty")
     return scores
 
 
@@ -62,6 +62,21 @@ def check_same_length(files: Mapping[Path, Sized]) -> None:
                 f"the files differ in length: {first} has {expected:,} sentences "
                 f"and {path} has {length:,}"
             )
+
+
+def count_sentences(files: Mapping[Path, Sequence[object]]) -> int:
+    """The length that the files share, if need be without the blank lines at their ends."""
+    lengths = {*map(len, files.values())}
+    if len(lengths) > 1:
+        lengths = {*map(_length_without_blank_end, files.values())}
+    if len(lengths) > 1 or lengths == {0}:
+        check_same_length(files)
+    return lengths.pop()
+
+
+def _length_without_blank_end(records: Sequence[object]) -> int:
+    filled = (n for n, r in enumerate(records, 1) if not isinstance(r, str) or r.strip(SPACES))
+    return max(filled, default=0)
 
 
 def _read_log(path: Path, lines: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
 from fairseq_syntax.syntax.text import SPACES, read_lines
 from fairseq_syntax.syntax.tree import Tree
 
-_NUMBERED = re.compile(r"(?P<id>\d+)(?:\t(?P<text>.*)|$)")
+_NUMBERED = re.compile(r"(?P<id>\d{1,9})(?:\t(?P<text>.*)|$)")
 
 
 class TreePair(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.syntax.text import read_lines
+from fairseq_syntax.syntax.text import check_unicode, read_lines
 
 # Each flag, and the kind of text that it gives.
 FLAGS = {
@@ -32,6 +32,7 @@ class SteeringFlags:
             self.lines = [*_read(Path(self.path), steer_line)]
             return
         try:
+            check_unicode(value)
             self.lines = [steer_line(value)]
         except InputError as error:
             raise InputError(f"--template, {error}") from None
@@ -41,14 +42,22 @@ class SteeringFlags:
         return cls(steer, flags) if any(getattr(flags, name) for name in FLAGS) else None
 
     def check_size(self, sentences: int, name: str) -> None:
-        """Blank lines after the last sentence's do no harm."""
-        lines, spare = len(self.lines), self.lines[sentences:]
-        if self.path and (lines < sentences or any(line.steps or line.leaves for line in spare)):
+        """Blank lines do no harm after the last sentence's, or if each sentence has another."""
+        if not self.path:
+            return
+        lines, filled = len(self.lines), [*filter(_is_filled, self.lines)]
+        if len(filled) == sentences:
+            self.lines = filled
+        elif lines < sentences or any(map(_is_filled, self.lines[sentences:])):
             raise InputError(f"{self.path} has {lines} lines, but {name} has {sentences} sentences")
 
     def select(self, ids: Sequence[int]) -> list[Steering]:
         """The steering of the sentences with these ids, counted from 0."""
         return [self.lines[index if self.path else 0] for index in ids]
+
+
+def _is_filled(line: Steering) -> bool:
+    return bool(line.steps or line.leaves)
 
 
 def _read(path: Path, steer: Callable[[str], Steering]) -> Iterator[Steering]:

@@ -3,14 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairseq_syntax.analysis.edge_relations import UNLABELLED, edge_relations
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.system_output import (
-    check_same_length,
+    count_sentences,
     read_output,
     read_scores,
     read_text,
@@ -60,13 +60,15 @@ def read_experiment(
         scores=dict(zip(names, map(read_scores, scores))),
         notes=notes,
     )
-    files: dict[Path, Sized] = dict(zip(systems, experiment.translations.values()))
+    files: dict[Path, Sequence[object]] = dict(zip(systems, experiment.translations.values()))
     files.update(zip(references, experiment.references))
     files.update(zip(scores, experiment.scores.values()))
     if source:
         experiment.sources, experiment.relations = _read_source(source)
-        files[source] = experiment.sources
-    check_same_length(files)
+        files[source] = experiment.relations or experiment.sources
+    size = count_sentences(files)
+    for lines in (*experiment.translations.values(), *experiment.references, experiment.sources):
+        del lines[size:]
     if probe:
         experiment.probe_f1 = _read_probe(probe)
         if not any(relations & experiment.probe_f1.keys() for relations in experiment.relations):
@@ -105,6 +107,8 @@ def _read_probe(path: Path) -> dict[str, float]:
         results = json.loads("\n".join(read_lines(path)))
     except json.JSONDecodeError as error:
         raise InputError.at(path, error.lineno, f"this is not JSON: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"{path} is not from probe: it is nested too deeply") from None
     try:
         f1 = {relation: entry["f1"] for relation, entry in results["relations"].items()}
     except (KeyError, TypeError, AttributeError):
