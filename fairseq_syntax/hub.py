@@ -1,18 +1,25 @@
 """Translates raw text or parses, given a task and its models."""
 
+import logging
 import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
+import numpy as np
 from fairseq import utils
 from fairseq.dataclass.configs import GenerationConfig
 from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import too_long, too_many_words
 from fairseq_syntax.syntax.tree import Tree
+
+logger = logging.getLogger(__name__)
+
+MAX_TOKENS = 20_000
 
 _BATCH_TOKENS = 4_000
 
@@ -21,11 +28,15 @@ Source = str | Graph
 
 @dataclass(frozen=True)
 class Translation:
-    """`score` is the one that fairseq-generate prints: a log-probability per token, in base 2."""
+    """`score` is the one that fairseq-generate prints: a log-probability per token, in base 2.
+
+    A sentence that is past a limit has no text, a score of -inf, and the reason as `problem`.
+    """
 
     text: str
     score: float
     tree: Tree | None = None
+    problem: str | None = None
 
 
 class Translator(nn.Module):
@@ -48,24 +59,24 @@ class Translator(nn.Module):
     ) -> Translation | list[Translation]:
         """The best translation of each sentence, in order. An empty one stays empty.
 
+        A sentence that is too long is refused if it comes alone. In a list, it gets an empty
+        translation and a warning.
+
         Args:
             sentences: raw text, which is parsed if the model needs it, or ready parses.
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
                 also takes one of `template`, `prefix` and `translation`, as one text for all the
                 sentences or a list with one for each.
         """
-        if isinstance(sentences, Source):
-            return self.translate([sentences], **options)[0]
-        steering = self._steering(len(sentences), options)
-        return [best for best, *_ in self.search(sentences, steering, **options)]
+        bests = [best for best, *_ in self._lists(sentences, 0, options)]
+        return bests[0] if isinstance(sentences, Source) else bests
 
     def nbest(
         self, sentences: Source | Sequence[Source], n: int, **options: Any
     ) -> list[Translation] | list[list[Translation]]:
         """As `translate`, but up to `n` different translations of each sentence, best first."""
-        listed = [sentences] if isinstance(sentences, Source) else sentences
-        lists = self.search(listed, self._steering(len(listed), options), n, **options)
-        return lists if listed is sentences else lists[0]
+        lists = self._lists(sentences, n, options)
+        return lists[0] if isinstance(sentences, Source) else lists
 
     def parse(self, sentences: str | Sequence[str], **options: Any) -> Any:
         """A parser's Tree for a sentence, or for each of a list. Words lie between spaces."""
@@ -80,12 +91,15 @@ class Translator(nn.Module):
     ) -> list[list[Translation]]:
         """Each sentence's best translation, or its `n` best different ones.
 
+        It is for the caller to report each `problem`.
+
         Args:
             steering: what `task.steer` made for each sentence, or empty.
         """
         texts = [s if isinstance(s, str) else s.text for s in sentences]
-        places = [place for place, text in enumerate(texts) if text.strip()]
-        results = [[Translation("", 0.0, Tree() if self.task.makes_trees else None)] for _ in texts]
+        problems = [*map(_too_long, sentences)]
+        places = [place for place, text in enumerate(texts) if not problems[place] and text.strip()]
+        results = [[self._nothing(problem)] for problem in problems]
         tokens = self.task.raw_input.encode([sentences[place] for place in places])
         steering = steering and [steering[place] for place in places]
         for place, found in zip(places, self._decode(tokens, steering, n, options)):
@@ -94,7 +108,16 @@ class Translator(nn.Module):
 
     def translate_encoded(self, tokens: Sequence[Tensor], **options: Any) -> list[Translation]:
         """`translate`, for sentences as `task.raw_input.encode` gives them."""
-        return [best for best, *_ in self._decode(tokens, (), 0, options)]
+        return [best for best, *_ in _warn_of_problems(self._decode(tokens, (), 0, options))]
+
+    def _lists(
+        self, sentences: Source | Sequence[Source], n: int, options: dict[str, Any]
+    ) -> list[list[Translation]]:
+        listed = [sentences] if isinstance(sentences, Source) else sentences
+        lists = self.search(listed, self._steering(len(listed), options), n, **options)
+        if listed is not sentences and (problem := lists[0][0].problem):
+            raise InputError(problem)
+        return _warn_of_problems(lists)
 
     def _steering(self, count: int, options: dict[str, Any]) -> list[Any]:
         """Take the steering out of `options`, and check all of it."""
@@ -127,8 +150,15 @@ class Translator(nn.Module):
             options = options | {"beam": max(n, options.get("beam", GenerationConfig().beam))}
             options |= {"distinct_sentences": True} if task.makes_trees else {}
         generator = task.build_generator(models, Namespace(**options))
-        results = {}
-        for sample in self._batches(tokens):
+        if not tokens:
+            return []
+        dataset = task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens])
+        order, limit, results = dataset.ordered_indices(), self._max_tokens(), {}
+        sizes = dataset.num_tokens_vec(order)
+        for index, size in zip(order[sizes > limit], sizes[sizes > limit]):
+            problem = f"the sentence has {size:,} tokens; the limit is {limit:,}"
+            results[index] = [self._nothing(problem)]
+        for sample in self._batches(dataset, order[sizes <= limit]):
             indices = sample["id"].tolist()
             if steering:
                 sample["steering"] = [steering[index] for index in indices]
@@ -139,12 +169,14 @@ class Translator(nn.Module):
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
 
-    def _batches(self, tokens: Sequence[Tensor]) -> Iterator[dict[str, Any]]:
-        if not tokens:
-            return
-        dataset = self.task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens])
-        indices = dataset.ordered_indices()
-        budget = max(_BATCH_TOKENS, int(dataset.num_tokens_vec(indices).max()))
+    def _max_tokens(self) -> int:
+        """Learned positions end where their table does."""
+        tables = (getattr(model.encoder, "embed_positions", None) for model in self.models)
+        ends = (table.max_positions for table in tables if isinstance(table, nn.Embedding))
+        return min([MAX_TOKENS, *ends])
+
+    def _batches(self, dataset: Any, indices: np.ndarray) -> Iterator[dict[str, Any]]:
+        budget = int(dataset.num_tokens_vec(indices).max(initial=_BATCH_TOKENS))
         device = next(self.parameters()).device
         for batch in dataset.batch_by_size(indices, max_tokens=budget):
             sample = dataset.collater([dataset[index] for index in batch])
@@ -154,3 +186,20 @@ class Translator(nn.Module):
         if (text := hypothesis.get("text")) is None:
             text = self.task.target_dictionary.string(hypothesis["tokens"].cpu(), "sentencepiece")
         return Translation(text, float(hypothesis["score"]) / math.log(2), hypothesis.get("tree"))
+
+    def _nothing(self, problem: str | None) -> Translation:
+        tree = Tree() if self.task.makes_trees else None
+        return Translation("", -math.inf if problem else 0.0, tree, problem)
+
+
+def _too_long(sentence: Source) -> str | None:
+    if isinstance(sentence, str):
+        return too_long(sentence)
+    return too_many_words(len(sentence.words)) or too_long(sentence.text)
+
+
+def _warn_of_problems(lists: list[list[Translation]]) -> list[list[Translation]]:
+    for index, (best, *_) in enumerate(lists):
+        if best.problem:
+            logger.warning("sentences[%d] gets an empty output: %s", index, best.problem)
+    return lists

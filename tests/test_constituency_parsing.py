@@ -108,10 +108,24 @@ def test_every_way_in_gives_the_same_trees(treebank, data, parser, tmp_path):
     model = export(parser, data, tmp_path / "model")
     assert [*map(str, fairseq_syntax.load(model).parse(sentences))] == expected
     typed = interactive(data, parser, text, TASK, "--buffer-size 5 --post-process none")
-    assert column(typed, "D")[:12] == expected[:12]
+    assert column(typed, "D") == expected
     flags = "--lang en --kind constituents --parser seq2drnn --pretokenized --parser-model"
     run("fairseq-syntax", "parse", text, "-o", tmp_path / "out", flags, model)
     assert lines(tmp_path / "out") == expected
+
+
+def test_generate_gives_no_bleu_for_words_that_were_forced(data, parser):
+    output = generate(data, parser, TASK, "--beam 1")
+    assert len(column(output, "H")) == 14 and "BLEU" not in output
+
+
+def test_an_overlong_line_costs_only_its_own_tree(data, parser, tmp_path):
+    sentences = ["The dog sleeps .", "dog " * 6000, "", "A cat runs ."]
+    (tmp_path / "in").write_text("\n".join(sentences))
+    trees = fairseq_syntax.load(export(parser, data, tmp_path / "model")).parse(sentences)
+    assert [len(tree.words) for tree in trees] == [4, 0, 0, 4]
+    typed = interactive(data, parser, tmp_path / "in", TASK, "--buffer-size 4 --post-process none")
+    assert column(typed, "D") == [*map(str, trees)]
 
 
 def test_an_exported_parser_makes_trees_that_preprocess_takes(corpus, data, parser, tmp_path):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import math
 import sys
 from collections.abc import Iterator
@@ -13,12 +14,14 @@ import fairseq_syntax
 from fairseq_syntax.cli.arguments import add_parser_choice, keep_fairseq_quiet, positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.conllu import read_graphs
+from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import check_length, read_lines, split_words
+from fairseq_syntax.syntax.text import read_lines
 
 if TYPE_CHECKING:
     from fairseq_syntax.hub import Translation
+
+logger = logging.getLogger(__name__)
 
 _CHUNK = 1_000
 
@@ -65,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
     translator.to(choose_device(args.cpu))
     path = Path("/dev/stdin" if args.input == "-" else args.input)
     kind = args.input_format or ("conllu" if ".conllu" in path.suffixes[-2:] else "text")
-    sentences: Iterator[str | Graph] = read_graphs(path) if kind == "conllu" else _lines(path)
+    sentences = _graphs(path) if kind == "conllu" else _lines(path)
     if steering and steering.path:
         sentences = iter(listed := list(sentences))
         steering.check_size(len(listed), "the input" if args.input == "-" else args.input)
@@ -74,8 +77,11 @@ def run(args: argparse.Namespace) -> None:
     numbered = enumerate(sentences)
     while chunk := dict(islice(numbered, size)):
         steered = steering.select([*chunk]) if steering else ()
-        lists = translator.search([*chunk.values()], steered, args.nbest, **options)
-        for index, found in zip(chunk, lists):
+        numbers, sources = zip(*chunk.values())
+        lists = translator.search(sources, steered, args.nbest, **options)
+        for index, number, found in zip(chunk, numbers, lists):
+            if problem := found[0].problem:
+                logger.warning("%s, line %d gets an empty output: %s", path, number, problem)
             lines = (
                 _list(index, found, args.format) if args.nbest else [_format(found[0], args.format)]
             )
@@ -83,15 +89,17 @@ def run(args: argparse.Namespace) -> None:
         sys.stdout.flush()
 
 
-def _lines(path: Path) -> Iterator[str]:
-    for number, line in enumerate(read_lines(path), 1):
-        try:
-            if line.count("\t") == 9 and line.partition("\t")[0].isdecimal():
-                raise InputError("this looks like CoNLL-U; pass --input-format conllu")
-            check_length(len(split_words(line)))
-        except InputError as error:
-            raise InputError.at(path, number, error) from None
-        yield line
+def _lines(path: Path) -> Iterator[tuple[int, str | Graph]]:
+    """Each line, after its number."""
+    for number, line in enumerate(read_lines(path, cut_long=True), 1):
+        if line.count("\t") == 9 and line.partition("\t")[0].isdecimal():
+            raise InputError.at(path, number, "this looks like CoNLL-U; pass --input-format conllu")
+        yield number, line
+
+
+def _graphs(path: Path) -> Iterator[tuple[int, str | Graph]]:
+    """Each parse, after the number of its first line."""
+    return ((r.line, parse_graph_at(path, r, any_length=True)) for r in split_graphs(path))
 
 
 def _list(index: int, found: list["Translation"], kind: str) -> list[str]:
@@ -108,6 +116,5 @@ def _format(result: "Translation", kind: str) -> str:
 
 def _fields(result: "Translation") -> dict[str, Any]:
     score = result.score if math.isfinite(result.score) else None  # JSON has no infinity.
-    return {"text": result.text, "score": score} | (
-        {"tree": str(result.tree)} if result.tree else {}
-    )
+    extras = {"tree": result.tree, "problem": result.problem}
+    return {"text": result.text, "score": score} | {k: str(v) for k, v in extras.items() if v}

@@ -18,6 +18,7 @@ from fairseq_syntax.metrics.evalb import BracketCounts, count_brackets, with_gol
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences
@@ -87,7 +88,10 @@ class ConstituencyParsingTask(SyntaxTranslationTask):
         results = super().inference_step(generator, models, sample, *args, **kw)
         if is_interactive:  # It has no --tree-output, so its hypotheses are the trees themselves.
             for hypothesis in (h for found in results for h in found):
-                hypothesis["tokens"] = self.tgt_dict.encode_line(str(hypothesis["tree"])).long()
+                tree = str(hypothesis["tree"])
+                hypothesis["tokens"] = self.tgt_dict.encode_line(tree, split_words).long()
+        elif not (self._computes_loss or self.cfg.free_decoding):
+            sample["target"] = None  # Or fairseq-generate gives a BLEU for words that were forced.
         return results
 
     def _generate(

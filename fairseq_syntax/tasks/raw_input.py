@@ -13,7 +13,7 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import check_length, compose, split_words
+from fairseq_syntax.syntax.text import check_length, check_unicode, compose, split_words
 
 
 class EncodedSentences(list[Tensor]):
@@ -53,6 +53,7 @@ class RawInput:
         source = self.vocabularies.source
         lines = [compose(s) if isinstance(s, str) else s.text for s in sentences]
         for line in lines:
+            check_unicode(line)
             check_length(len(split_words(line)))
         encoded = EncodedSentences()
         if self.is_parsing:

@@ -28,6 +28,8 @@ from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.modules.bert import Bert, find_bert
 from fairseq_syntax.optim import GroupedAdam
+from fairseq_syntax.syntax.text import check_unicode, too_long
+from fairseq_syntax.tasks import overlong
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
@@ -70,6 +72,7 @@ class SyntaxTranslationTask(TranslationTask):
         self._tree_output = TreeOutput(Path(cfg.tree_output)) if cfg.tree_output else None
         self.makes_trees = self._from_checkpoint = self._computes_loss = False
         self._bert: Bert | None = None
+        self._typed_ids = range(0)  # Of the lines that fairseq-interactive has just read.
         self.steering_flags = SteeringFlags.find(self.steer, cfg)
 
     @classmethod
@@ -178,7 +181,27 @@ class SyntaxTranslationTask(TranslationTask):
         if self.cfg.bert_cache and self._computes_loss and self._bert and not dataset.states:
             folder = Path(self.cfg.bert_cache)
             dataset.states = BertCache(folder, self._bert, dataset.pieces, dataset.bert)
+        if not self._computes_loss and not kwargs.get("ignore_invalid_inputs"):
+            dataset = overlong.OverlongAlone(dataset, self._typed_ids.start)
         return super().get_batch_iterator(dataset, *args, **kwargs)
+
+    def filter_indices_by_size(
+        self,
+        indices: np.ndarray,
+        dataset: Any,
+        max_positions: Any = None,
+        ignore_invalid_inputs: bool = False,
+    ) -> np.ndarray:
+        if ignore_invalid_inputs:
+            return super().filter_indices_by_size(indices, dataset, max_positions, True)
+        indices, rejected = dataset.filter_indices_by_size(indices, max_positions)
+        if len(rejected):
+            raise InputError(
+                f"validation sentence {rejected[0]}, counted from 0, is too long: "
+                f"{overlong.describe_excess(dataset, rejected[0], max_positions)}, "
+                "or pass --skip-invalid-size-inputs-valid-test"
+            )
+        return indices
 
     # Raw text
 
@@ -195,15 +218,22 @@ class SyntaxTranslationTask(TranslationTask):
     ) -> tuple[list[Tensor], list[int]]:
         """Raw text is cut as the training data was. So is text that came cut into pieces."""
         self._refuse_files_by_sentence()
+        self._typed_ids = range(self._typed_ids.stop, self._typed_ids.stop + len(lines))
         if not self.metadata:
             return super().get_interactive_tokens_and_lengths(lines, encode_fn)
+        for index, line in zip(self._typed_ids, lines):
+            try:
+                check_unicode(line)
+            except InputError as error:
+                raise InputError.at("the input", index + 1, error) from None
         lines = [encode_fn(line.removeprefix("\ufeff")) for line in lines]
         lines = [
             data_utils.post_process(line, "sentencepiece" if line.startswith(SPACE) else None)
             for line in lines
         ]
-        tokens = self.raw_input.encode(lines)
-        return tokens, [len(ids) for ids in tokens]
+        fits = [not too_long(line) for line in lines]
+        tokens = self.raw_input.encode([line if ok else "" for line, ok in zip(lines, fits)])
+        return tokens, [len(ids) if ok else overlong.ENDLESS for ids, ok in zip(tokens, fits)]
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
@@ -254,6 +284,17 @@ class SyntaxTranslationTask(TranslationTask):
     def inference_step(
         self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
     ) -> list[list[dict[str, Any]]]:
+        if overlong.is_left_out(sample):
+            results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
+        else:
+            self._complete(sample)
+            results = self._generate(generator, models, sample, *args, **kw)
+        if self._tree_output:
+            self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
+        return results
+
+    def _complete(self, sample: dict[str, Any]) -> None:
+        """Add the graph and the steering, where they are needed."""
         net_input = sample["net_input"]
         if self._bert and "graph" not in net_input:
             # fairseq-interactive keeps only the tokens of the batch that it has just collated.
@@ -265,10 +306,6 @@ class SyntaxTranslationTask(TranslationTask):
         if self.steering_flags:
             ids = sample["id"].tolist() if "id" in sample else range(len(net_input["src_tokens"]))
             sample["steering"] = self.steering_flags.select(ids)
-        results = self._generate(generator, models, sample, *args, **kw)
-        if self._tree_output:
-            self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
-        return results
 
     def _generate(self, *args: Any, **kwargs: Any) -> list[list[dict[str, Any]]]:
         return super().inference_step(*args, **kwargs)
