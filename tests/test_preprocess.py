@@ -67,6 +67,12 @@ def test_awkward_words_survive(tmp_path):
     assert stored_trees(data, "test") == [tree]
 
 
+def test_a_vocabulary_too_small_for_the_characters_gets_a_plain_message(tmp_path):
+    write(tmp_path, ["abcdefgh"], ["a"], None)
+    with pytest.raises(SystemExit, match="--vocab-size 5 is too small: the text needs 12"):
+        preprocess(tmp_path, tmp_path / "data", "--vocab-size 5")
+
+
 def test_rare_whole_words_become_unknown_and_keep_their_space(tmp_path):
     write(tmp_path, ["a"] * 3, ["Mice run."] * 2 + ["Mice <pad>."], None)
     data = preprocess(tmp_path, tmp_path / "data", "--whole-words --nwordstgt 8")

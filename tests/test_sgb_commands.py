@@ -6,7 +6,7 @@ import conllu
 import pytest
 import torch
 import transformers
-from commands import SGB_SIZES, column, generate, interactive, lines, preprocess, run, train
+from commands import SGB_SIZES, build, column, generate, interactive, lines, preprocess, run, train
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.data import data_utils
 from tiny_bert import build_bert
@@ -116,6 +116,51 @@ def test_generate_with_alignments_ensembles_and_reference_scores(corpus, graph_d
     assert column(generate(graph_data, sgbc, "--score-reference"), "D") == lines(corpus / "test.en")
     with pytest.raises(InputError, match="pass --parser stanza"):
         interactive(graph_data, sgbc, corpus / "test.de")
+
+
+def test_other_relations_or_another_berts_pieces_are_refused(corpus, graph_data, tmp_path):
+    flags = SGB, "sgbc_small --max-update 1 --disable-validation"
+    ours = train(graph_data, tmp_path / "a", *flags)
+    data = shutil.copytree(graph_data, tmp_path / "reordered")
+    first, *others = lines(data / "relations.de.txt")
+    (data / "relations.de.txt").write_bytes("\n".join([first, *reversed(others)]).encode())
+    with pytest.raises(InputError, match=r"relations\.de\.txt in the data folder is not the one"):
+        generate(data, ours)
+
+    other = build_bert(tmp_path / "bert", corpus / "valid.de")
+    prepared = "--target-trees --source-graphs --vocab-size 300 --bert"
+    theirs = train(preprocess(corpus, tmp_path / "data", prepared, other), tmp_path / "b", *flags)
+    with pytest.raises(InputError, match=r"tokenizer.* in the data folder is not the one"):
+        generate(graph_data, f"{ours}:{theirs}")
+
+
+def test_training_limits_count_berts_pieces_and_report_what_they_drop(graph_data, caplog):
+    task, _ = build(graph_data, SGB, "sgbc_small")
+    task.load_dataset("valid")
+    dataset = task.dataset("valid")
+    tokens, pieces = dataset.dataset.src.sizes, dataset.pieces.sizes
+    limit = int(sorted(pieces)[12])
+    assert ((tokens <= limit) & (pieces > limit)).any()
+    kept = [i for i in range(24) if max(tokens[i], pieces[i]) <= limit]
+    batches = task.get_batch_iterator(
+        dataset, max_tokens=3 * limit, max_positions=(limit, 99), ignore_invalid_inputs=True
+    ).frozen_batches
+    assert sorted(index for batch in batches for index in batch) == kept
+    assert all(len(batch) * pieces[batch].max() <= 3 * limit for batch in batches)
+    assert f"{24 - len(kept)} samples have invalid sizes" in caplog.text
+
+
+@pytest.mark.parametrize("arch", ["sgbd_small", "sgb_seq2drnn_small"])
+def test_the_side_of_the_padding_changes_no_state(graph_data, arch):
+    task, model = build(graph_data, SGB_SIZES, "--arch", arch)
+    inputs = []
+    for task.cfg.left_pad_source in (True, False):
+        task.load_dataset("valid")
+        dataset = task.dataset("valid")
+        inputs.append(dataset.collater([dataset[i] for i in range(5)])["net_input"])
+    assert not torch.equal(*(net_input["src_tokens"] for net_input in inputs))
+    left, right = (model.eval().encoder.forward_non_torchscript(x)["encoder_out"] for x in inputs)
+    torch.testing.assert_close(left, right)
 
 
 @pytest.mark.parametrize("language", ["de", "ru", "zh"])

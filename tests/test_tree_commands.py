@@ -12,6 +12,7 @@ import torch
 from commands import (
     DECODING,
     PLUGIN,
+    SGB_SIZES,
     TRAINING,
     TRANSFORMER,
     build,
@@ -25,10 +26,12 @@ from commands import (
     train,
 )
 from fairseq import checkpoint_utils
+from fairseq.data.data_utils import collate_tokens
 from omegaconf import OmegaConf
 
 from fairseq_syntax import InputError
 from fairseq_syntax.syntax.brackets import read_trees
+from fairseq_syntax.tasks.validation_bleu import score_batch
 
 TREE = "--criterion tree_cross_entropy --arch"
 SMALL = f"{TREE} seq2drnn_sync_small"
@@ -121,6 +124,25 @@ def test_validation_bleu_picks_the_best_checkpoint_and_equals_generates(tree_dat
     assert bleu > 0 and f"BLEU = {bleu:.2f}" in out
 
 
+def test_validation_bleu_of_chinese_uses_its_tokeniser_as_score_does(tmp_path):
+    ours = ["一只狗在草地上跑。", "男人在2019年买了iPhone。"]
+    theirs = ["一只狗在田野上跑。", "这个男人在2019年买了一部iPhone。"]
+    for name, texts in {"x.de": "abcd", "x.zh": ours + theirs, "ours": ours, "ref": theirs}.items():
+        (tmp_path / name).write_bytes("\n".join(texts).encode())
+    files = "--trainpref", tmp_path / "x", "--destdir", tmp_path / "data"
+    run("fairseq-syntax", "preprocess -s de -t zh", *files)
+    scores = set()
+    for validation, scoring in ("", ""), ("--eval-bleu-tokenizer char", "--tokenize char"):
+        task, _ = build(tmp_path / "data", LSTM, "--eval-bleu", validation)
+        ids = [torch.tensor(task.vocabularies.target.line(text)) for text in ours + theirs]
+        bleu = score_batch(task, ids[:2], collate_tokens(ids[2:], task.tgt_dict.pad())).score
+        files = tmp_path / "ours", "--ref", tmp_path / "ref"
+        scored = json.loads(run("fairseq-syntax", "score --json", *files, scoring))
+        assert 30 < bleu == pytest.approx(scored["bleu"])
+        scores.add(bleu)
+    assert len(scores) == 2
+
+
 def test_patience_stops_training(tree_data, tmp_path):
     flags = "--lr 0 --patience 1 --max-epoch 9 --train-subset valid"
     state = checkpoint_utils.load_checkpoint_to_cpu(str(train(tree_data, tmp_path, SMALL, flags)))
@@ -207,6 +229,26 @@ def test_a_flag_beats_a_preset_which_beats_a_default(tree_data, flags, expected)
         lstm = decoder.ancestral.lstm
         switches = decoder.syntactic_connection, decoder.words is not None
         assert (lstm.hidden_size, lstm.num_layers, *switches) == expected
+
+
+@pytest.mark.parametrize("family", ["sgbd", "sgb_seq2drnn", "seq2drnn_transformer"])
+def test_the_other_presets_differ_and_give_way_to_flags(graph_data, family):
+    def shape(flags):
+        model = build(graph_data, "--decoder-ffn-embed-dim 8 --arch", flags)[1]
+        layers = [m for name, m in model.decoder.named_modules() if name.endswith(".fc1")]
+        return len(layers), *layers[0].weight.shape
+
+    assert shape(f"{family} --decoder-embed-dim 16") == (6, 8, 16)
+    assert shape(f"{family}_small") == (2, 8, 256)
+
+
+def test_flags_that_shape_no_weight_come_back_from_a_checkpoint(graph_data, tmp_path):
+    flags = "--syntactic-connection off --graph-control chain --decoder-attention-heads 2"
+    short = f"{SGB_SIZES} --max-update 1 --disable-validation"
+    checkpoint = train(graph_data, tmp_path, TREE, "sgb_seq2drnn_small", flags, short)
+    [model], _ = checkpoint_utils.load_model_ensemble([str(checkpoint)])
+    heads = {m.num_heads for m in model.decoder.modules() if hasattr(m, "num_heads")}
+    assert (model.decoder.syntactic_connection, model.encoder.edges, heads) == (False, "chain", {2})
 
 
 def test_a_checkpoint_that_holds_code_is_refused_and_the_code_does_not_run(tree_data, tmp_path):
