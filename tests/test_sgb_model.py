@@ -12,6 +12,7 @@ from tiny_bert import WINDOW, build_bert
 from torch.nn import functional as F
 
 from fairseq_syntax import InputError
+from fairseq_syntax.data.graph_batch import collate_graphs
 from fairseq_syntax.modules.graph_attention import GraphAttention
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph, check_heads
@@ -167,6 +168,47 @@ def test_incremental_decoding_equals_the_full_pass_through_a_reordering(graph_da
     attention, is_pad = extra["attn"][0], net_input["src_tokens"].eq(1)
     torch.testing.assert_close(attention.sum(dim=2), torch.ones(len(graphs), 4))
     assert attention.transpose(1, 2)[is_pad].eq(0).all()
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_beams_that_share_their_source_equal_the_full_pass(graph_data, graphs, arch):
+    task, model = make(graph_data, arch)
+    plain = model.encoder(**batch(task, graphs[:3])[0])
+    encoded, state = plain, {}
+    sentences, prefix = torch.arange(3), torch.full((3, 1), 2)
+    steps = [  # Each reordering, with the number of sources that are then held.
+        ([0, 0, 1, 1, 2, 2], 3),
+        ([1, 0, 2, 2, 5, 4], 3),
+        ([4, 5, 2, 3, 0, 1], 3),
+        ([0, 1, 1, 5, 4, 4], 2),
+        ([3, 0, 1], 3),
+        ([2, 2, 0, 0], 2),
+    ]
+    for order, held in steps:
+        order = torch.tensor(order)
+        sentences, prefix = sentences[order], prefix[order]
+        encoded = model.encoder.reorder_encoder_out(encoded, order)
+        model.decoder.reorder_incremental_state_scripting(state, order)
+        copied = {
+            name: [x[:, sentences] if name.endswith("_out") else x[sentences]]
+            for name, (x,) in plain.items()
+        }
+        torch.testing.assert_close(dict(encoded), copied)
+        found, extra = model.decoder(prefix, encoded, incremental_state=state)
+        expected, full = model.decoder(prefix, copied)
+        torch.testing.assert_close(found, expected[:, -1:], atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(extra["attn"][0], full["attn"][0][:, -1:], atol=1e-4, rtol=1e-4)
+        rows = {len(x["prev_key"]) for name, x in state.items() if name.endswith("attn_state")}
+        assert rows == {held, len(order)}
+        prefix = torch.cat([prefix, torch.randint(4, 50, (len(order), 1))], dim=1)
+
+
+def test_a_sentences_random_tree_never_changes(graph_data):
+    """Models trained with --graph-control random depend on it. These edges are release 0.1's."""
+    spec = make(graph_data, "sgbc_small")[0].vocabularies.graphs.bert.spec
+    pieces, words = [torch.arange(7), torch.arange(5)], torch.tensor([0, 0, 1, 0])
+    graph = collate_graphs(pieces, [words.repeat(5), words.repeat(3)], torch.ones(2, 1) > 0, spec)
+    assert graph["edges"]["random"].tolist() == [[2, 3, 0, 1, 7, 5], [1, 2, 3, 4, 6, 7]]
 
 
 def test_each_word_stands_for_the_source_token_in_which_it_begins(graph_data, corpus):

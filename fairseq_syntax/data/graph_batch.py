@@ -41,9 +41,8 @@ def collate_graphs(
     pieces: Sequence[Tensor], words: Sequence[Tensor], is_token: Tensor, bert: BertSpec
 ) -> GraphBatch:
     """Batch the two parts of EncodedGraphs. `is_token` [B, S] is False at the source's padding."""
-    tables = [table.view(-1, COLUMNS) for table in words]
-    head, relation, size, anchor = torch.cat(tables).unbind(dim=1)
-    lengths, counts = (torch.tensor([len(x) for x in xs]) for xs in (pieces, tables))
+    head, relation, size, anchor = torch.cat([*words]).view(-1, COLUMNS).unbind(dim=1)
+    lengths, counts = _sizes(pieces), _sizes(words) // COLUMNS
     piece_padding, word_padding = _padding(lengths), _padding(counts)
     sentence, position = (~word_padding).nonzero().unbind(dim=1)
     first_word = (counts.cumsum(dim=0) - counts)[sentence]
@@ -61,7 +60,7 @@ def collate_graphs(
         dependents = heads.nonzero().squeeze(1)
         return torch.stack([(first_word + heads - 1)[dependents], dependents])
 
-    random = torch.cat([_random_heads(len(t), ids) for t, ids in zip(tables, pieces)])
+    random = _random_heads(counts.tolist(), pieces)
     return GraphBatch(
         windows=make_windows(pieces, bert),
         piece_padding=piece_padding,
@@ -77,8 +76,18 @@ def collate_graphs(
 
 def make_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:
     """Cut each sentence's ids, which begin with [CLS] and end with [SEP], to BERT's size."""
-    room = bert.window - 2
-    width = min(max(map(len, sentences)), bert.window)
+    is_piece = ~_padding(_sizes(sentences))
+    if is_piece.size(1) > bert.window:
+        return _overlapping_windows(sentences, bert)
+    return Windows(
+        ids=pad_sequence([*sentences], batch_first=True, padding_value=bert.pad),
+        is_piece=is_piece,
+        read=torch.arange(is_piece.numel()).view_as(is_piece) * is_piece,
+    )
+
+
+def _overlapping_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:
+    width, room = bert.window, bert.window - 2
     rows: list[Tensor] = []
     reads = []
     for ids in sentences:
@@ -94,20 +103,29 @@ def make_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:
         rows += [torch.cat([ids[:1], ids[1 + s : 1 + s + room], ids[-1:]]) for s in starts.tolist()]
     return Windows(
         ids=pad_sequence(rows, batch_first=True, padding_value=bert.pad),
-        is_piece=~_padding(torch.tensor([len(row) for row in rows])),
+        is_piece=~_padding(_sizes(rows)),
         read=pad_sequence(reads, batch_first=True),
     )
+
+
+def _sizes(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.tensor([tensor.numel() for tensor in tensors])
 
 
 def _padding(lengths: Tensor) -> Tensor:
     return torch.arange(int(lengths.max())) >= lengths.unsqueeze(1)
 
 
-def _random_heads(count: int, pieces: Tensor) -> Tensor:
-    """A tree drawn from the sentence itself, so that it is the same in every batch and epoch."""
+def _random_heads(counts: list[int], sentences: Sequence[Tensor]) -> Tensor:
+    """Trees drawn from the sentences themselves, so each is the same in every batch and epoch."""
     # RandomState's stream is frozen, so a trained model meets the same trees in any numpy.
-    rng = np.random.RandomState(zlib.crc32(pieces.numpy().astype("<i8").tobytes()))
-    order = rng.permutation(count)
-    heads = np.zeros(count, dtype=np.int64)
-    heads[order[1:]] = order[(rng.random_sample(count - 1) * np.arange(1, count)).astype(int)] + 1
-    return torch.from_numpy(heads)
+    rng = np.random.RandomState()  # Making one takes far longer than seeding it.
+    trees = []
+    for count, pieces in zip(counts, sentences):
+        rng.seed(zlib.crc32(pieces.numpy().astype("<i8").tobytes()))
+        order = rng.permutation(count)
+        earlier = (rng.random_sample(count - 1) * np.arange(1, count)).astype(int)
+        heads = np.zeros(count, dtype=np.int64)
+        heads[order[1:]] = order[earlier] + 1
+        trees.append(heads)
+    return torch.from_numpy(np.concatenate(trees))

@@ -1,5 +1,6 @@
 """fairseq's Transformer decoder over the SGB encoder."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -8,7 +9,9 @@ from fairseq.models.transformer import TransformerConfig, TransformerDecoderBase
 from fairseq.modules import MultiheadAttention
 from torch import Tensor, nn
 
-from fairseq_syntax.modules.tree_decoder import EncoderOut
+from fairseq_syntax.models.reordered import Reordered
+
+IncrementalState = dict[str, Any]
 
 
 class DualAttention(nn.Module):
@@ -52,20 +55,63 @@ class SGBDecoder(TransformerDecoderBase):
             layer.encoder_attn = DualAttention(layer.encoder_attn, second)
 
     def extract_features(
-        self, prev_output_tokens: Tensor, encoder_out: EncoderOut, **options: Any
+        self, prev_output_tokens: Tensor, encoder_out: Mapping[str, list[Tensor]], **options: Any
     ) -> tuple[Tensor, dict[str, Any]]:
         """As fairseq's, with the attention [B, T, S] folded back onto the source tokens."""
-        memory: dict[str, Any] = encoder_out
+        source = self._unrepeated(encoder_out, options.get("incremental_state"))
+        states, padding = source["encoder_out"], source["encoder_padding_mask"]
+        memory: dict[str, Any] = {"encoder_out": states, "encoder_padding_mask": padding}
         if self.dual:
             # The layers hand these two to their cross-attention without looking at them.
             memory = {
-                "encoder_out": [(*memory["encoder_out"], *memory["graph_out"])],
-                "encoder_padding_mask": [
-                    (*memory["encoder_padding_mask"], *memory["graph_padding_mask"])
-                ],
+                "encoder_out": [(*states, *source["graph_out"])],
+                "encoder_padding_mask": [(*padding, *source["graph_padding_mask"])],
             }
         features, extra = super().extract_features(prev_output_tokens, memory, **options)
         weights = extra["attn"][0]
         anchors = encoder_out["anchors"][0].unsqueeze(1).expand_as(weights)
-        folded = weights.new_zeros(*weights.shape[:2], encoder_out["src_tokens"][0].size(1))
+        folded = weights.new_zeros(*weights.shape[:2], source["src_tokens"][0].size(1))
         return features, extra | {"attn": [folded.scatter_add(2, anchors, weights)]}
+
+    def _unrepeated(
+        self, encoder_out: Mapping[str, list[Tensor]], state: IncrementalState | None
+    ) -> Mapping[str, list[Tensor]]:
+        """In a search, one row for each beam: fairseq's attention shares it among the beam's rows.
+
+        fairseq's own switch for this, `set_beam_size`, would stay on when training goes on after
+        --eval-bleu. So the beams are part of the search's state.
+        """
+        if state is None:
+            return encoder_out
+        if not isinstance(encoder_out, Reordered):
+            (tokens,) = encoder_out["src_tokens"]
+            encoder_out = Reordered(encoder_out, torch.arange(len(tokens), device=tokens.device))
+        if self.get_incremental_state(state, "beams"):
+            return encoder_out.original  # Not read, as the layers have cached their keys.
+        sentences, width = _runs(encoder_out.order)
+        self.set_incremental_state(state, "beams", (len(sentences), width))
+        return Reordered(encoder_out.original, sentences)
+
+    def reorder_incremental_state_scripting(
+        self, incremental_state: IncrementalState, new_order: Tensor
+    ) -> None:
+        """The source's keys and values move only when the beams change, as when one finishes."""
+        if not (beams := self.get_incremental_state(incremental_state, "beams")):
+            return
+        count, width = beams
+        kept, width = _runs(new_order // width)
+        self.set_incremental_state(incremental_state, "beams", (len(kept), width))
+        have_changed = kept.tolist() != [*range(count)]
+        for attention in (m for m in self.modules() if isinstance(m, MultiheadAttention)):
+            if attention.self_attention:
+                attention.reorder_incremental_state(incremental_state, new_order)
+            elif have_changed:
+                cached = attention.get_incremental_state(incremental_state, "attn_state")
+                cached |= {name: x.index_select(0, kept) for name, x in cached.items()}
+
+
+def _runs(rows: Tensor) -> tuple[Tensor, int]:
+    """`rows` as values that are each repeated equally often: [4, 4, 7, 7] is ([4, 7], 2)."""
+    values, counts = rows.unique_consecutive(return_counts=True)
+    widths = set(counts.tolist())
+    return (values, widths.pop()) if len(widths) == 1 else (rows, 1)

@@ -1,5 +1,7 @@
 """The encoder of Dai, Sharoff and de Kamps (2023): BERT, and graph attention over its words."""
 
+from collections.abc import Mapping
+
 import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
@@ -8,11 +10,10 @@ from torch.nn import functional as F
 
 from fairseq_syntax.data.graph_batch import GraphBatch
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.reordered import Reordered
 from fairseq_syntax.modules.bert import Bert
 from fairseq_syntax.modules.graph_attention import GraphAttention
 from fairseq_syntax.modules.tree_decoder import EncoderOut
-
-_TIME_FIRST = ("encoder_out", "graph_out")
 
 
 class SGBEncoder(FairseqEncoder):
@@ -57,10 +58,11 @@ class SGBEncoder(FairseqEncoder):
         out = {}
         if self.gat:
             words = self._words(pieces, graph, self.gat)
-            states = torch.cat([states, words], dim=1)
+            states = torch.cat([states, _pad(words, graph)], dim=1)
             padding = torch.cat([padding, graph["word_padding"]], dim=1)
             if self.graph_ffn:
-                out["graph_out"] = [self.dropout(self.graph_ffn(words)).transpose(0, 1)]
+                graph_out = _pad(self.dropout(self.graph_ffn(words)), graph)
+                out["graph_out"] = [graph_out.transpose(0, 1)]
                 out["graph_padding_mask"] = [graph["word_padding"]]
         return out | {
             "encoder_out": [self.dropout(states).transpose(0, 1)],
@@ -70,18 +72,21 @@ class SGBEncoder(FairseqEncoder):
         }
 
     def _words(self, pieces: Tensor, graph: GraphBatch, gat: GraphAttention) -> Tensor:
-        """h_G [B, W, dim], from the mean of each word's pieces."""
+        """h_G [M, dim], from the mean of each word's pieces."""
         words = F.embedding_bag(graph["word_pieces"], pieces.flatten(0, 1), graph["word_starts"])
         edges = graph["edges"][self.edges]
         # A control must not see the parse's relations either.
         relations = graph["relations"] if self.edges == "parse" else torch.zeros_like(edges[0])
-        words = self.graph_norm(gat(words, edges, relations))
-        padded = words.new_zeros(graph["word_padding"].numel(), words.size(1))
-        padded = padded.index_copy(0, graph["word_places"], words)
-        return padded.unflatten(0, graph["word_padding"].shape)
+        return self.graph_norm(gat(words, edges, relations))
 
-    def reorder_encoder_out(self, encoder_out: EncoderOut, new_order: Tensor) -> EncoderOut:
-        return {
-            name: [tensor.index_select(int(name in _TIME_FIRST), new_order)]
-            for name, (tensor,) in encoder_out.items()
-        }
+    def reorder_encoder_out(
+        self, encoder_out: Mapping[str, list[Tensor]], new_order: Tensor
+    ) -> Reordered:
+        return Reordered(encoder_out, new_order)
+
+
+def _pad(words: Tensor, graph: GraphBatch) -> Tensor:
+    """[M, dim] to [B, W, dim]."""
+    padded = words.new_zeros(graph["word_padding"].numel(), words.size(1))
+    padded = padded.index_copy(0, graph["word_places"], words)
+    return padded.unflatten(0, graph["word_padding"].shape)
