@@ -1,39 +1,52 @@
 """A model folder: one model with all that it needs, which works offline and anywhere."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import omegaconf
 import torch
 from fairseq import checkpoint_utils
 from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
-from fairseq_syntax.data.folder import Metadata
-from fairseq_syntax.data.staging import staging_folder
+from fairseq_syntax.averaging import average_checkpoints
+from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
+from fairseq_syntax.data.folder import WEIGHTS, Metadata
+from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.parsers import ParserSettings
 
-WEIGHTS = "model.pt"
 _PARSER = "parser"
 _TASKS = ("syntax_translation", "constituency_parsing")
 # fairseq's from_pretrained looks for this name, and then cuts raw text for any model class.
 _STOCK_SENTENCEPIECE = "sentencepiece.bpe.model"
 _FOR_INFERENCE = {"eval_bleu": False, "bert_cache": None, "tree_output": None}
+# A stock model's settings are a Namespace. omegaconf 2.0 has no flag for such objects.
+_ALLOW_OBJECTS: dict[str, Any] = (
+    {} if omegaconf.__version__.startswith("2.0.") else {"flags": {"allow_objects": True}}
+)
 
 
 def export_model(
-    checkpoint: Path, data: Path, destination: Path, parser: str | None, parser_model: str | None
+    checkpoint: Path,
+    data: Path,
+    destination: Path,
+    parser: str | None,
+    parser_model: str | None,
+    average_with: Sequence[Path] = (),
 ) -> None:
     """Write the folder, whole or not at all. The parser, if named, replaces the data's."""
+    recover(destination)
     if destination.exists() and any(destination.iterdir()):
         raise InputError(f"{destination} is not empty; choose another folder or remove it")
     metadata = Metadata.load(data)
     if not metadata:
         raise InputError(f"{data} was not made by fairseq-syntax preprocess")
-    state = _without_training(checkpoint_utils.load_checkpoint_to_cpu(str(checkpoint)), checkpoint)
+    state = _without_training(average_checkpoints([checkpoint, *average_with]), checkpoint)
     # Loading it shows that the checkpoint and the data belong together.
     task = _load(checkpoint, data, state, parser, parser_model).task
     vocabularies = task.vocabularies
@@ -60,14 +73,14 @@ def export_model(
             fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
             files=sorted(path.name for path in folder.path.iterdir()),
         ).save(folder.path)
-        folder.path.replace(destination)
+        publish(staged, destination)
 
 
 def load_model(folder: Path, parser: str | None, parser_model: str | None) -> Translator:
     if not Metadata.load(folder) or not (folder / WEIGHTS).is_file():
         raise InputError(f"{folder} is not a model folder: fairseq-syntax export makes one")
-    state = checkpoint_utils.load_checkpoint_to_cpu(str(folder / WEIGHTS))
-    state = _without_training(state, folder / WEIGHTS)
+    check_weights_in(folder / _PARSER, "**/*.pt", "**/pytorch_model*.bin")
+    state = _without_training(read_checkpoint(folder / WEIGHTS), folder / WEIGHTS)
     return _load(folder / WEIGHTS, folder, state, parser, parser_model)
 
 
@@ -99,8 +112,9 @@ def _load(
     choices = {"data": str(data), "parser": parser, "parser_model": parser_model}
     cfg = state["cfg"] | {"task": state["cfg"]["task"] | choices}
     with omegaconf_no_object_check():
-        state = state | {"cfg": OmegaConf.create(cfg, flags={"allow_objects": True})}
-    models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
+        state = state | {"cfg": OmegaConf.create(cfg, **_ALLOW_OBJECTS)}
+    with without_code(path):
+        models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
     return Translator(task, models)
 
 
@@ -108,5 +122,11 @@ def _bundle(settings: ParserSettings, folder: Path) -> dict[str, Any]:
     """The parser's settings. A model of the user's own is copied into the folder."""
     if not settings.folder:
         return vars(settings)
-    shutil.copytree(settings.folder, folder / _PARSER)
+    # copytree would go on past a failed copy, and bury its cause in a list.
+    files: list[tuple[str, str]] = []
+    shutil.copytree(
+        settings.folder, folder / _PARSER, copy_function=lambda old, new: files.append((old, new))
+    )
+    for original, copy in files:
+        shutil.copyfile(original, copy)
     return vars(settings) | {"model": f"./{_PARSER}"}

@@ -10,6 +10,7 @@ from fairseq_syntax.cli.arguments import add_parser_choice, keep_fairseq_quiet
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CKPT", help="one of our models, or a stock one")
+    add("others", type=Path, nargs="*", default=[], metavar="CKPT", help="more, to average with it")
     add("--data", type=Path, required=True, help="the data folder that it was trained on")
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the new folder")
     add_parser_choice(parser)
@@ -20,4 +21,5 @@ def run(args: argparse.Namespace) -> None:
     fairseq_syntax.register()
     from fairseq_syntax.export import export_model
 
-    export_model(args.checkpoint, args.data, args.output, args.parser, args.parser_model)
+    choice = args.parser, args.parser_model
+    export_model(args.checkpoint, args.data, args.output, *choice, getattr(args, "others", ()))

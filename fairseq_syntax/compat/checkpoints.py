@@ -33,18 +33,11 @@ def allow_checkpoint_types() -> None:
 
     @functools.wraps(load)
     def load_with_harmless_types(path: str, *args: Any, **kwargs: Any) -> Any:
-        try:
+        with _refusing(path, "a fairseq checkpoint"):
             if os.path.isfile(path) and (_is_our_load.get() or not _user_trusts_pickles()):
                 check_harmless(path)
             with _harmless_types():
                 return load(path, *args, **kwargs)
-        except (RuntimeError, EOFError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged, or is not a fairseq checkpoint") from error
-        except pickle.UnpicklingError as error:
-            raise InputError(
-                f"{path} is not a checkpoint, or holds more than weights and settings; "
-                "it was not loaded, since that could run code"
-            ) from error
 
     checkpoint_utils.load_checkpoint_to_cpu = load_with_harmless_types
 
@@ -83,6 +76,30 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """A checkpoint's contents, on the CPU. One that holds code is refused."""
     with without_code(path):
         return checkpoint_utils.load_checkpoint_to_cpu(str(path))
+
+
+def check_weights_in(folder: Path, *patterns: str) -> None:
+    """Refuse code in what BERT or a parser will load from a folder.
+
+    Their libraries ask torch for weights only, which has holes before torch 2.6.
+    """
+    if torch.__version__ < "2.6":
+        for path in (path for pattern in patterns for path in folder.glob(pattern)):
+            with _refusing(path, "a file of weights"):
+                check_harmless(str(path))
+
+
+@contextmanager
+def _refusing(path: str | Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, EOFError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not {kind}") from error
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{path} is not a checkpoint, or holds more than weights and settings; "
+            "it was not loaded, since that could run code"
+        ) from error
 
 
 def _user_trusts_pickles() -> bool:

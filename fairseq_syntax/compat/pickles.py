@@ -30,21 +30,29 @@ _PICKLES_BEFORE_ZIP = 5  # Until torch 1.6, a file was these pickles and then th
 def check_harmless(path: str) -> None:
     """Raise UnpicklingError if the file names anything but data, or what the user has allowed.
 
-    This gives every torch the guard that 2.6 has by default.
+    This gives every torch the guard that 2.6 has by default. A damaged file raises EOFError or
+    RuntimeError.
     """
     allowed = {
         entry[1] if isinstance(entry, tuple) else f"{entry.__module__}.{entry.__qualname__}"
         for entry in getattr(torch.serialization, "get_safe_globals", list)()
     }
     with open(path, "rb") as file:
-        for pickled in _pickles(file):
-            for instruction, argument, _ in pickletools.genops(pickled):
-                if instruction.name in _FETCHES:
-                    raise UnpicklingError(instruction.name)
-                if instruction.name == "GLOBAL":
-                    name = str(argument).replace(" ", ".")
-                    if name not in allowed and not _HARMLESS.fullmatch(name):
-                        raise UnpicklingError(name)
+        try:
+            names = {name for pickled in _pickles(file) for name in _names(pickled)}
+        except (ValueError, OSError) as error:
+            raise EOFError(error) from error
+    if unknown := [name for name in names - allowed if not _HARMLESS.fullmatch(name)]:
+        raise UnpicklingError(min(unknown))
+
+
+def _names(pickled: BinaryIO) -> Iterator[str]:
+    """The classes and functions that a pickle fetches."""
+    for instruction, argument, _ in pickletools.genops(pickled):
+        if instruction.name in _FETCHES:
+            raise UnpicklingError(instruction.name)
+        if instruction.name == "GLOBAL":
+            yield str(argument).replace(" ", ".")
 
 
 def _pickles(file: BinaryIO) -> Iterator[BinaryIO]:

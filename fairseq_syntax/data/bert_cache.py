@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,28 +19,41 @@ from tqdm import tqdm
 from fairseq_syntax.data.bert_tokenizer import BertSpec
 from fairseq_syntax.data.datasets import Layer
 from fairseq_syntax.data.graph_batch import Windows, make_windows
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.writing import whole_file, writing
 
 logger = logging.getLogger(__name__)
 
 _BATCH_PIECES = 4_000
+_TOLERANCE = 0.03  # Relative, and wide enough for half precision on another device.
 
 
 class BertCache:
     """One row for each piece of a split.
 
     The file is named after the weights and the pieces, so no other BERT or data can meet it, and it
-    gets that name only when it is complete.
+    gets that name only when it is complete. Its first sentence is computed again as a check.
     """
 
     def __init__(self, folder: Path, bert: Any, pieces: Layer, spec: BertSpec) -> None:
         sizes = np.asarray(pieces.sizes, dtype=np.int64)
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
         self.path = folder / f"{_identity(bert, pieces, spec)}.npy"
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_suffix(".lock")):  # Workers that share a disk fill it once.
-            if not self.path.exists():
-                logger.info("caching BERT's states in %s", self.path)
-                self._fill(bert, lambda rows: make_windows([pieces[i] for i in rows], spec), sizes)
+
+        def encode(rows: list[int]) -> Tensor:
+            return _encode(bert, make_windows([pieces[i] for i in rows], spec))
+
+        lock = self.path.with_suffix(".lock")
+        if not self.path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            with writing(self.path), FileLock(lock):  # Workers that share a disk fill it once.
+                if not self.path.exists():
+                    logger.info("caching BERT's states in %s", self.path)
+                    self._fill(bert, encode, sizes)
+        with suppress(OSError):  # A finished cache needs no lock, and may be read-only.
+            lock.unlink()
+        if len(sizes):
+            self._check(encode([0]))
 
     def __call__(self, indices: list[int]) -> Tensor:
         """The states [B, P, C] of these sentences, padded on the right."""
@@ -53,27 +67,40 @@ class BertCache:
     def _states(self) -> np.ndarray:
         return np.load(self.path, mmap_mode="c")
 
-    @torch.no_grad()
-    def _fill(self, bert: Any, windows: Callable[[list[int]], Windows], sizes: np.ndarray) -> None:
-        weight = next(bert.parameters())
-        dtype = np.dtype(np.float16 if weight.dtype == torch.float16 else np.float32)
+    def _check(self, first: Tensor) -> None:
+        """`first` is the first sentence's states [1, P, C], just computed."""
+        with suppress(ValueError, EOFError):  # From numpy, for a file that is cut short.
+            if torch.dist(self([0]).float(), first) <= _TOLERANCE * first.norm():
+                return
+        raise InputError(
+            f"{self.path} is damaged, or was made by a BERT with another config; "
+            "remove it, or choose another --bert-cache"
+        )
+
+    def _fill(self, bert: Any, encode: Callable[[list[int]], Tensor], sizes: np.ndarray) -> None:
+        is_half = next(bert.parameters()).dtype == torch.float16
+        dtype = np.dtype(np.float16 if is_half else np.float32)
         shape = int(self._starts[-1]), bert.width
         header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-        partial = self.path.with_suffix(".partial")
         order, done = np.argsort(-sizes, kind="stable"), 0
         progress = tqdm(desc="caching BERT", total=len(order), unit=" lines", disable=None)
-        with partial.open("wb") as file, progress:
+        with whole_file(self.path) as file, progress:
             np.lib.format.write_array_header_1_0(file, header)
             origin, row_bytes = file.tell(), dtype.itemsize * bert.width
             while done < len(order):
                 rows = order[done : done + max(_BATCH_PIECES // sizes[order[done]], 1)].tolist()
-                batch = utils.apply_to_sample(lambda t: t.to(weight.device), windows(rows))
-                for row, states in zip(rows, bert(batch).float().cpu().numpy().astype(dtype)):
+                for row, states in zip(rows, encode(rows).numpy().astype(dtype)):
                     file.seek(origin + int(self._starts[row]) * row_bytes)
                     file.write(states[: sizes[row]].tobytes())
                 done += len(rows)
                 progress.update(len(rows))
-        partial.rename(self.path)
+
+
+@torch.no_grad()
+def _encode(bert: Any, windows: Windows) -> Tensor:
+    """The states [B, P, C], as float32 on the CPU."""
+    device = next(bert.parameters()).device
+    return bert(utils.apply_to_sample(lambda tensor: tensor.to(device), windows)).float().cpu()
 
 
 def _identity(bert: Any, pieces: Layer, spec: BertSpec) -> str:

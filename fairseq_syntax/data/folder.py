@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.data.staging import UNFINISHED
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 
 FORMAT_VERSION = 1
 METADATA = "syntax.json"
+WEIGHTS = "model.pt"  # In a model folder.
 
 
 @dataclass
 class Metadata:
-    """What syntax.json holds. It is written last, so it marks a complete folder."""
+    """What syntax.json holds. It loads only from a complete folder."""
 
     source_lang: str
     target_lang: str
@@ -28,6 +30,11 @@ class Metadata:
     @classmethod
     def load(cls, folder: Path) -> "Metadata | None":
         """None for a folder that fairseq-preprocess made."""
+        if (folder / UNFINISHED).exists():
+            raise InputError(
+                f"{folder} is incomplete, since the command that writes it has not finished; "
+                "if that was killed, repeat it"
+            )
         path = folder / METADATA
         if not path.exists():
             return None

@@ -17,10 +17,10 @@ from tqdm import tqdm
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.binarize import Binarizer, Layers, LayerWriter, check_same_sentences
 from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
-from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
+from fairseq_syntax.data.folder import METADATA, WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
 from fairseq_syntax.data.settings import TREEBANK_TARGET, PreprocessSettings
-from fairseq_syntax.data.staging import staging_folder
+from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.treebank import Treebank
 from fairseq_syntax.data.vocabularies import Vocabularies
@@ -37,6 +37,7 @@ def preprocess(settings: PreprocessSettings) -> str:
     if s.add_layers:
         srcdict, tgtdict = map(destination.dictionary, (s.source_lang, s.target_lang))
         s = replace(s, srcdict=srcdict, tgtdict=tgtdict, joined_dictionary=False)
+    recover(s.destdir)
     _check_settings(s)
     check_flags(s)
     corpora: dict[str, Any] = {
@@ -60,8 +61,10 @@ def preprocess(settings: PreprocessSettings) -> str:
                 for language in (s.source_lang, s.target_lang):
                     for suffix in ("bin", "idx"):
                         Path(f"{staging.text(split, language)}.{suffix}").unlink(missing_ok=True)
-        _save_vocabularies(s, vocabularies, counts)
-        _publish(staging.path, s.destdir)
+        earlier = _earlier_files(s.destdir)
+        kept = earlier & _data_bin(destination) if s.add_layers else set()
+        _save_vocabularies(s, vocabularies, counts, kept)
+        publish(staged, s.destdir, outdated=earlier - kept)
     return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
 
 
@@ -81,7 +84,9 @@ def _check_settings(s: PreprocessSettings) -> None:
         raise InputError(f"the source and target language are both {s.source_lang!r}")
     if s.add_layers and not (s.target_trees or s.source_graphs):
         raise InputError("--add-layers needs --target-trees or --source-graphs")
-    if Metadata.load(s.destdir):
+    if earlier := _earlier_files(s.destdir):
+        if WEIGHTS in earlier:
+            raise InputError(f"{s.destdir} holds an exported model; choose another --destdir")
         if not s.overwrite:
             raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
     elif not s.add_layers and any(s.destdir.glob("*.idx")):
@@ -154,7 +159,7 @@ def _progress(description: str, total: int) -> tqdm:
 
 
 def _save_vocabularies(
-    settings: PreprocessSettings, vocabularies: Vocabularies, counts: Counts
+    settings: PreprocessSettings, vocabularies: Vocabularies, counts: Counts, kept: set[str]
 ) -> None:
     folder, parser = vocabularies.folder, counts.usual_parser()
     vocabularies.save(dictionaries=not settings.add_layers)
@@ -165,17 +170,19 @@ def _save_vocabularies(
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
         parser=vars(parser) if parser else None,
         treebank=settings.treebank,
-        files=sorted(path.name for path in folder.path.iterdir()),
+        files=sorted(kept | {path.name for path in folder.path.iterdir()}),
     ).save(folder.path)
 
 
-def _publish(staging: Path, destination: Path) -> None:
-    """Move the files into place. Of an earlier run, only the files that it wrote are removed."""
-    if not destination.exists():
-        staging.rename(destination)
-        return
-    if earlier := Metadata.load(destination):
-        for name in (METADATA, *earlier.files):
-            (destination / Path(name).name).unlink(missing_ok=True)
-    for path in sorted(staging.iterdir(), key=lambda path: path.name == METADATA):
-        path.replace(destination / path.name)
+def _earlier_files(folder: Path) -> set[str]:
+    """The names that an earlier run wrote."""
+    metadata = Metadata.load(folder)
+    return {METADATA, *metadata.files} if metadata else set()
+
+
+def _data_bin(folder: DataFolder) -> set[str]:
+    """The names of the dictionaries and token ids, which --add-layers leaves as they are."""
+    languages = folder.source, folder.target
+    patterns = [f"{folder.text('*', language).name}.???" for language in languages]
+    patterns += [folder.dictionary(language).name for language in languages]
+    return {path.name for pattern in patterns for path in folder.path.glob(pattern)}

@@ -43,6 +43,7 @@ class ParseJob:
 
 def parse_file(job: ParseJob) -> str:
     """Do the job, or what a killed run left of it. Returns a summary."""
+    PartialOutput.clear_up(job.output.resolve())
     _check(job)
     total, digest = _survey(job.input)
     start, end = (total * i // job.num_shards for i in (job.shard_id, job.shard_id + 1))

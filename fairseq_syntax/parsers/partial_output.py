@@ -7,9 +7,9 @@ import os
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.writing import claim, whole_file, writing
 
 
 @dataclass
@@ -31,37 +31,42 @@ class PartialOutput:
         self._notes = path.with_name(path.name + ".progress")
         self.progress = Progress(job)
 
+    @classmethod
+    def clear_up(cls, path: Path) -> None:
+        """Remove the notes of a run that was killed just as it finished."""
+        if path.is_file() and not (output := cls(path, {}, overwrite=False))._records.exists():
+            output._notes.unlink(missing_ok=True)
+
     def __enter__(self) -> "PartialOutput":
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             self._file = stack.enter_context(self._records.open("ab"))
-            self._lock(self._file)
+            claim(self._file, self._path)
             stack.callback(self._remove_if_empty)
             self._resume()
             self._close = stack.pop_all().close
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close()
+        with writing(self._path):  # Closing tries again what a failed write left in the buffer.
+            self._close()
 
     def append(self, text: str, lines: int, fallbacks: int) -> None:
         """Add the records of the next `lines` lines."""
         if not self.progress.lines:
-            # What an earlier job left must not pass for this one's.
-            self._path.unlink(missing_ok=True)
-            self._notes.unlink(missing_ok=True)
+            self._notes.unlink(missing_ok=True)  # An earlier job's must not pass for this one's.
         data = text.encode()
-        self._file.truncate(self.progress.size)
-        self.progress.size += self._file.write(
-            gzip.compress(data, mtime=0) if self._path.suffix == ".gz" else data
-        )
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        with writing(self._path):
+            self._file.truncate(self.progress.size)
+            self.progress.size += self._file.write(
+                gzip.compress(data, mtime=0) if self._path.suffix == ".gz" else data
+            )
+            self._file.flush()
+            os.fsync(self._file.fileno())
         self.progress.lines += lines
         self.progress.fallbacks += fallbacks
-        draft = self._notes.with_name(self._notes.name + ".new")
-        draft.write_text(json.dumps(asdict(self.progress)))
-        draft.replace(self._notes)
+        with whole_file(self._notes, ".new") as notes:
+            notes.write(json.dumps(asdict(self.progress)).encode())
 
     def finish(self) -> None:
         self._file.truncate(self.progress.size)
@@ -69,17 +74,6 @@ class PartialOutput:
             self._file.close()
         self._records.replace(self._path)
         self._notes.unlink(missing_ok=True)
-
-    def _lock(self, file: BinaryIO) -> None:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another run is writing {self._path}") from None
-            except OSError:
-                pass  # Some cluster file systems have no locks.
 
     def _resume(self) -> None:
         size = self._records.stat().st_size
