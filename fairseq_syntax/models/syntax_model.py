@@ -5,6 +5,7 @@ from typing import Any
 from fairseq import hub_utils
 from fairseq.models import BaseFairseqModel
 
+from fairseq_syntax.compat.checkpoints import without_code
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
@@ -21,7 +22,8 @@ class SyntaxModel(BaseFairseqModel):
     ) -> Translator:
         """fairseq's loader, for an exported folder or a checkpoint with its data folder."""
         place = str(model_name_or_path), checkpoint_file, str(data_name_or_path)
-        loaded = hub_utils.from_pretrained(*place, **overrides)
+        with without_code(model_name_or_path):
+            loaded = hub_utils.from_pretrained(*place, **overrides)
         return Translator(loaded["task"], loaded["models"])
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fairseq import checkpoint_utils
 from fairseq.models.transformer import TransformerConfig
 from torch import Tensor, nn
 
+from fairseq_syntax.compat.checkpoints import read_checkpoint
 from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.models.tree_model import TreeModel
@@ -39,7 +39,7 @@ def start_from_transformer(
     """
     if not Path(path).is_file():
         raise InputError(f"--init-from-transformer: there is no file {path}")
-    state = checkpoint_utils.load_checkpoint_to_cpu(path)
+    state = read_checkpoint(path)
     if "decoder.layers.0.encoder_attn.k_proj.weight" not in state["model"]:
         raise InputError(f"--init-from-transformer: {path} is not a stock Transformer")
     _check_flags(TransformerConfig.from_namespace(state["cfg"]["model"]), flags, path)

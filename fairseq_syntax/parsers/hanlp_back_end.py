@@ -12,6 +12,7 @@ from hanlp.components.parsers.constituency.crf_constituency_parser import CRFCon
 from hanlp.components.parsers.ud.ud_parser import UniversalDependenciesParser
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers.hanlp_folder import check_folder
 from fairseq_syntax.parsers.nested_tree import flatten_tree
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import UNKNOWN_UPOS, Graph, Token
@@ -71,6 +72,7 @@ def _load(settings: ParserSettings, default: str, device: str) -> Any:
     if folder := settings.folder:
         if not Path(folder, "config.json").is_file():
             raise InputError("the folder has no config.json")
+        check_folder(Path(folder))
     elif name not in hanlp.pretrained.ALL:
         raise InputError("that is neither a folder nor a name in hanlp.pretrained.ALL")
     gpu = -1 if device == "cpu" else int(device.partition(":")[2])

@@ -4,6 +4,7 @@ A back end is a module with the two functions of `BackEnd`, and an entry in `BAC
 """
 
 import contextlib
+import io
 import logging
 import re
 import sys
@@ -85,7 +86,7 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
     if name not in BACK_ENDS:
         raise InputError(f"there is no parser {name!r}; choose from {', '.join(BACK_ENDS)}")
     # Standard output may be carrying translations.
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr), _without_input():
         try:
             back_end = import_module(BACK_ENDS[name])
         except ImportError as error:
@@ -100,6 +101,16 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
             raise InputError(
                 f"cannot load {name}'s {model} for {settings.lang}: {describe(error)}"
             ) from error
+
+
+@contextlib.contextmanager
+def _without_input() -> Iterator[None]:
+    """transformers asks before it runs a model's own code; a line of text must not answer."""
+    stdin, sys.stdin = sys.stdin, io.StringIO()
+    try:
+        yield
+    finally:
+        sys.stdin = stdin
 
 
 def _choose_device(device: str | None) -> str:
