@@ -7,14 +7,46 @@ imported, as under `--user-dir`; otherwise `load` or `register` does.
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairseq_syntax.errors import InputError, hide_input_error_tracebacks
 
 if TYPE_CHECKING:
-    from fairseq_syntax.hub import Translator
+    from fairseq_syntax.hub import Translation, Translator
+    from fairseq_syntax.syntax.brackets import parse_tree, read_trees
+    from fairseq_syntax.syntax.conllu import read_graphs
+    from fairseq_syntax.syntax.graph import Graph
+    from fairseq_syntax.syntax.tree import Tree
 
-__all__ = ["InputError", "load", "register"]
+__all__ = [
+    "Graph",
+    "InputError",
+    "Translation",
+    "Translator",
+    "Tree",
+    "load",
+    "parse_tree",
+    "read_graphs",
+    "read_trees",
+    "register",
+]
+
+_HOMES = {
+    "Graph": "syntax.graph",
+    "Translation": "hub",
+    "Translator": "hub",
+    "Tree": "syntax.tree",
+    "parse_tree": "syntax.brackets",
+    "read_graphs": "syntax.conllu",
+    "read_trees": "syntax.brackets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """A public name is imported when it is first used, since some need torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def register() -> None:
