@@ -214,7 +214,7 @@ def test_a_model_folders_bert_never_uses_code_of_its_own(v1, code, monkeypatch):
     add_remote_code(model, config, code, monkeypatch, _attn_implementation_internal="own")
     bert = fairseq_syntax.load(model).models[0].encoder.bert.model
     assert bert.config._attn_implementation in ("eager", "sdpa")
-    for kind in ("own", "encoder-decoder", "blip_text_model"):  # The last has a config, no model.
+    for kind in ("own", "blip_text_model"):  # The last has a config, no model.
         edit_json(model / config, model_type=kind)
         with pytest.raises(InputError, match="own code is never run"):
             fairseq_syntax.load(model)

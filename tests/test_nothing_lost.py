@@ -152,6 +152,17 @@ def test_an_interrupted_export_leaves_no_model_and_a_rerun_finishes(v1, tmp_path
     assert list(tmp_path.iterdir()) == [model]
 
 
+def test_a_parsers_folder_is_copied_whole_or_the_export_fails(v1, tmp_path):
+    parser = write(tmp_path / "own/de", {"pos.pt": bytes(99)}).parent
+    flags = ["--data", v1 / "data", "-o", tmp_path / "model", "--parser stanza --parser-model"]
+    command = partial(run, "fairseq-syntax", "export", v1 / "sgbd.pt", *flags, parser)
+    command()
+    assert contents(tmp_path / "model/parser") == contents(parser)
+    shutil.rmtree(tmp_path / "model")
+    assert fill_disk(command, "parser/de/pos.pt", after_bytes=9).endswith(f"model: {NO_ROOM}")
+    assert list(tmp_path.iterdir()) == [parser]
+
+
 # parse
 
 

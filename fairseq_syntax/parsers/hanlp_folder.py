@@ -34,7 +34,10 @@ def _is_hanlps(classpath: str) -> bool:
     """Whether HanLP defines it, or a base of it that this program has already imported."""
     module, _, name = classpath.rpartition(".")
     if module.partition(".")[0] in _PACKAGES:
-        import_module(module)
+        try:
+            getattr(import_module(module), name)
+        except (ImportError, AttributeError):
+            return True  # An old config may name a class that has gone, and never use it.
     found = getattr(sys.modules.get(module), name, None)
     homes = (getattr(base, "__module__", "") for base in getattr(found, "__mro__", [found]))
     return any(home.partition(".")[0] in _PACKAGES for home in homes)
