@@ -91,7 +91,10 @@ def main() -> None:
     hide_input_error_tracebacks()
     flags = vars(build_parser().parse_args())
     patterns, json_path = flags.pop("rows"), flags.pop("json")
-    settings = Settings(**flags | {"decoding": dict(flags["decoding"])})
+    decoding: dict[str, list[str]] = {}
+    for model, more in flags.pop("decoding"):
+        decoding.setdefault(model, []).extend(more)
+    settings = Settings(**flags, decoding=decoding)
     if settings.fp16 and settings.device != "cuda":
         raise InputError("--fp16 needs --device cuda")
     if json_path and (json_path.is_dir() or not json_path.parent.is_dir()):
