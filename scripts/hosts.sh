@@ -9,7 +9,9 @@ TESTS=(
     tests/test_installed.py
     tests/test_stored.py
     tests/test_hydra.py::test_the_example_trains_the_same_weights_as_its_flags
-    tests/test_compat.py::test_stock_models_get_the_same_weights_and_translations_without_us
+    tests/test_compat.py::test_a_transformer_saved_by_either_fairseq_loads
+    tests/test_score.py::test_bleu_and_chrf_equal_the_sacrebleu_command
+    tests/test_inspect.py::test_the_command_draws_a_graph_of_any_words
 )
 
 usage() {
@@ -83,7 +85,7 @@ prepare_source() {
 
 test_host() {
     export PATH=$HOSTS_DIR/$1/bin:$PATH PYTHONNOUSERSITE=1 OMP_NUM_THREADS=1
-    unset PYTHONPATH
+    unset PYTHONPATH PYTHONDONTWRITEBYTECODE
     create_host "$HOSTS_DIR/$1"
     install_project
     cd "$SOURCE"
