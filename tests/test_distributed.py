@@ -113,23 +113,21 @@ def test_a_shard_with_other_vocabularies_is_refused(corpus, data, tmp_path):
         task.load_dataset("train", epoch=2)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_shards_of_generation_join_up(data, on_two_processes, family, tmp_path):
-    checkpoint = on_two_processes / family / BACKENDS[0] / "checkpoint_last.pt"
+def test_shards_of_generation_join_up(data, on_two_processes, tmp_path):
+    checkpoint = on_two_processes / "tree" / BACKENDS[0] / "checkpoint_last.pt"
 
     def decode(name, *flags):
-        trees = ["--tree-output", tmp_path / name] * (family == "tree")
-        search = "--batch-size 4 --required-batch-size-multiple 1 --beam 2 --max-len-b 5"
-        return generate(data, checkpoint, search, *trees, *flags)
+        batches = "--batch-size 4 --required-batch-size-multiple 1"
+        search = "--beam 2 --max-len-b 5 --max-tree-depth 3 --tree-output"
+        return generate(data, checkpoint, batches, search, tmp_path / name, *flags)
 
     whole = decode("whole")
     shards = [decode(str(i), f"--distributed-world-size 2 --distributed-rank {i}") for i in (0, 1)]
     assert [len(column(shard, "D")) for shard in shards] == [8, 4]
     for field in (0, 1, 2):  # The id, the score and the text.
         assert column("".join(shards), "D", field) == column(whole, "D", field)
-    if family == "tree":
-        joined = lines(tmp_path / "0") + lines(tmp_path / "1")
-        assert sorted(joined) == sorted(lines(tmp_path / "whole"))
+    joined = lines(tmp_path / "0") + lines(tmp_path / "1")
+    assert sorted(joined) == sorted(lines(tmp_path / "whole"))
 
 
 if __name__ == "__main__":

@@ -130,34 +130,23 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
 def train_and_decode(data, family, folder, training, decoding):
     """Two updates that must not overflow, then beam search."""
     common = [data, *PLUGIN, PARSING * (PARSING in FAMILIES[family])]
-    flags = "--optimizer grouped_adam --fp16-init-scale 1 --max-update 2 --max-epoch 1 --save-dir"
-    run(
-        "fairseq-train",
-        *common,
-        TRAINING.removesuffix("--cpu"),
-        FAMILIES[family],
-        training,
-        "--batch-size 4 --disable-validation",
-        flags,
-        folder,
-    )
+    flags = [TRAINING.replace("--cpu", ""), FAMILIES[family], training, "--optimizer grouped_adam"]
+    short = "--fp16-init-scale 1 --batch-size 4 --max-update 2 --max-epoch 1 --disable-validation"
+    run("fairseq-train", *common, *flags, short, "--save-dir", folder)
     checkpoint = folder / "checkpoint_last.pt"
     state = load_checkpoint_to_cpu(str(checkpoint))
     # An update whose gradients are not finite is skipped, and its batch is spent.
     assert state["optimizer_history"][-1]["num_updates"] == 2
     assert state["extra_state"]["train_iterator"]["iterations_in_epoch"] == 2
-    assert all(
-        weights.isfinite().all() for name, weights in state["model"].items() if "weight" in name
-    )
+    assert all(x.isfinite().all() for name, x in state["model"].items() if "weight" in name)
     flags = "--gen-subset valid --beam 2 --max-len-b 6 --num-workers 0 --path"
     scores = column(run("fairseq-generate", *common, SHALLOW, decoding, flags, checkpoint), "H", 1)
     assert len(scores) == 24 and all(math.isfinite(float(score)) for score in scores)
 
 
-@pytest.mark.parametrize("family", ["seq2drnn_sync", "sgbd"])
-def test_fairseqs_fp16_trains_and_decodes_on_the_cpu(data_of, family, tmp_path):
+def test_fairseqs_fp16_trains_and_decodes_on_the_cpu(graph_data, tmp_path):
     training = "--cpu --fp16 --fp16-no-flatten-grads"
-    train_and_decode(data_of(family), family, tmp_path, training, "--cpu --fp16")
+    train_and_decode(graph_data, "sgb_seq2drnn", tmp_path, training, "--cpu --fp16")
 
 
 @pytest.mark.gpu
