@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 import released
 import torch
-from commands import SGB_SIZES, build, export, run, train
+from commands import SGB_SIZES, build, export, preprocess, run, train
 from fairseq import checkpoint_utils, utils
 
 import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.compat.checkpoints import read_checkpoint
 from fairseq_syntax.compat.pickles import check_harmless
+from fairseq_syntax.metrics.quality import QualityModel
 from fairseq_syntax.models.seq2drnn import Seq2DRNNModel
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 
@@ -230,6 +231,23 @@ def test_berts_weights_with_code_or_cut_short_are_refused(graph_data, bert, code
         save(code, own / "pytorch_model.bin")
         with pytest.raises(InputError, match=r"could run code|cannot load the weights"):
             build(graph_data, "--arch sgbd_small", SGB_SIZES, "--bert", own)
+
+
+def test_a_bert_or_quality_model_that_needs_its_own_code_is_refused(
+    corpus, bert, code, tmp_path, monkeypatch
+):
+    own = shutil.copytree(bert, tmp_path / "bert")
+    (own / "model.safetensors").unlink()
+    torch.save(code, own / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"could run code|cannot load the quality model"):
+        QualityModel(str(own))
+    add_remote_code(own, "config.json", code, monkeypatch, model_type="own")
+    for load in (
+        lambda: preprocess(corpus, tmp_path / "data", "--source-graphs --bert", own),
+        lambda: QualityModel(str(own)),
+    ):
+        with pytest.raises(REFUSED, match="trust_remote_code"):
+            load()
 
 
 # Parsers

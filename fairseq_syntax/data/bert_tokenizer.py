@@ -54,9 +54,11 @@ class BertTokenizer:
         from transformers import AutoConfig, AutoTokenizer
 
         try:
-            config = AutoConfig.from_pretrained(name)
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             # RoBERTa's kind marks the start of a word with its space.
-            tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+            tokenizer = AutoTokenizer.from_pretrained(
+                name, add_prefix_space=True, trust_remote_code=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the BERT {name}: {error}") from None
         specials = [getattr(tokenizer, f"{kind}_token_id") for kind in ("cls", "sep", "pad", "unk")]

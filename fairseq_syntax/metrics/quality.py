@@ -1,6 +1,7 @@
 """Quality estimation without references, by a TransQuest-style model."""
 
 import logging
+import pickle
 from collections.abc import Sequence
 
 from tqdm import tqdm
@@ -26,9 +27,16 @@ class QualityModel:
         transformers.logging.set_verbosity_error()  # What matters in its report is checked below.
         try:
             model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, output_loading_info=True
+                name, output_loading_info=True, trust_remote_code=False
             )
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False
+            )
+        except pickle.UnpicklingError:
+            raise InputError(
+                f"the weights of {name} are damaged, or hold more than tensors; "
+                "they were not loaded, since that could run code"
+            ) from None
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"cannot load the quality model {name}: {error}") from None
         finally:
