@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import select
 import shutil
 from functools import partial
 
@@ -18,6 +20,7 @@ from fairseq_syntax.data.bert_cache import BertCache
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.data.staging import UNFINISHED, publish, recover, staging_folder
+from fairseq_syntax.data.workers import map_in_order
 from fairseq_syntax.models.bert_loading import build_bert
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.syntax.tree import Tree
@@ -119,6 +122,18 @@ def test_preprocess_on_a_full_disk_says_so_and_changes_nothing(preprocessing):
         outcome = fill_disk(command, file, after_bytes=9)
         assert outcome == f"SystemExit: error: cannot write {data}: {NO_ROOM}"
         assert contents(data.parent) == before
+
+
+def test_workers_end_with_a_killed_run(tmp_path):
+    def command():
+        for _ in map_in_order(abs, range(9), workers=2):
+            (tmp_path / "result").touch()
+
+    reader, writer = os.pipe()  # It closes when the last process that inherited it has gone.
+    assert kill(command, "result") == KILLED
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        assert select.select([pipe], [], [], 60)[0]
 
 
 def test_adding_layers_to_our_own_data_keeps_its_text(corpus, tmp_path):

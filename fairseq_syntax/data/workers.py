@@ -1,6 +1,9 @@
 """An ordered map over worker processes that never reads far ahead."""
 
 import gc
+import multiprocessing
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -32,6 +35,14 @@ def map_in_order(
 def _remember(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """Once its parent is killed, a worker would wait for work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _call(item: Any) -> Any:
