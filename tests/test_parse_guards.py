@@ -8,7 +8,9 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.parsers.fitting import fit_graph, fit_tree
 from fairseq_syntax.parsers.line_parser import LineParser
+from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
 from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.tree import Node, Tree
 
@@ -82,6 +84,17 @@ def test_batches_hold_lines_of_like_length_and_never_a_huge_one():
     parses = guarded(parse).parse([*lines, "字" * 600], batch_size=4)
     assert batches[1:] == [[1, 2, 3, 4], [8, 9], [100, 100], [100]]
     assert [i for i, (graph, _) in enumerate(parses) if graph.is_fallback] == [2, 10]
+
+
+def test_a_line_of_too_many_bytes_costs_only_its_own_record(tmp_path, monkeypatch, capsys):
+    parser = guarded(lambda lines: list(map(good, lines)))
+    monkeypatch.setitem(KINDS, "dependencies", (lambda *_: parser, format_graph))
+    source, output = tmp_path / "in", tmp_path / "out"
+    source.write_text(f"one\n{'word ' * 500_000}\ntwo\n")
+    summary = parse_file(ParseJob(source, output, "dependencies", ParserSettings("stanza", "de")))
+    assert [graph.text for graph in read_graphs(output)] == ["one", "", "two"]
+    assert summary.endswith("lines: 3, fallbacks: 1")
+    assert "line 2: fallback: the line is longer than the limit" in capsys.readouterr().err
 
 
 def test_a_tokeniser_may_drop_only_invisible_characters():

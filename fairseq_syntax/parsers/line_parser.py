@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.syntax.text import split_words, too_many_bytes
 
 DEFAULT_BATCH_SIZE = 64
 MAX_PARSED_TOKENS = 500
@@ -39,7 +39,9 @@ class LineParser(Generic[Record]):
         self, lines: Sequence[str], batch_size: int = DEFAULT_BATCH_SIZE
     ) -> list[tuple[Record, str | None]]:
         """Each line's record, in order, with the reason if it is a fallback."""
-        lines = [" ".join(split_words(line)) for line in lines]
+        # No reader would take the fallback of a line with too many bytes, so it counts as empty.
+        unreadable = [*map(too_many_bytes, lines)]
+        lines = ["" if why else " ".join(split_words(x)) for x, why in zip(lines, unreadable)]
         results: dict[int, tuple[Record, str | None]] = {}
         sizes = {}
         for index, line in enumerate(lines):
@@ -48,7 +50,7 @@ class LineParser(Generic[Record]):
                 sizes[index] = size
             else:
                 problem = f"it has about {size:,} tokens; the limit is {MAX_PARSED_TOKENS}"
-                results[index] = self._fallback(line), problem if size else None
+                results[index] = self._fallback(line), problem if size else unreadable[index]
         for batch in _batches(sizes, batch_size):
             results.update(zip(batch, self._parse_or_retry([lines[index] for index in batch])))
         return [results[index] for index in range(len(lines))]

@@ -68,7 +68,7 @@ def _parse_lines(job: ParseJob, output: PartialOutput, start: int, end: int) -> 
     load, format_record = KINDS[job.kind]
     parser = load(job.settings, job.device)
     progress = output.progress
-    lines = islice(read_lines(job.input), start + progress.lines, end)
+    lines = islice(read_lines(job.input, cut_long=True), start + progress.lines, end)
     with tqdm(total=end - start, initial=progress.lines, unit=" lines", disable=None) as bar:
         while chunk := list(islice(lines, job.batch_size * BATCHES_PER_SAVE)):
             parses = parser.parse(chunk, job.batch_size)
@@ -100,7 +100,7 @@ def _check(job: ParseJob) -> None:
 def _survey(path: Path) -> tuple[int, str]:
     """The number of lines and their digest. Bad bytes show up here, before a model loads."""
     count, digest = 0, hashlib.sha256()
-    for line in read_lines(path):
+    for line in read_lines(path, cut_long=True):
         count += 1
         digest.update(line.encode() + b"\n")
     return count, digest.hexdigest()
