@@ -73,6 +73,13 @@ def test_a_vocabulary_too_small_for_the_characters_gets_a_plain_message(tmp_path
         preprocess(tmp_path, tmp_path / "data", "--vocab-size 5")
 
 
+def test_a_long_line_without_spaces_is_learnt_like_any_other(tmp_path):
+    line = "世界杯" * 2000
+    data = preprocess(write(tmp_path, [line], ["a"], None), tmp_path / "data")
+    assert stored(data, "test", "de") == [line]
+    assert max(map(len, Dictionary.load(str(data / "dict.de.txt")).symbols)) <= 16
+
+
 def test_rare_whole_words_become_unknown_and_keep_their_space(tmp_path):
     write(tmp_path, ["a"] * 3, ["Mice run."] * 2 + ["Mice <pad>."], None)
     data = preprocess(tmp_path, tmp_path / "data", "--whole-words --nwordstgt 8")

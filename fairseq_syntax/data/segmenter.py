@@ -21,6 +21,7 @@ from fairseq_syntax.syntax.text import split_words
 SPACE = "▁"
 
 _TOKEN = regex.compile(r"\w+(?:[-'’]\w+)*|.", regex.DOTALL)
+_LEARNT_AT_ONCE = 1_000  # Characters. The trainer passes over a word of more than 4,192 bytes.
 # Protocol buffers merge when joined. These bytes say: normalizer_spec { add_dummy_prefix: false }.
 _NO_LEADING_SPACE = b"\x1a\x02\x18\x00"
 
@@ -69,7 +70,11 @@ class Segmenter:
         if size < characters:
             raise InputError(f"--vocab-size {size} is too small: the text needs {characters}")
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
+            sentence_iterator=(
+                f"{word[start : start + _LEARNT_AT_ONCE]}\t{count}"
+                for word, count in sorted(words.items())
+                for start in range(0, len(word), _LEARNT_AT_ONCE)
+            ),
             input_format="tsv",
             model_writer=model,
             model_type="bpe",
