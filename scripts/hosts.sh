@@ -90,6 +90,8 @@ test_host() {
     install_project
     cd "$SOURCE"
     fairseq-syntax doctor
+    # hydra 1.0 is a pytest plugin, which pytest would import past our start-up hook.
+    export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
     python -m pytest -q --tb=short --show-capture=no --disable-warnings "${TESTS[@]}"
 }
 
