@@ -1,0 +1,89 @@
+"""Imports point down: each part of the package uses only the parts listed after it."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent / "fairseq_syntax"
+LAYERS = """
+    cli
+    analysis
+    parser_back_end
+    export
+    averaging
+    tasks
+    scoring
+    generation
+    criterions
+    models
+    hub
+    optim
+    modules
+    data
+    parsers
+    metrics
+    syntax
+    compat
+    device
+    writing
+    errors
+""".split()  # noqa: SIM905
+# The package's own __init__ is the public face of them all.
+FILES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
+
+
+def layer_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imports(source, package):
+    """The line and full name of all that `source` imports, inside functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from ((node.lineno, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((node.lineno, f"{module}.{alias.name}") for alias in node.names)
+
+
+def imports_of(path):
+    return imports(path.read_bytes(), ".".join(path.parent.relative_to(PACKAGE.parent).parts))
+
+
+def upward(found, layer):
+    above = [["fairseq_syntax", name] for name in LAYERS[: LAYERS.index(layer)]]
+    return [(line, name) for line, name in found if name.split(".")[:2] in above]
+
+
+def test_every_part_has_its_place():
+    assert {layer_of(path) for path in FILES} == set(LAYERS)
+
+
+def test_imports_point_down():
+    faults = [
+        f"{path}:{line} imports {name}"
+        for path in FILES
+        if layer_of(path) in LAYERS
+        for line, name in upward(imports_of(path), layer_of(path))
+    ]
+    assert not faults
+
+
+def test_trees_and_graphs_need_no_torch():
+    names = {name for path in FILES if layer_of(path) == "syntax" for _, name in imports_of(path)}
+    assert not {name.split(".")[0] for name in names} & {"torch", "fairseq", "transformers"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import fairseq_syntax.tasks.config",
+        "from fairseq_syntax import hub",
+        "from ..models import sgb",
+        "def f():\n    from fairseq_syntax.cli import main",
+    ],
+)
+def test_an_upward_import_is_found_however_it_is_written(source):
+    assert upward(imports(source, "fairseq_syntax.data"), "data")
