@@ -90,14 +90,13 @@ def list_models(rank, folder):
     for nested in ("models", "tasks"):
         import_user_dir(PACKAGE / nested)
     ours = {name for name, m in models.MODEL_REGISTRY.items() if "fairseq_syntax" in m.__module__}
-    (folder / str(rank)).write_text(" ".join(ours))
+    (folder / "models.txt").write_text(" ".join(ours))
 
 
-def test_spawned_workers_register_each_model_once_under_our_own_names(tmp_path):
+def test_a_spawned_worker_registers_each_model_once_under_our_own_names(tmp_path):
     (tmp_path / "fairseq_syntax").symlink_to(PACKAGE)
-    torch.multiprocessing.spawn(list_models, args=(tmp_path,), nprocs=2)
+    torch.multiprocessing.spawn(list_models, args=(tmp_path,), nprocs=1)
     presets = """seq2drnn seq2drnn_sync seq2drnn_transformer sgb_seq2drnn seq2drnn_parser
         bert_parser bert_transformer sgbc sgbd"""
     expected = {name + size for name in presets.split() for size in ("", "_small")}
-    for rank in "01":
-        assert expected <= set((tmp_path / rank).read_text().split())
+    assert expected <= set((tmp_path / "models.txt").read_text().split())

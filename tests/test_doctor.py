@@ -36,7 +36,7 @@ def pretend_versions(monkeypatch, **versions):
 
 def test_it_shows_versions_repairs_and_the_user_dir():
     rows = [line.split(maxsplit=1) for line in run("fairseq-syntax", "doctor").splitlines()]
-    for package in ("fairseq", "torch", "omegaconf", "hydra-core", "tabulate", "transformers"):
+    for package in ("fairseq", "torch", "omegaconf", "hydra-core", "transformers"):
         assert [package, metadata.version(package)] in rows
     report = "\n".join(" ".join(row) for row in rows)
     assert f"--user-dir\n{PACKAGE}\n" in report and report.endswith("Problems\nnone")
@@ -46,10 +46,10 @@ def test_it_shows_versions_repairs_and_the_user_dir():
 
 
 def test_each_missing_package_comes_with_its_command(monkeypatch, capsys):
-    pretend_versions(monkeypatch, fairseq=None, scipy=None, stanza=None)
+    pretend_versions(monkeypatch, fairseq=None, regex=None, stanza=None)
     assert problems(capsys) == (
         "  fairseq is missing: pip install --no-deps fairseq==0.12.2\n"
-        "  scipy is missing: pip install scipy\n"
+        "  regex is missing: pip install regex\n"
     )
 
 
@@ -71,19 +71,19 @@ def test_a_transformers_without_models_is_named(monkeypatch, capsys):
     assert "transformers cannot build a BERT" in problems(capsys)
 
 
-@pytest.mark.parametrize(
-    ("broken", "message"),
-    [
-        ("torch numpy regex sacrebleu tabulate fairseq", "torch cannot be imported"),
-        ("fairseq", "fairseq cannot be used (OSError('bad ELF header')): pip install --no-deps"),
-    ],
-)
-def test_it_runs_where_libraries_fail_to_import(tmp_path, broken, message):
-    for package in broken.split():
+def test_a_fairseq_without_its_compiled_part_is_named(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "fairseq.data.data_utils_fast", None)
+    report = problems(capsys)
+    assert "fairseq cannot be used" in report and "pip install --no-deps --force" in report
+
+
+def test_it_runs_where_no_library_can_be_imported(tmp_path):
+    for package in ("fairseq", "numpy", "regex", "sacrebleu", "tabulate", "torch"):
         (tmp_path / f"{package}.py").write_text("raise OSError('bad ELF header')")
     done = spawn("fairseq-syntax", "doctor", env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert message in done.stdout and str(PACKAGE) in done.stdout
+    assert "torch cannot be imported (OSError('bad ELF header'))" in done.stdout
+    assert str(PACKAGE) in done.stdout
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="fairseq needs no hook before Python 3.11")

@@ -14,7 +14,6 @@ from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.syntax_model import SyntaxModel
 
 PRESETS = [name for name, model in MODEL_REGISTRY.items() if issubclass(model, SyntaxModel)]
-EXAMPLE = ["--config-dir", REPOSITORY / "examples/hydra", "--config-name seq2drnn"]
 
 
 def build_from_yaml(text):
@@ -23,12 +22,6 @@ def build_from_yaml(text):
     cfg = OmegaConf.create(OmegaConf.to_container(cfg, resolve=True, enum_to_str=True))
     add_defaults(cfg)
     return tasks.setup_task(cfg.task).build_model(cfg.model)
-
-
-def hydra_train(data, folder, *overrides):
-    # An editable install is not beside fairseq, so there the example's bare name is not found.
-    settings = [f"common.user_dir={PLUGIN[1]}", f"task.data={data}", "dataset.num_workers=0"]
-    return spawn("fairseq-hydra-train", *EXAMPLE, *settings, *overrides, cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -76,18 +69,16 @@ def test_a_switch_that_yaml_reads_as_a_boolean_is_refused(tree_data):
 
 
 def test_the_example_trains_the_same_weights_as_its_flags(tree_data, tmp_path):
-    overrides = "model._name=seq2drnn_sync_small model.word_context=off optimization.max_update=2"
-    done = hydra_train(tree_data, tmp_path, overrides, "common.cpu=true")
+    example = ["--config-dir", REPOSITORY / "examples/hydra", "--config-name seq2drnn"]
+    # An editable install is not beside fairseq, so there the example's bare name is not found.
+    paths = [f"common.user_dir={PLUGIN[1]}", f"task.data={tree_data}"]
+    model = "model._name=seq2drnn_sync_small model.word_context=off"
+    brief = "optimization.max_update=2 common.cpu=true dataset.num_workers=0"
+    done = spawn("fairseq-hydra-train", *example, *paths, model, brief, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     flags = "--arch seq2drnn_sync_small --word-context off --criterion tree_cross_entropy"
     settings = "--lr 1e-3 --clip-norm 1 --batch-size 64 --max-update 2"
-    paths = tmp_path / "checkpoints/checkpoint_last.pt", train(tree_data, tmp_path, flags, settings)
-    weights, expected = (load_checkpoint_to_cpu(str(path))["model"] for path in paths)
+    saved = tmp_path / "checkpoints/checkpoint_last.pt", train(tree_data, tmp_path, flags, settings)
+    weights, expected = (load_checkpoint_to_cpu(str(path))["model"] for path in saved)
     torch.testing.assert_close(weights, expected, rtol=0, atol=0)
-    assert len(column(generate(tree_data, paths[0], "--beam 1 --max-len-b 5"), "D")) == 12
-
-
-def test_a_mistake_ends_with_a_message_and_no_traceback(tmp_path):
-    done = hydra_train("nowhere", tmp_path)
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "error: nowhere is not a data folder" in done.stderr
+    assert len(column(generate(tree_data, saved[0], "--beam 1 --max-len-b 5"), "D")) == 12

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import fairseq
 import pytest
-from commands import column, lines, spawn
+from commands import REPOSITORY, column, lines, spawn
 
 import fairseq_syntax
 
@@ -27,6 +27,13 @@ def test_the_bare_user_dir_trains_and_generates_from_any_folder(tree_data, tmp_p
     assert done.returncode == 0, done.stderr
     assert len(column(done.stdout, "D")) == len(lines(tmp_path / "trees")) == 12
     assert "BLEU = " in done.stdout
+
+
+def test_the_hydra_example_finds_us_and_names_a_mistake_without_a_traceback(tmp_path):
+    example = ["--config-dir", REPOSITORY / "examples/hydra", "--config-name seq2drnn"]
+    done = spawn("fairseq-hydra-train", *example, "task.data=nowhere", cwd=tmp_path)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "error: nowhere is not a data folder" in done.stderr
 
 
 def test_the_reports_template_is_installed():
