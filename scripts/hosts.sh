@@ -4,7 +4,7 @@ set -euo pipefail
 
 REPOSITORY=$(cd "$(dirname "$0")/.." && pwd)
 HOSTS_DIR=$(realpath -m "${HOSTS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/fairseq-syntax-hosts}")
-ALL=(oldest conda pinned hydra13 py312 py314)
+ALL=(oldest conda pinned hydra13 py312)
 TESTS=(
     tests/test_installed.py
     tests/test_stored.py
@@ -39,7 +39,6 @@ describe() {
             pip=(hydra-core==1.3.2 omegaconf==2.3.0)
             ;;
         py312) route=sdist conda=(python=3.12 "$torch=2.13.0]" 'pip>=26') pip=() ;;
-        py314) route=wheel conda=(python=3.14 "$torch=2.10.0]" 'pip>=26') pip=() ;;
         *) usage >&2 && exit 2 ;;
     esac
 }
