@@ -59,7 +59,7 @@ def test_training_resumes_with_the_same_flags(v1, arch, tmp_path):
     assert {int(s["step"]) for s in after["last_optimizer_state"]["state"].values()} == {
         UPDATES + 1
     }
-    weights = [name for name in before["model"] if name.endswith("weight")]
+    weights = [name for name in after["model"] if name.endswith("weight")]
     steps = [(after["model"][name] - before["model"][name]).abs().max() for name in weights]
     assert 0 < statistics.median(steps) < 0.1  # One step of Adam, at a rate of 0.03.
 
