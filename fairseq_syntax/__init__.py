@@ -67,6 +67,8 @@ def load(
     return import_module("fairseq_syntax.export").load_model(Path(folder), parser, parser_model)
 
 
+if __name__ != "fairseq_syntax":  # fairseq would register everything again, under that name.
+    raise InputError(f"--user-dir must be a folder named fairseq_syntax, not {__name__}")
 if "fairseq" in sys.modules:
     register()
 if "fairseq_cli" in sys.modules:

@@ -74,6 +74,13 @@ def test_a_second_copy_is_refused_with_both_paths(tmp_path):
         import_user_dir(copy)
 
 
+def test_a_link_under_another_name_is_refused_where_fairseq_imports_it(tmp_path, monkeypatch):
+    (tmp_path / "renamed").symlink_to(PACKAGE)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="must be a folder named fairseq_syntax, not renamed"):
+        __import__("renamed")
+
+
 def test_other_user_dirs_are_still_imported_or_missed(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     with pytest.raises(FileNotFoundError):
