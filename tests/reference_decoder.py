@@ -22,6 +22,9 @@ class Node:
             yield depth, child.label, -1 if child.tag is None else child.tag
             yield from child.rows(depth + 1)
 
+    def has_sibling(self, parents):
+        return self in parents and self is not parents[self].children[-1]
+
     def shape(self):
         """What a score depends on: all but the tags."""
         return [(depth, label, tag >= 0) for depth, label, tag in self.rows()]
@@ -60,7 +63,8 @@ class Reference:
         if v not in parents:
             return self.root_state
         parent = parents[v]
-        return lstm_step(self.d.ancestral.lstm, self.z(parent), self.ancestral(parent, parents))
+        z = self.z(parent) + self.d.promise if parent.has_sibling(parents) else self.z(parent)
+        return lstm_step(self.d.ancestral.lstm, z, self.ancestral(parent, parents))
 
     def provider(self, v, parents):
         if v not in parents:

@@ -264,7 +264,7 @@ def test_pieces_join_into_words_only_after_a_sibling_leaf_and_never_across_a_spa
 
 
 def test_a_search_that_keeps_its_own_word_states_sees_the_teacher_forced_features():
-    ensemble = Ensemble([make_model(TASK, SYNC, seed) for seed in (0, 1)], 1.0)
+    ensemble = Ensemble([make_model(TASK, SYNC, seed, promise="off") for seed in (0, 1)], 1.0)
     sample = make_sample(SOURCES[:1], [[(1, 0, -1), (2, 5, 1), (2, 6, 1)]])
     expected = ensemble.teacher_force(sample["net_input"], sample["trees"]).features[2:]
     memories, ancestral, words = ensemble.begin(sample["net_input"], EOS)

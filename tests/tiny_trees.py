@@ -35,7 +35,7 @@ def make_task(words=9, phrases=("NP", "VP", "S")):
     )
 
 
-def make_model(task, switches, seed=0, scale=0.6, hidden=7):
+def make_model(task, switches, seed=0, scale=0.6, hidden=7, promise="on"):
     """All sizes differ, so that swapped axes fail. Large weights make every input matter."""
     torch.manual_seed(seed)
     config = Seq2DRNNConfig(
@@ -45,6 +45,7 @@ def make_model(task, switches, seed=0, scale=0.6, hidden=7):
         decoder_hidden_size=hidden,
         syntactic_connection=switches[0],
         word_context=switches[1],
+        promise_context=promise,
     )
     return _randomised(Seq2DRNNModel.build_model(config, task), scale)
 

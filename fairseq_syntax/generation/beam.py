@@ -21,6 +21,8 @@ from fairseq_syntax.generation.plan import FREE
 from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
 from fairseq_syntax.modules.tree_decoder import NodeFeatures
 
+_UNLIKELY = -2.0  # The log-probability of a leaf's two bits below which its words can wait.
+
 
 class Candidates(NamedTuple):
     """Ways to fill the first slot of a hypothesis."""
@@ -76,64 +78,87 @@ class BeamSearch:
         return finished
 
     def _add_leaf(self, frontier: Hypotheses) -> Hypotheses:
-        """The best ways to reach one more leaf, through any number of new phrases."""
-        frontiers: list[Hypotheses] = []
-        views: list[NodeFeatures] = []
+        """The best ways to reach one more leaf, through any number of new phrases.
+
+        The softmax over words is dear. Unlikely leaves wait until the floor is at its highest,
+        and by then most need none.
+        """
+        rounds: list[tuple[Hypotheses, NodeFeatures, Tensor]] = []
         pool: list[Candidates] = []
         floor = torch.full_like(self.grower.roots.progress.score, -torch.inf)
         while True:
-            at = frontier.first_slots()
-            seen = self.grower.look(frontier, at, torch.arange(len(at), device=at.device))
-            leaf, sibling = self.grower.ensemble.topology(seen.features)
-            depth, step = frontier.slots.depth[at], frontier.slots.step[at]
-            forbidden = self.constraints.forbidden_shapes(frontier.progress, depth, step)
-            shapes = (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
-
-            leaves = self._candidates(frontier, step, seen, shapes[:, 1], floor, of_leaves=True)
-            leaves = leaves._replace(hypothesis=leaves.hypothesis + sum(map(len, frontiers)))
-            leaves = concat([*pool, leaves])
-            best, floor = self._survivors(leaves.sentence, leaves.words, leaves.score)
-            if self.distinct:
-                # Given words allow too few texts, and with no floor phrases would open without end.
-                floor = floor.where(floor.isfinite(), self._best(leaves.sentence, leaves.score)[1])
-            pool = [take(leaves, best)]
-            frontiers.append(frontier)
-            views.append(seen)
-
-            phrases = self._candidates(frontier, step, seen, shapes[:, 0], floor, of_leaves=False)
-            if not len(phrases.score):
-                return self._fill(Hypotheses.concat(frontiers), concat(views), pool[0], True)
+            seen, shapes = self._look(frontier)
+            likely = shapes[:, 1].masked_fill(shapes[:, 1] < _UNLIKELY, -torch.inf)
+            if leaves := self._candidates(frontier, seen, likely, floor, of_leaves=True):
+                earlier = sum(len(hypotheses) for hypotheses, _, _ in rounds)
+                pool, floor = self._admit(
+                    pool, leaves._replace(hypothesis=leaves.hypothesis + earlier)
+                )
+            rounds.append((frontier, seen, shapes[:, 1]))
+            phrases = self._candidates(frontier, seen, shapes[:, 0], floor, of_leaves=False)
+            if not phrases:
+                break
             phrases = take(phrases, self._best(phrases.sentence, phrases.score)[0])
             frontier = self._fill(frontier, seen, phrases, is_leaf=False)
+
+        frontiers, views, leaf_shapes = zip(*rounds)
+        frontier, seen, shapes = Hypotheses.concat(frontiers), concat(views), torch.cat(leaf_shapes)
+        unlikely = shapes.masked_fill(shapes >= _UNLIKELY, -torch.inf)
+        if leaves := self._candidates(frontier, seen, unlikely, floor, of_leaves=True):
+            pool, _ = self._admit(pool, leaves)
+        if not pool:  # The scores are not numbers.
+            return frontier.take(frontier.progress.owed[:0])
+        return self._fill(frontier, seen, pool[0], is_leaf=True)
+
+    def _look(self, frontier: Hypotheses) -> tuple[NodeFeatures, Tensor]:
+        """The first slots' features, and log-probabilities [N, is leaf, has sibling]."""
+        at = frontier.first_slots()
+        seen = self.grower.look(frontier, at, torch.arange(len(at), device=at.device))
+        leaf, sibling = self.grower.ensemble.topology(seen.features)
+        depth, step = frontier.slots.depth[at], frontier.slots.step[at]
+        forbidden = self.constraints.forbidden_shapes(frontier.progress, depth, step)
+        return seen, (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
+
+    def _admit(self, pool: list[Candidates], leaves: Candidates) -> tuple[list[Candidates], Tensor]:
+        """The best of the pool and of these leaves, and the new floor."""
+        leaves = concat([*pool, leaves])
+        best, floor = self._survivors(leaves.sentence, leaves.words, leaves.score)
+        if self.distinct:
+            # Given words allow too few texts, and with no floor phrases would open without end.
+            floor = floor.where(floor.isfinite(), self._best(leaves.sentence, leaves.score)[1])
+        return [take(leaves, best)], floor
 
     def _candidates(
         self,
         frontier: Hypotheses,
-        step: Tensor,
         seen: NodeFeatures,
         shapes: Tensor,
         floor: Tensor,
         of_leaves: bool,
-    ) -> Candidates:
-        """The leaves or phrases that beat `floor` [B], the score of the last leaf in the beam.
+    ) -> Candidates | None:
+        """Any leaves or phrases that beat `floor` [B], the score of the last leaf in the beam.
 
         Args:
-            step: [N], the row in the plan of each hypothesis's first slot.
             shapes: [N, 2], the log-probability of such a node without and with a sibling.
         """
-        progress = frontier.progress
+        progress, step = frontier.progress, frontier.slots.step[frontier.first_slots()]
         sentence = progress.sentence
         promised = torch.stack([progress.committed, progress.committed + (step == FREE)], dim=1)
         before = progress.score.unsqueeze(1) + self.reward[sentence, None] * promised
         rows, sibling = (before + shapes > floor[sentence, None]).nonzero().unbind(dim=1)
+        if not len(rows):
+            return None
         log_probs = self.grower.ensemble.labels(seen.features[rows], sibling, of_leaves)
-        given = self.constraints.given_labels(take(progress, rows), step[rows], of_leaves)
+        given = self.constraints.given_labels(progress, step, of_leaves)
+        given = None if given is None else given[rows]
         log_probs = self.constraints.restrict(log_probs, sibling, given, of_leaves)
         choices = log_probs.size(1)
         log_probs, labels = log_probs.topk(min(self.size, choices), sorted=False)
         log_probs += shapes[rows, sibling, None]
         scores = before[rows, sibling, None] + log_probs
         kept = (scores > floor[sentence[rows], None]).nonzero(as_tuple=True)
+        if not len(kept[0]):
+            return None
         rows, has_sibling = rows[kept[0]], sibling[kept[0]].bool()
         words = progress.words[rows] * choices + labels[kept]
         return Candidates(

@@ -5,6 +5,7 @@ sibling raises that number. Refusing the choices that break a limit means no tre
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -65,7 +66,13 @@ class Constraints:
 
     def restrict_words(self, log_probs: Tensor, has_sibling: Tensor) -> Tensor:
         """Add the bans and penalties to the log-probabilities [N, words] of leaves."""
-        return log_probs.add_(self.word_bias.index_select(0, has_sibling.long()))
+        words, bias = self._biased_words
+        return log_probs.index_add_(1, words, bias[has_sibling.long()])
+
+    @cached_property
+    def _biased_words(self) -> tuple[Tensor, Tensor]:
+        words = self.word_bias.any(dim=0).nonzero().squeeze(1)
+        return words, self.word_bias[:, words]
 
     def restrict(
         self, log_probs: Tensor, has_sibling: Tensor, given: Tensor | None, of_leaves: bool

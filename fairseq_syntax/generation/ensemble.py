@@ -103,15 +103,33 @@ class Ensemble:
         return self._mean(lambda d, part: d.head.tag(part, d.embed_words(word)), features)
 
     def first_child(
-        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor, words: Tensor | None = None
+        self,
+        ancestral: Tensor,
+        fraternal: Tensor,
+        phrase: Tensor,
+        words: Tensor | None = None,
+        has_sibling: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The ancestral and fraternal states of the first children of N phrases."""
-        members = self._members(ancestral, words)
-        down = [
-            d.ancestral.step(d.in_context(d.embed_phrases(phrase), w), a) for d, a, w in members
-        ]
-        along = [f * d.syntactic_connection for d, f, _ in self._members(fraternal, words)]
-        return join(down), join(along)
+        if has_sibling is None:
+            if any(decoder.promise.any() for decoder in self.decoders):
+                raise InputError("a model with the promise context needs has_sibling")
+            has_sibling = torch.zeros_like(phrase)
+        return self.below(ancestral, phrase, has_sibling, words), self.inherit(fraternal)
+
+    def below(
+        self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor, words: Tensor | None
+    ) -> Tensor:
+        """The first of those two."""
+        states = []
+        for decoder, state, context in self._members(ancestral, words):
+            label = decoder.in_context(decoder.embed_phrases(phrase), context)
+            states.append(decoder.ancestral.step(decoder.with_promise(label, has_sibling), state))
+        return join(states)
+
+    def inherit(self, fraternal: Tensor) -> Tensor:
+        """The second."""
+        return join([f * d.syntactic_connection for d, f, _ in self._members(fraternal, None)])
 
     def next_sibling(
         self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor | None = None
@@ -142,5 +160,7 @@ class Ensemble:
 
 
 def _merge(members: list[NodeFeatures]) -> NodeFeatures:
+    if len(members) == 1:
+        return members[0]
     features, attention = zip(*members)
     return NodeFeatures(join(features), torch.stack(attention).mean(dim=0))

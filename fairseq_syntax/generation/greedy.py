@@ -82,7 +82,8 @@ def _choose(
     for of_leaves in (False, True):
         if len(rows := where(is_leaf == of_leaves)):
             log_probs = ensemble.labels(features[rows], has_sibling[rows], of_leaves)
-            given = constraints.given_labels(take(progress, rows), step[rows], of_leaves)
+            given = constraints.given_labels(progress, step, of_leaves)
+            given = None if given is None else given[rows]
             log_probs = constraints.restrict(log_probs, has_sibling[rows], given, of_leaves)
             label[rows] = pick(log_probs)
             log_prob[rows] += log_probs.gather(1, label[rows].unsqueeze(1)).squeeze(1)

@@ -11,6 +11,7 @@ from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.plan import FREE, make_plan
 from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
+from fairseq_syntax.generation.states import Recurrences
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.trace import START, Nodes, Trace
 from fairseq_syntax.modules.tree_decoder import NodeFeatures
@@ -33,8 +34,8 @@ class Slots(NamedTuple):
     """One row for each slot: hypothesis after hypothesis, from left to right."""
 
     depth: Tensor
-    ancestral: Tensor
-    fraternal: Tensor
+    ancestral: Tensor  # the recipe of its state in the Recurrences
+    fraternal: Tensor  # likewise
     step: Tensor  # its row in the Plan
 
 
@@ -105,6 +106,7 @@ class Grower:
         self.keep_attention = keep_attention
         self.trace = Trace()
         self.memories, ancestral, self.prefixes = ensemble.start(net_input, eos)
+        self.recurrences = Recurrences(ensemble, self.prefixes, ancestral)
         steering = steering or [Steering()] * len(ancestral)
         self.plan, first_steps = make_plan(steering, ancestral.device)
         sentence = torch.arange(len(ancestral), device=ancestral.device)
@@ -113,13 +115,18 @@ class Grower:
         words = self.prefixes.empty
         self.roots = Hypotheses(
             Progress(sentence, zero.float(), zero, zero + 1, committed, free, words, zero + START),
-            Slots(zero + 1, ancestral, torch.zeros_like(ancestral), first_steps),
+            Slots(zero + 1, *self.recurrences.roots, first_steps),
         )
 
     def look(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
-        slots, progress = take(hypotheses.slots, at), hypotheses.progress
-        words, sentence = self.prefixes.outputs(progress.words[owner]), progress.sentence[owner]
-        return self.ensemble.look(slots.ancestral, slots.fraternal, words, sentence, self.memories)
+        slots, progress = hypotheses.slots, hypotheses.progress
+        return self.ensemble.look(
+            self.recurrences.ancestral.read(slots.ancestral[at]),
+            self.recurrences.fraternal.read(slots.fraternal[at]),
+            self.prefixes.outputs(progress.words[owner]),
+            progress.sentence[owner],
+            self.memories,
+        )
 
     def fill(
         self, hypotheses: Hypotheses, at: Tensor, owner: Tensor, seen: NodeFeatures, new: Choices
@@ -165,7 +172,7 @@ class Grower:
 
     def _replace_slots(self, old: Slots, at: Tensor, new: Choices, words: Tensor) -> Slots:
         """Put in each filled slot's place its first child's, then its sibling's."""
-        is_phrase, context = ~new.is_leaf, self.prefixes.outputs
+        is_phrase = ~new.is_leaf
         copies = torch.ones_like(old.depth).index_copy(0, at, is_phrase.long() + new.has_sibling)
         slots = take(old, torch.repeat_interleave(copies))
         place = (copies.cumsum(dim=0) - copies)[at]
@@ -173,17 +180,14 @@ class Grower:
             rows = place[parents]
             slots.depth[rows] += 1
             slots.step[rows] = self.plan.child[slots.step[rows]]
-            states = slots.ancestral[rows], slots.fraternal[rows]
-            slots.ancestral[rows], slots.fraternal[rows] = self.ensemble.first_child(
-                *states, new.label[parents], context(words[parents])
+            recipes = slots.ancestral[rows], slots.fraternal[rows]
+            slots.ancestral[rows], slots.fraternal[rows] = self.recurrences.first_child(
+                *recipes, new.label[parents], new.has_sibling[parents], words[parents]
             )
         if len(elders := where(new.has_sibling)):
             rows = (place + is_phrase)[elders]
             slots.step[rows] = self.plan.sibling[slots.step[rows]]
-            slots.fraternal[rows] = self.ensemble.next_sibling(
-                slots.fraternal[rows],
-                new.label[elders],
-                new.is_leaf[elders],
-                context(words[elders]),
+            slots.fraternal[rows] = self.recurrences.next_sibling(
+                slots.fraternal[rows], new.label[elders], new.is_leaf[elders], words[elders]
             )
         return slots

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.rows import join
+from fairseq_syntax.generation.rows import Store, join
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
@@ -35,7 +35,7 @@ class Prefixes:
         ]
         self._words = decoders[0].embed_words.num_embeddings
         self._like = states = encoder_outs[0]["encoder_out"][0]
-        self._states = [states.new_zeros(1, context.state_dim) for _, context, _ in self._members]
+        self._states = [Store(states.new_zeros(1, c.state_dim)) for _, c, _ in self._members]
         sentence = torch.arange(states.size(1), device=states.device)
         self._links = _Links(*sentence.new_zeros(3, 1))
         zero = torch.zeros_like(sentence)
@@ -44,7 +44,7 @@ class Prefixes:
     def outputs(self, rows: Tensor) -> Tensor:
         """The members' outputs, side by side: [N, their widths]."""
         members = zip(self._members, self._states)
-        parts = [states[:, : c.output_dim].index_select(0, rows) for (_, c, _), states in members]
+        parts = [states.take(rows, c.output_dim) for (_, c, _), states in members]
         return join(parts) if parts else self._like.new_empty(len(rows), 0)
 
     def extend(self, rows: Tensor, words: Tensor) -> Tensor:
@@ -60,15 +60,10 @@ class Prefixes:
         if any(context.reads_all_earlier for _, context, _ in self._members):
             for _ in range(1, int(new.length.max())):
                 earlier.append(self._links.parent[earlier[-1]])
-        for index, (embed, context, source) in enumerate(self._members):
-            states = self._states[index]
+        for (embed, context, source), states in zip(self._members, self._states):
             rows = torch.stack(earlier if context.reads_all_earlier else earlier[:1], dim=1)
-            before = states.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-            after = context.read(Prefix(new.sentence, new.length, embed(words), before), source)
-            if end > len(states):  # Doubling keeps the cost of copying linear.
-                states = self._states[index] = torch.cat(
-                    [states, states.new_empty(end, len(after[0]))]
-                )
-            states[start:end] = after
+            before = states.take(rows.flatten()).unflatten(0, rows.shape)
+            prefix = Prefix(new.sentence, new.length, embed(words), before)
+            states.append(context.read(prefix, source))
         self._links = _Links(*map(torch.cat, zip(self._links, new)))
         return torch.arange(start, end, device=words.device)

@@ -9,6 +9,27 @@ from torch import Tensor
 Table = TypeVar("Table", bound=tuple[Tensor, ...])
 
 
+class Store:
+    """A tensor [N, ·] that grows. Doubling its room keeps the cost of copying linear."""
+
+    def __init__(self, first: Tensor) -> None:
+        self._room, self._size = first, len(first)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def append(self, rows: Tensor) -> None:
+        start, self._size = self._size, self._size + len(rows)
+        if self._size > len(self._room):
+            kept, self._room = self._room[:start], rows.new_empty(2 * self._size, rows.size(1))
+            self._room[:start] = kept
+        self._room[start : self._size] = rows
+
+    def take(self, rows: Tensor, width: int | None = None) -> Tensor:
+        """These rows, or their first `width` columns."""
+        return self._room[:, :width].index_select(0, rows)
+
+
 def take(table: Table, rows: Tensor) -> Table:
     """The rows with these indices."""
     make: Any = type(table)

@@ -6,9 +6,9 @@ import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from fairseq_syntax.modules.dropout import Dropout, dropout
 from fairseq_syntax.modules.tree_decoder import EncoderOut
 
 
@@ -32,7 +32,7 @@ class BiLSTMEncoder(FairseqEncoder):
             dropout=dropout * (layers > 1),
             bidirectional=True,
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.output_dim = 2 * hidden_dim
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor) -> EncoderOut:
@@ -69,6 +69,6 @@ class BiLSTMEncoder(FairseqEncoder):
 
         weights = self.lstm.all_weights
         for layer, (forth, back) in enumerate(zip(weights[::2], weights[1::2])):
-            inputs = F.dropout(inputs, self.lstm.dropout, self.training and layer > 0)
+            inputs = dropout(inputs, self.lstm.dropout, self.training and layer > 0)
             inputs = torch.cat([run(inputs, forth), reverse(run(reverse(inputs), back))], dim=2)
         return inputs * is_token.unsqueeze(2)

@@ -26,6 +26,7 @@ class Seq2DRNNConfig(FairseqDataclass):
     dropout: float = option(0.2, "dropout probability")
     syntactic_connection: Switch = option("off", "a first child sees its parent's elder siblings")
     word_context: Switch = option("off", "each node sees the words to its left")
+    promise_context: Switch = option("on", "each node sees which of its ancestors have a sibling")
     share_decoder_input_output_embed: bool = option(False, "tie the target and output embeddings")
     share_all_embeddings: bool = option(False, "tie the source embeddings too (joined dictionary)")
 
@@ -56,6 +57,7 @@ class Seq2DRNNModel(TreeModel):
             dropout=cfg.dropout,
             syntactic_connection=cfg.syntactic_connection == "on",
             word_context=cfg.word_context == "on",
+            promise_context=cfg.promise_context == "on",
         )
         return cls(encoder, decoder, vocabularies.fingerprints(trees=True))
 

@@ -35,8 +35,10 @@ class AdditiveAttention(nn.Module):
 
     def forward(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """The contexts [N, C] and weights [N, S] of `nodes` [N, H], each in its `sentence`."""
-        mixed = memory.keys.index_select(0, sentence).add_(self.query(nodes).unsqueeze(1)).tanh_()
-        energies = self.energy(mixed).squeeze(2).masked_fill(memory.padding[sentence], -torch.inf)
+        # tanh(x) = 2 σ(2x) - 1. The softmax ignores the constant, and σ is the quicker on a CPU.
+        mixed = memory.keys.index_select(0, sentence).add_(self.query(nodes).unsqueeze(1))
+        energies = 2 * self.energy(mixed.mul_(2).sigmoid_()).squeeze(2)
+        energies = energies.masked_fill(memory.padding[sentence], -torch.inf)
         weights = energies.float().softmax(dim=1)
         # A weighted sum of rows that copies no sentence's states for each of its nodes.
         length = memory.padding.size(1)

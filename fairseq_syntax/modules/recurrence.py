@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule
+from fairseq_syntax.modules.dropout import dropout
 
 
 class Recurrence(nn.Module):
@@ -78,4 +79,4 @@ class Recurrence(nn.Module):
         return [[getattr(self.lstm, f"{name}_l{layer}") for name in names] for layer in layers]
 
     def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
-        return F.dropout(inputs, self.lstm.dropout, self.training and between_layers)
+        return dropout(inputs, self.lstm.dropout, self.training and between_layers)

@@ -1,12 +1,13 @@
 """The doubly recurrent tree decoder of Gū, Shavarani and Sarkar (2018), with SynC."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.data.tree_batch import Schedule, TreeBatch
 from fairseq_syntax.modules.attention import AdditiveAttention, Memory
+from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.recurrence import Recurrence
 from fairseq_syntax.modules.tree_head import TreeHead
@@ -30,6 +31,7 @@ class TreeDecoder(nn.Module):
         word_context: True for a third recurrence, which reads the words to the left of the node.
             A WordContext has read the source too, so it is *residual*: its output [E] is also
             added to the node's features and to its label's embedding, and attention is narrower.
+        promise_context: the ancestral recurrence also reads whether each ancestor has a sibling.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class TreeDecoder(nn.Module):
         dropout: float,
         syntactic_connection: bool,
         word_context: bool | WordContext,
+        promise_context: bool = False,
     ) -> None:
         super().__init__()
         embed_dim = embed_words.embedding_dim
@@ -65,7 +68,17 @@ class TreeDecoder(nn.Module):
         self.attention = AdditiveAttention(hidden_dim, source_dim, attention_dim)
         self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
         self.head = head
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
+        # Added to the label of a phrase that has a sibling. It is fixed; its reader learns.
+        self.promise: Tensor
+        self.register_buffer(
+            "promise", (torch.randn if promise_context else torch.zeros)(embed_dim)
+        )
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        """A checkpoint without this vector was trained without the promise context."""
+        state.setdefault(f"{prefix}promise", torch.zeros_like(self.promise))
+        super()._load_from_state_dict(state, prefix, *args)
 
     def forward(self, trees: TreeBatch, encoder_out: EncoderOut) -> NodeFeatures:
         """The features of every node of a batch, with no loop over nodes or sentences."""
@@ -78,8 +91,10 @@ class TreeDecoder(nn.Module):
         labels = self.in_context(self.embed(trees["label"], trees["is_leaf"]), context)
 
         def run(recurrence: Recurrence, initial: Tensor, order: Schedule, out: nn.Linear) -> Tensor:
-            inputs = self.dropout(labels.index_select(0, order["providers"]))
-            states = recurrence.over_forest(inputs, initial, order)
+            inputs = labels.index_select(0, order["providers"])
+            if recurrence is self.ancestral:
+                inputs = self.with_promise(inputs, trees["has_sibling"][order["providers"]])
+            states = recurrence.over_forest(self.dropout(inputs), initial, order)
             return out(self.dropout(states)).index_select(0, order["read"])
 
         siblings = trees["connected"] if self.syntactic_connection else trees["fraternal"]
@@ -111,6 +126,10 @@ class TreeDecoder(nn.Module):
     def in_context(self, vectors: Tensor, context: Tensor | None) -> Tensor:
         """`vectors` [N, E] of nodes, plus their word context's output if that is residual."""
         return vectors + context if self.is_residual and context is not None else vectors
+
+    def with_promise(self, phrases: Tensor, has_sibling: Tensor) -> Tensor:
+        """The embeddings [N, E] of phrases, as their children read them."""
+        return phrases + has_sibling.unsqueeze(1) * self.promise
 
     def look(
         self, ancestral: Tensor, fraternal: Tensor, words: Tensor, sentence: Tensor, memory: Memory

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_syntax.modules.dropout import dropout
 from fairseq_syntax.modules.recurrence import Recurrence
 
 EncoderOut = dict[str, list[Tensor]]
@@ -48,8 +49,8 @@ class LSTMContext(Recurrence, WordContext):
         self.dropout = dropout
 
     def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Tensor:
-        states = self.over_sequence(F.dropout(words, self.dropout, self.training))
-        return F.dropout(states, self.dropout, self.training)
+        states = self.over_sequence(dropout(words, self.dropout, self.training))
+        return dropout(states, self.dropout, self.training)
 
     def read(self, prefix: Prefix, source: None) -> Tensor:
         return self.step(prefix.word, prefix.earlier[:, 0])

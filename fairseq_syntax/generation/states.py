@@ -1,0 +1,93 @@
+"""The ancestral and fraternal states of a search. Each is computed once, when it is first read.
+
+Most phrases that a beam opens are dropped before their sibling's turn, and many hypotheses reach a
+slot by the same labels. So a slot holds no state, only its *recipe*: a row of four numbers.
+"""
+
+from collections.abc import Callable
+from itertools import count
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.prefixes import Prefixes
+from fairseq_syntax.generation.rows import Store
+
+_GIVEN = -1  # In place of a label: the state is that of the recipe's first number.
+
+
+class States:
+    """One recurrence. A recipe is (the earlier state's row, label, bit, row of the Prefixes).
+
+    Args:
+        step: from the earlier states [N, ·] and the other three columns to the next states.
+    """
+
+    def __init__(self, like: Tensor, step: Callable[..., Tensor]) -> None:
+        self._store = Store(like[:0])
+        self._step = step
+        self._rows: dict[tuple[int, ...], int] = {}
+
+    def add(self, states: Tensor) -> Tensor:
+        """The recipes [N, 4] of given states."""
+        rows = range(len(self._store), len(self._store) + len(states))
+        self._store.append(states)
+        given = {(row, _GIVEN, 0, 0): row for row in rows}
+        self._rows |= given
+        return torch.tensor([*given], device=states.device)
+
+    def after(self, recipes: Tensor, label: Tensor, bit: Tensor, words: Tensor) -> Tensor:
+        """The recipes of the states that follow these."""
+        return torch.stack([self._find(recipes), label, bit, words], dim=1)
+
+    def read(self, recipes: Tensor) -> Tensor:
+        return self._store.take(self._find(recipes))
+
+    def _find(self, recipes: Tensor) -> Tensor:
+        keys = [*map(tuple, recipes.tolist())]
+        if new := [key for key in dict.fromkeys(keys) if key not in self._rows]:
+            earlier, label, bit, words = recipes.new_tensor(new).unbind(dim=1)
+            self._rows.update(zip(new, count(len(self._store))))
+            self._store.append(self._step(self._store.take(earlier), label, bit.bool(), words))
+        return recipes.new_tensor([self._rows[key] for key in keys])
+
+
+class Recurrences:
+    """Both recurrences of an ensemble. `roots` are the two recipes [B, 4] of ROOT's first child.
+
+    Args:
+        ancestral: [B, ·], that child's state.
+    """
+
+    def __init__(self, ensemble: Ensemble, prefixes: Prefixes, ancestral: Tensor) -> None:
+        self._ensemble = ensemble
+        self._reads_words = any(decoder.is_residual for decoder in ensemble.decoders)
+        self._connections = {decoder.syntactic_connection for decoder in ensemble.decoders}
+        outputs = prefixes.outputs if self._reads_words else lambda _: None
+
+        def down(states: Tensor, phrase: Tensor, has_sibling: Tensor, words: Tensor) -> Tensor:
+            return ensemble.below(states, phrase, has_sibling, outputs(words))
+
+        def along(states: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor) -> Tensor:
+            return ensemble.next_sibling(states, label, is_leaf, outputs(words))
+
+        self.ancestral, self.fraternal = States(ancestral, down), States(ancestral, along)
+        self._no_elder = self.fraternal.add(torch.zeros_like(ancestral[:1]))
+        self.roots = self.ancestral.add(ancestral), self._no_elder.expand(len(ancestral), -1)
+
+    def first_child(
+        self, ancestral: Tensor, fraternal: Tensor, phrase: Tensor, bit: Tensor, words: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The recipes of the first children of N phrases. `bit` says which have a sibling."""
+        if True not in self._connections:
+            fraternal = self._no_elder.expand_as(fraternal)
+        elif False in self._connections:
+            fraternal = self.fraternal.add(self._ensemble.inherit(self.fraternal.read(fraternal)))
+        return self.ancestral.after(ancestral, phrase, bit, words * self._reads_words), fraternal
+
+    def next_sibling(
+        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor
+    ) -> Tensor:
+        """The fraternal recipes of the right siblings of N nodes."""
+        return self.fraternal.after(fraternal, label, is_leaf, words * self._reads_words)
