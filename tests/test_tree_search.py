@@ -4,6 +4,7 @@ import random
 from argparse import Namespace
 from collections import Counter
 from dataclasses import fields
+from unittest import mock
 
 import nltk
 import pytest
@@ -135,6 +136,18 @@ def test_alone_equals_batched_and_a_self_ensemble_equals_the_model(switches, sea
     batched = outputs(decode([model], **options))
     assert [outputs(decode([model], [s], **options))[0] for s in SOURCES] == batched
     assert outputs(decode([model, model], **options)) == batched
+
+
+def test_hypotheses_that_reach_a_slot_by_the_same_labels_share_its_states():
+    model = make_model(TASK, SYNC, seed=2)
+    steps = []
+    for copies in (1, 4):
+        with mock.patch.object(
+            model.decoder.fraternal, "step", wraps=model.decoder.fraternal.step
+        ) as step:
+            decode([model], SOURCES[:1] * copies, beam=1, min_len=4)
+        steps.append(sum(len(call.args[0]) for call in step.call_args_list))
+    assert steps[0] == steps[1] >= 3
 
 
 def test_an_ensemble_of_unlike_models_averages_their_probabilities():

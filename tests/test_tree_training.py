@@ -48,7 +48,7 @@ def test_links_of_the_worked_example():
 @pytest.mark.parametrize("switches", SWITCHES)
 def test_loss_and_gradients_equal_the_reference(switches, seed):
     task = make_task()
-    model = make_model(task, switches, seed)
+    model = make_model(task, switches, seed, promise="on" if seed else "off")
     sources, trees = random_batch(task, seed)
     sample = make_sample(sources, [tree.rows() for tree in trees], left_pad=seed != 1)
     loss, _, _ = criterion(task)(model, sample)
@@ -65,6 +65,16 @@ def test_loss_and_gradients_equal_the_reference(switches, seed):
         rtol=1e-3,
         atol=2e-4,
     )
+
+
+@pytest.mark.parametrize("promise", ["on", "off"])
+def test_only_the_promise_context_shows_a_node_that_its_parent_has_a_sibling(promise):
+    task = make_task()
+    model = make_model(task, ("on", "on"), promise=promise)
+    phrase = [(1, 0, -1), (2, 5, 1)]
+    sample = make_sample([torch.tensor([4, EOS])] * 2, [phrase, [*phrase, (1, 6, 1)]])
+    alone, followed = model(sample["net_input"], sample["trees"]).features[[1, 3]]
+    assert torch.allclose(alone, followed, atol=1e-5) == (promise == "off")
 
 
 @pytest.mark.parametrize("trees", [[[Node(5, 1)]], [[]], [[], [Node(5, 1)]]])

@@ -1,21 +1,21 @@
 #!/usr/bin/env bash
 # usage: run.sh CORPUS WORK MODEL [flags for fairseq-train]
 # Trains one model on Multi30k de-en and decodes test2016. A stopped run resumes.
+# NAME=N keeps the run in WORK/N, not WORK/MODEL. SPLIT=valid decodes the validation set.
 set -euo pipefail
 [ $# -ge 3 ] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 corpus=$1 work=$2 model=$3
 shift 3
+out=$work/${NAME:-$model} split=${SPLIT:-test}
 plugin=(--user-dir "$(dirname "$0")/../../fairseq_syntax" --num-workers 0)
 task=syntax_translation
 decoding=(--beam 5 --max-len-a 1.5 --max-len-b 10)
 
-# The two recurrent models share their data and all these settings.
+# The recurrent models share their data and all these settings.
 data=$work/trees layers=(--target-trees)
 recurrent=(
     --dropout 0.2 --optimizer adam --lr 2e-3 --lr-scheduler inverse_sqrt --warmup-updates 400
     --batch-size 64 --max-epoch 6
-    --eval-bleu --eval-bleu-args '{"beam": 5, "max_len_a": 1.5, "max_len_b": 10}'
-    --eval-bleu-remove-bpe sentencepiece
 )
 # So do the Transformers, the models with a frozen BERT, and those that go on to fine-tune it.
 transformer=(
@@ -58,7 +58,7 @@ case $model in
         ;;
     sgb_seq2drnn) training=("${frozen[@]}" "${trees[@]}" --arch sgb_seq2drnn_small) ;;
     seq2drnn*) training=("${recurrent[@]}" "${trees[@]}" --arch "$model") ;;
-    lstm)
+    lstm | string_to_tree)
         task=translation
         training=(
             "${recurrent[@]}" --arch lstm --criterion label_smoothed_cross_entropy
@@ -74,20 +74,25 @@ esac
 case $model in bert* | sgb*)
     data=$work/graphs layers+=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
 esac
-case $model in *seq2drnn*) decoding+=(--tree-output "$work/$model/test.trees") ;; esac
+case $model in *seq2drnn*) decoding+=(--tree-output "$out/$split.trees") ;; esac
 
 [ -e "$data" ] || fairseq-syntax preprocess -s de -t en "${layers[@]}" --vocab-size 4000 \
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test2016" \
     --destdir "$data" --workers 2
+if [ "$model" = string_to_tree ]; then
+    [ -e "$work/brackets" ] ||
+        python "$(dirname "$0")/../string_to_tree/linearise.py" "$data" "$work/brackets"
+    data=$work/brackets decoding+=(--max-len-a 5 --max-len-b 40)
+fi
 
 fairseq-train "$data" "${plugin[@]}" --task "$task" "${training[@]}" \
     --share-decoder-input-output-embed --label-smoothing 0.1 --adam-betas '(0.9, 0.98)' \
-    --clip-norm 1 --seed 1 --save-dir "$work/$model" --no-epoch-checkpoints --log-format simple "$@"
+    --clip-norm 1 --seed 1 --save-dir "$out" --no-epoch-checkpoints --log-format simple "$@"
 
-fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$work/$model/checkpoint_last.pt" \
-    "${decoding[@]}" --batch-size 64 --post-process sentencepiece --results-path "$work/$model" \
-    --scoring sacrebleu
+fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$out/checkpoint_last.pt" \
+    "${decoding[@]}" --batch-size 64 --gen-subset "$split" --results-path "$out"
 
-# Score against the raw references, in which no character is unknown.
-grep '^D-' "$work/$model/generate-test.txt" | sort -t- -k2,2n | cut -f3 >"$work/$model/test.en"
-sacrebleu "$corpus/test2016.en" --input "$work/$model/test.en" --metrics bleu chrf --format text
+# Join the pieces, less any brackets, and score against the raw references.
+grep '^H-' "$out/generate-$split.txt" | sort -t- -k2,2n | cut -f3 |
+    sed -E 's/(^| )[()][^ ]*▁//g; s/ //g; s/▁/ /g; s/^ +//' >"$out/$split.en"
+fairseq-syntax score "$out/$split.en" --ref "$corpus/${split/test/test2016}.en"
