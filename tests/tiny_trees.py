@@ -54,7 +54,9 @@ def make_transformer(task, seed=0, **flags):
     torch.manual_seed(seed)
     sizes = {"embed_dim": 6, "ffn_embed_dim": 5, "layers": 2, "attention_heads": 2}
     sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
-    config = TreeTransformerConfig(**sizes | {"encoder_embed_dim": 4} | flags, tree_hidden_size=7)
+    config = TreeTransformerConfig(
+        **sizes | {"encoder_embed_dim": 4, "promise_context": "on"} | flags, tree_hidden_size=7
+    )
     return _randomised(TreeTransformerModel.build_model(config, task), 0.6)
 
 

@@ -36,6 +36,7 @@ class ParserConfig(FairseqDataclass):
     word_context: Switch = option(
         "on", "with --next-word off, each node sees the words to its left"
     )
+    promise_context: Switch = option("off", "each node sees which of its ancestors have a sibling")
 
 
 @dataclass
@@ -85,6 +86,7 @@ class ParserModel(TreeModel):
             dropout=cfg.dropout,
             syntactic_connection=cfg.syntactic_connection == "on",
             word_context=context,
+            promise_context=cfg.promise_context == "on",
         )
         return cls(encoder, decoder, task.vocabularies.fingerprints(trees=True, graphs=has_bert))
 

@@ -28,6 +28,7 @@ class TreeLayersConfig(FairseqDataclass):
     tree_hidden_size: int = option(256, "width of the ancestral and fraternal recurrences")
     tree_layers: int = option(1, "layers of each of those recurrences")
     syntactic_connection: Switch = option("on", "a first child sees its parent's elder siblings")
+    promise_context: Switch = option("off", "each node sees which of its ancestors have a sibling")
 
 
 @dataclass
@@ -133,6 +134,7 @@ def _build_decoder(cfg: Any, task: Any, config: TransformerConfig) -> TreeDecode
         dropout=cfg.dropout,
         syntactic_connection=cfg.syntactic_connection == "on",
         word_context=TransformerContext(config, vocabulary.words.pad()),
+        promise_context=cfg.promise_context == "on",
     )
 
 

@@ -1,0 +1,103 @@
+"""Print docs/reference.md: every command and flag, from the code that defines them."""
+
+import argparse
+import pkgutil
+from collections.abc import Iterable, Iterator
+from dataclasses import Field, fields
+from importlib import import_module
+
+from fairseq.criterions import CRITERION_DATACLASS_REGISTRY
+from fairseq.models import MODEL_DATACLASS_REGISTRY
+from fairseq.optim.adam import FairseqAdamConfig
+from fairseq.tasks import TASK_DATACLASS_REGISTRY as TASKS
+
+import fairseq_syntax.cli
+from fairseq_syntax.errors import flag_name
+from fairseq_syntax.optim import GroupedAdamConfig
+
+INTRODUCTION = """\
+# Commands and flags
+
+This page is the output of `python scripts/reference.py`. It lists what we add; fairseq's own flags
+keep their meaning, and [Decoding](decoding.md) says which of them tree models take. In a Hydra
+config, `--topology-weight` is `topology_weight`.
+"""
+FAMILIES = (
+    ("seq2drnn", "seq2drnn_sync"),
+    ("seq2drnn_transformer",),
+    ("bert_transformer", "sgbc", "sgbd"),
+    ("sgb_seq2drnn",),
+    ("seq2drnn_parser", "bert_parser"),
+)
+
+
+def table(title: str, headers: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [headers, ["---"] * len(headers), *rows]
+    cells = ([cell.replace("|", "\\|").replace("<", "\\<") for cell in line] for line in lines)
+    return f"{title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+
+
+def commands() -> Iterator[str]:
+    for found in pkgutil.iter_modules(fairseq_syntax.cli.__path__):
+        module = import_module(f"fairseq_syntax.cli.{found.name}")
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(parser := argparse.ArgumentParser(add_help=False))
+            title = f"### `fairseq-syntax {found.name}`\n\n{module.__doc__}"
+            rows = [*map(describe_argument, parser._actions)]
+            yield table(title, ["Argument", "Meaning"], rows) if rows else f"{title}\n"
+
+
+def describe_argument(action: argparse.Action) -> list[str]:
+    value = action.metavar or ("|".join(action.choices) if action.choices else action.dest.upper())
+    value = {0: "", "+": f"{value}...", "*": f"[{value}...]", "?": f"[{value}]"}.get(
+        action.nargs, value
+    )
+    usage = f"{', '.join(action.option_strings)} {value}".strip()
+    is_required = action.required and action.option_strings
+    return [f"`{usage}`", (action.help or "") % vars(action) + " (required)" * bool(is_required)]
+
+
+def flags(title: str, configs: dict[str, type], base: type | None = None) -> str:
+    """One column of defaults for each config, of the fields that `base` lacks."""
+    inherited = {"_name", *(field.name for field in fields(base))} if base else {"_name"}
+    columns = [{field.name: field for field in fields(config)} for config in configs.values()]
+    every = {name: field for column in columns for name, field in column.items()}
+    rows = (
+        [describe_flag(field), field.metadata["help"], *(default(c.get(name)) for c in columns)]
+        for name, field in every.items()
+        if name not in inherited and "help" in field.metadata
+    )
+    return table(f"### {title}", ["Flag", "Meaning", *configs], rows)
+
+
+def describe_flag(field: Field) -> str:
+    choices = "|".join(getattr(field.type, "__members__", ()))
+    return f"`{flag_name(field.name)}{choices and ' '}{choices}`"
+
+
+def default(field: Field | None) -> str:
+    if not field:
+        return "–"
+    return "" if field.default in (None, "") or field.default is False else f"`{field.default}`"
+
+
+def sections() -> Iterator[str]:
+    yield INTRODUCTION
+    yield "## Flags of fairseq's commands\n"
+    base = TASKS["translation"]
+    for task in ("syntax_translation", "constituency_parsing"):
+        yield flags(f"`--task {task}`", {"Default": TASKS[task]}, base)
+        base = TASKS[task]
+    criterion = "tree_cross_entropy"
+    yield flags(f"`--criterion {criterion}`", {"Default": CRITERION_DATACLASS_REGISTRY[criterion]})
+    yield flags("`--optimizer grouped_adam`", {"Default": GroupedAdamConfig}, FairseqAdamConfig)
+    for family in FAMILIES:
+        names = [f"{name}{size}" for name in family for size in ("", "_small")]
+        presets = {f"`{name}`": MODEL_DATACLASS_REGISTRY[name] for name in names}
+        yield flags(", ".join(f"`--arch {name}`" for name in family), presets)
+    yield "## Our commands\n"
+    yield from commands()
+
+
+if __name__ == "__main__":
+    print(*sections(), sep="\n", end="")
