@@ -170,6 +170,21 @@ def test_incremental_decoding_equals_the_full_pass_through_a_reordering(graph_da
     assert attention.transpose(1, 2)[is_pad].eq(0).all()
 
 
+def test_bert_fetches_no_kernels_from_the_hub(graph_data):
+    assert not make(graph_data, "sgbc_small")[1].encoder.bert.model.use_kernels
+
+
+def test_a_reordered_output_can_be_changed_as_a_dict(graph_data, graphs):
+    task, model = make(graph_data, "sgbc_small")
+    plain = model.encoder(**batch(task, graphs[:3])[0])
+    encoded = model.encoder.reorder_encoder_out(plain, torch.tensor([2, 0]))
+    encoded["mine"] = [torch.tensor([7, 8])]
+    del encoded["anchors"]
+    encoded = model.encoder.reorder_encoder_out(encoded, torch.tensor([1])) | {}
+    assert encoded["mine"][0].tolist() == [8] and "anchors" in plain.keys() - encoded.keys()
+    assert torch.equal(encoded["src_tokens"][0], plain["src_tokens"][0][:1])
+
+
 @pytest.mark.parametrize("arch", ARCHS)
 def test_beams_that_share_their_source_equal_the_full_pass(graph_data, graphs, arch):
     task, model = make(graph_data, arch)

@@ -47,6 +47,7 @@ class QualityModel:
             raise InputError(f"{name} is no quality model: it has {outputs} outputs, not one")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{name} has no tokeniser files; save them beside the weights")
+        model.use_kernels = False  # Or on a GPU, transformers 5 would fetch code from the hub.
         self.model = model.float().to(choose_device(cpu))
         positions = getattr(model.config, "max_position_embeddings", 514)  # RoBERTa reserves two.
         self.max_length = min(self.tokenizer.model_max_length, positions - 2)

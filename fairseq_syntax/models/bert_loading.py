@@ -66,6 +66,7 @@ def build_bert(config_json: str, weights: str | None, layers: int, frozen: bool)
             transformers.logging.set_verbosity(verbosity)
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise InputError(f"{weights} is not the data's BERT: it has no {missing[0]}")
+    model.use_kernels = False  # Or on a GPU, transformers 5 would fetch code from the hub.
     model.pooler = None  # It would get no gradient, which stops distributed training.
     return Bert(model.float(), config.hidden_size, frozen)
 
