@@ -46,7 +46,8 @@ def test_links_of_the_worked_example():
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("switches", SWITCHES)
-def test_loss_and_gradients_equal_the_reference(switches, seed):
+def test_loss_and_gradients_equal_the_reference(switches, seed, monkeypatch):
+    monkeypatch.setattr("fairseq_syntax.modules.attention._CPU_BLOCK", [1, 200, 10**6][seed])
     task = make_task()
     model = make_model(task, switches, seed, promise="on" if seed else "off")
     sources, trees = random_batch(task, seed)

@@ -1,6 +1,7 @@
 """The record of every node that the search has decided, from which finished trees are read."""
 
 from collections import deque
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -47,17 +48,17 @@ class Trace:
         nodes = Nodes(*(column.cpu() for column in concat(self._nodes)))
         previous = torch.cat(self._previous).tolist()
         is_leaf, has_sibling = nodes.is_leaf.tolist(), nodes.has_sibling.tolist()
-        trees = []
+        paths = []
         for place in ends:
             path = []
             while place != START:
                 path.append(place)
                 place = previous[place]
             path.reverse()
-            if parallel:
-                path = _written_order(path, is_leaf, has_sibling)
-            trees.append(take(nodes, torch.tensor(path)))
-        return trees
+            paths.append(_written_order(path, is_leaf, has_sibling) if parallel else path)
+        nodes = take(nodes, torch.tensor([*chain(*paths)], dtype=torch.long))
+        sizes = [*map(len, paths)]
+        return [Nodes(*columns) for columns in zip(*(column.split(sizes) for column in nodes))]
 
 
 def _written_order(path: list[int], is_leaf: list[bool], has_sibling: list[bool]) -> list[int]:

@@ -1,10 +1,13 @@
 """Additive attention from a flat list of nodes to their sentences."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+_CPU_BLOCK, _GPU_BLOCK = 2**18, 2**26  # In numbers.
 
 
 class Memory(NamedTuple):
@@ -31,13 +34,12 @@ class AdditiveAttention(nn.Module):
 
     def remember(self, states: Tensor, padding: Tensor) -> Memory:
         """Prepare encoder states [B, S, C], with `padding` [B, S] True at padding."""
-        return Memory(self.key(states), states.contiguous(), padding)
+        return Memory(self.key(states).contiguous(), states.contiguous(), padding)
 
     def forward(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """The contexts [N, C] and weights [N, S] of `nodes` [N, H], each in its `sentence`."""
-        # tanh(x) = 2 σ(2x) - 1. The softmax ignores the constant, and σ is the quicker on a CPU.
-        mixed = memory.keys.index_select(0, sentence).add_(self.query(nodes).unsqueeze(1))
-        energies = 2 * self.energy(mixed.mul_(2).sigmoid_()).squeeze(2)
+        queries, keys = self.query(nodes), memory.keys
+        energies = _Energies.apply(queries, keys, sentence, self.energy.weight[0].to(keys))
         energies = energies.masked_fill(memory.padding[sentence], -torch.inf)
         weights = energies.float().softmax(dim=1)
         # A weighted sum of rows that copies no sentence's states for each of its nodes.
@@ -46,3 +48,37 @@ class AdditiveAttention(nn.Module):
         values = memory.values.flatten(0, 1)
         contexts = F.embedding_bag(rows, values, mode="sum", per_sample_weights=weights.to(values))
         return contexts, weights
+
+
+class _Energies(torch.autograd.Function):
+    """[N, S]: V tanh(query + key), plus a constant that the softmax ignores.
+
+    All [N, S, H] sums at once would be the model's largest tensor by far. So they are made a block
+    of nodes at a time, and made again for the gradient. tanh(x) is 2 σ(2x) - 1, and σ is quicker.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, sentence: Tensor, v: Tensor) -> Tensor:
+        ctx.save_for_backward(queries, keys, sentence, v)
+        return 2 * torch.cat([block @ v for _, block in _sigmoids(queries, keys, sentence)])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
+        queries, keys, sentence, v = ctx.saved_tensors
+        of_queries, of_keys = torch.empty_like(queries), keys.new_zeros(keys.shape)
+        of_v = torch.zeros_like(v, dtype=torch.promote_types(v.dtype, torch.float))
+        for nodes, block in _sigmoids(queries, keys, sentence):
+            of_v += gradient[nodes].flatten() @ block.flatten(0, 1)
+            slopes = block.addcmul_(block, block, value=-1).mul_(gradient[nodes, :, None])
+            of_queries[nodes] = slopes.sum(dim=1)
+            of_keys.index_add_(0, sentence[nodes], slopes)
+        return of_queries * (4 * v), of_keys * (4 * v), None, 2 * of_v
+
+
+def _sigmoids(queries: Tensor, keys: Tensor, sentence: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Blocks of nodes, each with σ(2 query + 2 key). On a CPU, a block fits in the cache."""
+    size = max((_CPU_BLOCK if keys.device.type == "cpu" else _GPU_BLOCK) // keys[0].numel(), 1)
+    for start in range(0, max(len(queries), 1), size):
+        nodes = slice(start, start + size)
+        block = keys.index_select(0, sentence[nodes]).add_(queries[nodes, None])
+        yield nodes, block.mul_(2).sigmoid_()
