@@ -18,7 +18,7 @@ done
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test"
 
 fairseq-train "${plugin[@]}" --arch seq2drnn_sync --criterion tree_cross_entropy \
-    --optimizer adam --lr 1e-3 --clip-norm 1 --batch-size 64 --patience 3 \
+    --promise-context off --optimizer adam --lr 1e-3 --clip-norm 1 --batch-size 64 --patience 3 \
     --save-dir "$work" --no-epoch-checkpoints "$@"
 
 fairseq-generate "${plugin[@]}" --path "$work/checkpoint_best.pt" --beam 1 --results-path "$work" \

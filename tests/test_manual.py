@@ -4,7 +4,7 @@ import re
 import runpy
 
 import pytest
-from commands import REPOSITORY
+from commands import REPOSITORY, TRAINING, spawn
 from fairseq.models import MODEL_REGISTRY
 
 from fairseq_syntax.models.syntax_model import SyntaxModel
@@ -32,3 +32,14 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_example_of_a_new_encoder_trains_from_its_own_user_dir(tree_data, tmp_path):
+    page = (REPOSITORY / "docs/architecture.md").read_text("utf-8")
+    (tmp_path / "my_models").mkdir()
+    (tmp_path / "my_models/__init__.py").write_text(re.findall("```python(.*?)```", page, re.S)[0])
+    flags = "--user-dir my_models --arch bag_seq2drnn --task syntax_translation"
+    brief = "--criterion tree_cross_entropy --max-update 1"
+    done = spawn("fairseq-train", tree_data, flags, brief, TRAINING, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "BagEncoder" in done.stdout + done.stderr

@@ -27,7 +27,7 @@ esac
     --trainpref "$treebank/train" --validpref "$treebank/dev" --testpref "$treebank/test" \
     --vocab-size 1500 --nwordstgt 2000 --bert google-bert/bert-base-cased
 
-fairseq-train "${plugin[@]}" --criterion tree_cross_entropy --tag-weight 1 \
+fairseq-train "${plugin[@]}" --criterion tree_cross_entropy --tag-weight 1 --topology-weight 1 \
     --optimizer adam --adam-betas '(0.9, 0.98)' --lr 4e-3 --clip-norm 1 --batch-size 32 \
     --lr-scheduler polynomial_decay --warmup-updates 100 --total-num-update 2320 --max-epoch 20 \
     --best-checkpoint-metric f1 --maximize-best-checkpoint-metric \

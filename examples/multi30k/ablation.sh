@@ -8,7 +8,7 @@ corpus=$1 work=$2 more=("${@:3}")
 run() {
     NAME=ablation/$1 SPLIT=valid "$(dirname "$0")/run.sh" "$corpus" "$work" seq2drnn_sync_small \
         --dropout 0.1 --lr 6e-3 --lr-scheduler polynomial_decay --warmup-updates 100 \
-        --total-num-update 908 --max-epoch 2 "${@:2}" "${more[@]}"
+        --total-num-update 908 --max-epoch 2 --topology-weight 1 "${@:2}" "${more[@]}"
 }
 
 run all

@@ -34,7 +34,7 @@ tuned=(
     --lr 3e-4 --lr-scheduler polynomial_decay --warmup-updates 40 --total-num-update 300
     --max-update 300 --criterion label_smoothed_cross_entropy
 )
-trees=(--criterion tree_cross_entropy)
+trees=(--criterion tree_cross_entropy --topology-weight 1)
 case $model in
     transformer)
         task=translation
@@ -57,7 +57,7 @@ case $model in
         )
         ;;
     sgb_seq2drnn) training=("${frozen[@]}" "${trees[@]}" --arch sgb_seq2drnn_small) ;;
-    seq2drnn*) training=("${recurrent[@]}" "${trees[@]}" --arch "$model") ;;
+    seq2drnn*) training=("${recurrent[@]}" --criterion tree_cross_entropy --arch "$model") ;;
     lstm | string_to_tree)
         task=translation
         training=(

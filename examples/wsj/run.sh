@@ -19,7 +19,7 @@ if [ ! -e "$work/data" ]; then
 fi
 
 fairseq-train "${plugin[@]}" --arch seq2drnn_parser --next-word off --criterion tree_cross_entropy \
-    --optimizer adam --lr 1e-3 --clip-norm 1 --batch-size 64 --patience 5 \
+    --topology-weight 1 --optimizer adam --lr 1e-3 --clip-norm 1 --batch-size 64 --patience 5 \
     --best-checkpoint-metric f1 --maximize-best-checkpoint-metric \
     --save-dir "$work" --no-epoch-checkpoints "$@"
 

@@ -23,7 +23,7 @@ NAME = "tree_cross_entropy"
 @dataclass
 class TreeCrossEntropyConfig(FairseqDataclass):
     label_smoothing: float = option(0.0, "epsilon for smoothing the word and phrase labels")
-    topology_weight: float = option(1.0, "weight of the leaf and sibling losses (the paper's α)")
+    topology_weight: float = option(0.3, "weight of the leaf and sibling losses (the paper's α)")
     tag_weight: float = option(0.2, "weight of the loss of the part-of-speech tags")
     sentence_avg: bool = II("optimization.sentence_avg")
 

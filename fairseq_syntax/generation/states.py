@@ -45,7 +45,7 @@ class States:
         return self._store.take(self._find(recipes))
 
     def _find(self, recipes: Tensor) -> Tensor:
-        keys = [*map(tuple, recipes.tolist())]
+        keys = [*zip(*recipes.t().tolist())]
         if new := [key for key in dict.fromkeys(keys) if key not in self._rows]:
             earlier, label, bit, words = recipes.new_tensor(new).unbind(dim=1)
             self._rows.update(zip(new, count(len(self._store))))

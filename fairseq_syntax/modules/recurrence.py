@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule
 from fairseq_syntax.modules.dropout import dropout
+from fairseq_syntax.modules.linear import linear
 
 
 class Recurrence(nn.Module):
@@ -31,9 +32,9 @@ class Recurrence(nn.Module):
         """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
         parts: list[Tensor] = []
         for (hidden, cell), weights in zip(self._by_layer(state), self._weights()):
-            hidden, cell = torch.lstm_cell(
-                self._drop(inputs, bool(parts)), (hidden, cell), *weights
-            )
+            input_weight, hidden_weight, input_bias, hidden_bias = weights
+            gates = linear(self._drop(inputs, bool(parts)), input_weight, input_bias)
+            hidden, cell = _lstm_cell(gates + linear(hidden, hidden_weight, hidden_bias), cell)
             parts[:0] = hidden, cell
             inputs = hidden
         return torch.cat(parts, dim=1)
@@ -57,10 +58,7 @@ class Recurrence(nn.Module):
             outputs = [hidden]
             for gates, rows in zip(from_inputs.split(sizes), previous):
                 gates = gates + F.linear(hidden.index_select(0, rows), hidden_weight, hidden_bias)
-                write, keep, candidate, show = gates.chunk(4, dim=1)
-                cell = keep.sigmoid() * cell.index_select(0, rows)
-                cell = cell + write.sigmoid() * candidate.tanh()
-                hidden = show.sigmoid() * cell.tanh()
+                hidden, cell = _lstm_cell(gates, cell.index_select(0, rows))
                 outputs.append(hidden)
             if not sizes:
                 # No node provides a state, but distributed training wants every weight used.
@@ -70,7 +68,7 @@ class Recurrence(nn.Module):
         return states
 
     def _by_layer(self, state: Tensor) -> list[tuple[Tensor, Tensor]]:
-        parts = state.split(self.hidden_dim, dim=1)
+        parts = state.chunk(2 * self.lstm.num_layers, dim=1)
         return list(zip(parts[::2], parts[1::2]))[::-1]
 
     def _weights(self) -> list[list[Tensor]]:
@@ -80,3 +78,10 @@ class Recurrence(nn.Module):
 
     def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
         return dropout(inputs, self.lstm.dropout, self.training and between_layers)
+
+
+def _lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The next hidden vector and cell [N, H], from the gates' sums [N, 4H]."""
+    write, keep, candidate, show = gates.chunk(4, dim=1)
+    cell = torch.addcmul(keep.sigmoid() * cell, write.sigmoid(), candidate.tanh())
+    return show.sigmoid() * cell.tanh(), cell

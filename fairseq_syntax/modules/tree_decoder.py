@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule, TreeBatch
 from fairseq_syntax.modules.attention import AdditiveAttention, Memory
@@ -116,7 +117,10 @@ class TreeDecoder(nn.Module):
         mean = torch.bmm(shares.unsqueeze(1).to(states), states).squeeze(1)
         root = self.embed_root.expand(len(states), -1)
         below_root = self.ancestral.step(root, self.bridge(mean).tanh())
-        return self.attention.remember(states, padding), below_root
+        # `join` is linear, so the source's share is taken for each token and not for each node.
+        values = F.linear(states, self.join.weight[:, -states.size(2) :], self.join.bias)
+        memory = self.attention.remember(states, padding)
+        return memory._replace(values=values.contiguous()), below_root
 
     def embed(self, label: Tensor, is_leaf: Tensor) -> Tensor:
         """[N, E] for word ids where `is_leaf`, and phrase ids elsewhere."""
@@ -146,5 +150,6 @@ class TreeDecoder(nn.Module):
         self, nodes: Tensor, context: Tensor | None, sentence: Tensor, memory: Memory
     ) -> NodeFeatures:
         attended, weights = self.attention(nodes, sentence, memory)
-        features = self.dropout(self.join(torch.cat([nodes, attended], dim=1)).tanh())
+        joined = attended + F.linear(nodes, self.join.weight[:, : nodes.size(1)])
+        features = self.dropout(joined.tanh())
         return NodeFeatures(self.in_context(features, context), weights)

@@ -2,7 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from fairseq_syntax.modules.linear import linear
 
 
 class LabelLayer(nn.Linear):
@@ -14,7 +15,7 @@ class LabelLayer(nn.Linear):
 
     def logits(self, features: Tensor, has_sibling: Tensor) -> Tensor:
         """[N, E] and [N] to [N, labels]."""
-        logits = F.linear(features, self.weight, self.bias)
+        logits = linear(features, self.weight, self.bias).contiguous()
         return logits.addr_(has_sibling.to(logits), self.sibling_bias.to(logits))
 
 
