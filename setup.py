@@ -37,6 +37,7 @@ setup(
         "regex",
         "sacrebleu>=2",
         "sacremoses",
+        "safetensors",
         "scipy",
         "sentencepiece>=0.2",
         "tabulate[widechars]",

@@ -5,7 +5,7 @@ import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import numpy as np
 from fairseq import utils
@@ -172,7 +172,9 @@ class Translator(nn.Module):
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""
         tables = (getattr(model.encoder, "embed_positions", None) for model in self.models)
-        ends = (table.max_positions for table in tables if isinstance(table, nn.Embedding))
+        ends = (
+            cast(int, table.max_positions) for table in tables if isinstance(table, nn.Embedding)
+        )
         return min([MAX_TOKENS, *ends])
 
     def _batches(self, dataset: Any, indices: np.ndarray) -> Iterator[dict[str, Any]]:

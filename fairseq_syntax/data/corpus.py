@@ -68,7 +68,9 @@ class Corpus:
         if graphs:
             texts = (record.text for record in split_graphs(graphs))
             counts.insert(bool(source), _Count.of(graphs, "parses", texts))
-        tree_count = trees and _Count.of(trees, "trees", (t.text for t in split_trees(trees)))
+        tree_count = None
+        if trees:
+            tree_count = _Count.of(trees, "trees", (t.text for t in split_trees(trees)))
         size, blanks_count = _shared_size(counts, tree_count)
         return cls(source, target, trees, graphs, settings.target_lang, size, blanks_count)
 

@@ -34,7 +34,7 @@ class States:
         rows = range(len(self._store), len(self._store) + len(states))
         self._store.append(states)
         given = {(row, _GIVEN, 0, 0): row for row in rows}
-        self._rows |= given
+        self._rows.update(given.items())
         return torch.tensor([*given], device=states.device)
 
     def after(self, recipes: Tensor, label: Tensor, bit: Tensor, words: Tensor) -> Tensor:
