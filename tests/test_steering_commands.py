@@ -76,13 +76,14 @@ def test_a_finished_translation_gets_its_best_tree_and_score(
     corpus, tree_data, tree_checkpoint, model, tmp_path
 ):
     references = corpus / "test.en"
-    output = generate(tree_data, tree_checkpoint, "--translations", references)
+    output = generate(tree_data, tree_checkpoint, "--beam 30 --translations", references)
     assert column(output, "D") == lines(references)
     scores = [float(score) for score in column(output, "D", 1)]
     gold = column(generate(tree_data, tree_checkpoint, "--score-reference"), "D", 1)
-    assert sum(score > float(other) - 1e-3 for score, other in zip(scores, gold)) >= 10
+    assert sum(score > float(other) - 1e-3 for score, other in zip(scores, gold)) >= 11
 
-    records = map(json.loads, translate(model, corpus, "--format json --translations", references))
+    flags = "--beam 30 --format json --translations"
+    records = map(json.loads, translate(model, corpus, flags, references))
     assert [record["score"] for record in records] == pytest.approx(scores, abs=1e-3)
     result = fairseq_syntax.load(model).translate("Ein Hund.", translation="A ☃ <b>dog</b>.")
     assert result.text == "A ☃ <b>dog</b>." and "".join(result.tree.words) == "A☃<b>dog</b>."
