@@ -58,6 +58,7 @@ case $model in
         ;;
     sgb_seq2drnn) training=("${frozen[@]}" "${trees[@]}" --arch sgb_seq2drnn_small) ;;
     seq2drnn*) training=("${recurrent[@]}" --criterion tree_cross_entropy --arch "$model") ;;
+    paper) training=("${recurrent[@]}" "${trees[@]}" --arch seq2drnn_sync --promise-context off) ;;
     lstm | string_to_tree)
         task=translation
         training=(
@@ -74,7 +75,7 @@ esac
 case $model in bert* | sgb*)
     data=$work/graphs layers+=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
 esac
-case $model in *seq2drnn*) decoding+=(--tree-output "$out/$split.trees") ;; esac
+case $model in *seq2drnn* | paper) decoding+=(--tree-output "$out/$split.trees") ;; esac
 
 [ -e "$data" ] || fairseq-syntax preprocess -s de -t en "${layers[@]}" --vocab-size 4000 \
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test2016" \
