@@ -142,9 +142,8 @@ def test_hypotheses_that_reach_a_slot_by_the_same_labels_share_its_states():
     model = make_model(TASK, SYNC, seed=2)
     steps = []
     for copies in (1, 4):
-        with mock.patch.object(
-            model.decoder.fraternal, "step", wraps=model.decoder.fraternal.step
-        ) as step:
+        fraternal = model.decoder.fraternal
+        with mock.patch.object(fraternal, "advance", wraps=fraternal.advance) as step:
             decode([model], SOURCES[:1] * copies, beam=1, min_len=4)
         steps.append(sum(len(call.args[0]) for call in step.call_args_list))
     assert steps[0] == steps[1] >= 3

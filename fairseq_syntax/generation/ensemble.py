@@ -12,9 +12,10 @@ from torch.nn import functional as F
 from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.prefixes import Prefixes
-from fairseq_syntax.generation.rows import join
+from fairseq_syntax.generation.rows import join, split
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.attention import Memory
+from fairseq_syntax.modules.input_tables import InputTables, input_tables
 from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.word_context import LSTMContext
 
@@ -33,6 +34,7 @@ class Ensemble:
         self._word_dims = [d.words.output_dim if d.words else 0 for d in self.decoders]
         self._word_state_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
         self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
+        self._tables: list[InputTables | None] = [None] * len(models)
 
     @property
     def reads_words(self) -> bool:
@@ -50,7 +52,7 @@ class Ensemble:
 
     def after_word(self, words: Tensor, word: Tensor) -> Tensor:
         """Such word states after one more leaf. Only an LSTM's need no earlier ones."""
-        states = list(words.split(self._word_state_dims, dim=1))
+        states = list(split(words, self._word_state_dims))
         for index, decoder in enumerate(self.decoders):
             if isinstance(decoder.words, LSTMContext):
                 states[index] = decoder.words.step(decoder.embed_words(word), states[index])
@@ -64,7 +66,8 @@ class Ensemble:
         """Each member's memory, the ancestral state [B, ·] of ROOT's first child, and no words."""
         encoded = [model.encode(net_input) for model in self.models]
         memories, states = zip(*(d.begin(out) for d, out in zip(self.decoders, encoded)))
-        return list(memories), join(states), Prefixes(self.decoders, encoded, eos)
+        self._tables = [*map(input_tables, self.decoders)]
+        return list(memories), join(states), Prefixes(self.decoders, encoded, eos, self._tables)
 
     def look(
         self,
@@ -78,9 +81,9 @@ class Ensemble:
         are_outputs = words.size(1) == sum(self._word_dims)
         members = zip(
             self.decoders,
-            ancestral.split(self._state_dims, dim=1),
-            fraternal.split(self._state_dims, dim=1),
-            words.split(self._word_dims if are_outputs else self._word_state_dims, dim=1),
+            split(ancestral, self._state_dims),
+            split(fraternal, self._state_dims),
+            split(words, self._word_dims if are_outputs else self._word_state_dims),
             memories,
         )
         return _merge([d.look(a, f, w, sentence, memory) for d, a, f, w, memory in members])
@@ -121,35 +124,42 @@ class Ensemble:
         self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor, words: Tensor | None
     ) -> Tensor:
         """The first of those two."""
-        states = []
-        for decoder, state, context in self._members(ancestral, words):
-            label = decoder.in_context(decoder.embed_phrases(phrase), context)
-            states.append(decoder.ancestral.step(decoder.with_promise(label, has_sibling), state))
-        return join(states)
+        return join(
+            [
+                tables.below(state, phrase, has_sibling)
+                if tables
+                else decoder.below(state, phrase, has_sibling, context)
+                for decoder, tables, state, context in self._members(ancestral, words)
+            ]
+        )
 
     def inherit(self, fraternal: Tensor) -> Tensor:
         """The second."""
-        return join([f * d.syntactic_connection for d, f, _ in self._members(fraternal, None)])
+        return join([f * d.syntactic_connection for d, _, f, _ in self._members(fraternal, None)])
 
     def next_sibling(
         self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor | None = None
     ) -> Tensor:
         """The fraternal states of the right siblings of N nodes."""
-        members = self._members(fraternal, words)
         return join(
-            [d.fraternal.step(d.in_context(d.embed(label, is_leaf), w), f) for d, f, w in members]
+            [
+                tables.next_sibling(state, label, is_leaf)
+                if tables
+                else decoder.next_sibling(state, label, is_leaf, context)
+                for decoder, tables, state, context in self._members(fraternal, words)
+            ]
         )
 
     def _members(
         self, states: Tensor, words: Tensor | None
-    ) -> Iterator[tuple[TreeDecoder, Tensor, Tensor | None]]:
+    ) -> Iterator[tuple[TreeDecoder, InputTables | None, Tensor, Tensor | None]]:
         """Only a residual decoder needs the outputs of its word context here."""
-        contexts = repeat(None) if words is None else words.split(self._word_dims, dim=1)
-        return zip(self.decoders, states.split(self._state_dims, dim=1), contexts)
+        contexts = repeat(None) if words is None else split(words, self._word_dims)
+        return zip(self.decoders, self._tables, split(states, self._state_dims), contexts)
 
     def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:
         members = []
-        for decoder, part in zip(self.decoders, features.split(self._feature_dims, dim=1)):
+        for decoder, part in zip(self.decoders, split(features, self._feature_dims)):
             scores = logits(decoder, part).float()
             if self.temperature != 1:
                 scores /= self.temperature

@@ -117,15 +117,16 @@ class TreeSequenceGenerator:
         parallel = self.parallel and not is_steered
         grower = Grower(self.ensemble, net_input, self.eos, bool(options.print_alignment), steering)
         constraints = self._constraints(net_input["src_lengths"], steering, grower.plan)
-        if options.sampling or options.beam == 1:
-            sampler = Sampler(options.sampling_topk, options.sampling_topp)
-            pick = sampler if options.sampling else pick_best
-            finished = search_greedily(grower, constraints, pick, options.beam, parallel)
-        else:
-            # Where the length is given, there is nothing for the reward to correct.
-            reward = torch.tensor([options.leaf_reward * (not s.is_complete) for s in steering])
-            settings = options.beam, reward, options.normalise, options.distinct_sentences
-            finished = BeamSearch(grower, constraints, *settings).run()
+        with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
+            if options.sampling or options.beam == 1:
+                sampler = Sampler(options.sampling_topk, options.sampling_topp)
+                pick = sampler if options.sampling else pick_best
+                finished = search_greedily(grower, constraints, pick, options.beam, parallel)
+            else:
+                # Where the length is given, there is nothing for the reward to correct.
+                reward = torch.tensor([options.leaf_reward * (not s.is_complete) for s in steering])
+                settings = options.beam, reward, options.normalise, options.distinct_sentences
+                finished = BeamSearch(grower, constraints, *settings).run()
         if finished.sentence.unique().numel() < len(grower.roots):
             raise InputError("the model's scores are not numbers: its training has diverged")
         return finished.sentence.tolist(), grower.trace.trees(finished.latest.tolist(), parallel)

@@ -1,69 +1,95 @@
 """The leaves that hypotheses have made, as a trie that holds the word contexts' states.
 
-Trees that differ but share their words share a row, so each state is computed once.
+Trees that differ but share their words share a row. A row's state is computed when first read.
 """
 
 from collections.abc import Sequence
+from itertools import chain, count, repeat
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.rows import Store, join
+from fairseq_syntax.generation.rows import Memo, join
+from fairseq_syntax.modules.input_tables import InputTables
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
 _NOTHING = 0  # The row before every sentence's first. It is its own parent, and its states are 0.
 
 
-class _Links(NamedTuple):
-    parent: Tensor
-    sentence: Tensor
-    length: Tensor
+class _Link(NamedTuple):
+    parent: int
+    word: int
+    sentence: int
+    length: int
 
 
 class Prefixes:
     """The trie of one batch. `empty` [B] is each sentence's row before its first leaf."""
 
     def __init__(
-        self, decoders: Sequence[TreeDecoder], encoder_outs: Sequence[EncoderOut], eos: int
+        self,
+        decoders: Sequence[TreeDecoder],
+        encoder_outs: Sequence[EncoderOut],
+        eos: int,
+        tables: Sequence[InputTables | None] = (),
     ) -> None:
+        self._like = states = encoder_outs[0]["encoder_out"][0]
+        self._links = [_Link(_NOTHING, eos, 0, 0)]
+        self._links += [_Link(_NOTHING, eos, sentence, 0) for sentence in range(states.size(1))]
+        self.empty = torch.arange(1, len(self._links), device=states.device)
         self._members = [
-            (decoder.embed_words, decoder.words, decoder.words.prepare(out))
-            for decoder, out in zip(decoders, encoder_outs)
+            _Reader(decoder, out, table, self._links)
+            for decoder, out, table in zip(decoders, encoder_outs, tables or repeat(None))
             if decoder.words
         ]
-        self._words = decoders[0].embed_words.num_embeddings
-        self._like = states = encoder_outs[0]["encoder_out"][0]
-        self._states = [Store(states.new_zeros(1, c.state_dim)) for _, c, _ in self._members]
-        sentence = torch.arange(states.size(1), device=states.device)
-        self._links = _Links(*sentence.new_zeros(3, 1))
-        zero = torch.zeros_like(sentence)
-        self.empty = self._add(_Links(zero + _NOTHING, sentence, zero), zero + eos)
 
     def outputs(self, rows: Tensor) -> Tensor:
         """The members' outputs, side by side: [N, their widths]."""
-        members = zip(self._members, self._states)
-        parts = [states.take(rows, c.output_dim) for (_, c, _), states in members]
+        parts = [member.outputs(rows.tolist()) for member in self._members]
         return join(parts) if parts else self._like.new_empty(len(rows), 0)
 
     def extend(self, rows: Tensor, words: Tensor) -> Tensor:
         """The rows after one more leaf. Within one call, equal prefixes get the same row."""
-        pairs, places = (rows * self._words + words).unique(return_inverse=True)
-        parent, links = pairs // self._words, self._links
-        new = _Links(parent, links.sentence[parent], links.length[parent] + 1)
-        return self._add(new, pairs % self._words)[places]
+        parents, links = rows.tolist(), self._links
+        for member in self._members:
+            member.find(parents)  # Or the first read of a long chain would recurse along it.
+        pairs = [*zip(parents, words.tolist())]
+        new = dict(zip(dict.fromkeys(pairs), count(len(links))))
+        links += [_Link(row, word, links[row].sentence, links[row].length + 1) for row, word in new]
+        return rows.new_tensor([new[pair] for pair in pairs])
 
-    def _add(self, new: _Links, words: Tensor) -> Tensor:
-        start, end = len(self._links.parent), len(self._links.parent) + len(words)
-        earlier = [new.parent]
-        if any(context.reads_all_earlier for _, context, _ in self._members):
-            for _ in range(1, int(new.length.max())):
-                earlier.append(self._links.parent[earlier[-1]])
-        for (embed, context, source), states in zip(self._members, self._states):
-            rows = torch.stack(earlier if context.reads_all_earlier else earlier[:1], dim=1)
-            before = states.take(rows.flatten()).unflatten(0, rows.shape)
-            prefix = Prefix(new.sentence, new.length, embed(words), before)
-            states.append(context.read(prefix, source))
-        self._links = _Links(*map(torch.cat, zip(self._links, new)))
-        return torch.arange(start, end, device=words.device)
+
+class _Reader:
+    """One word context's states for the rows of a trie."""
+
+    def __init__(
+        self, decoder: TreeDecoder, out: EncoderOut, tables: InputTables | None, links: list[_Link]
+    ) -> None:
+        assert decoder.words
+        self._embed, self._context, self._tables = decoder.embed_words, decoder.words, tables
+        self._source, self._links = decoder.words.prepare(out), links
+        nothing = out["encoder_out"][0].new_zeros(1, decoder.words.state_dim)
+        self._states, self._device = Memo([_NOTHING], nothing), nothing.device
+
+    def outputs(self, rows: list[int]) -> Tensor:
+        return self._states.take(self._tensor(self.find(rows)), self._context.output_dim)
+
+    def find(self, rows: list[int]) -> list[int]:
+        return self._states.find(rows, self._compute)
+
+    def _compute(self, rows: list[int]) -> Tensor:
+        parents, *columns = zip(*(self._links[row] for row in rows))
+        earlier = [parents]
+        for _ in range(1, max(columns[-1]) * self._context.reads_all_earlier):
+            earlier.append(tuple(self._links[row].parent for row in earlier[-1]))
+        before = self._states.take(self._tensor(self.find([*chain(*zip(*earlier))])))
+        if self._tables:
+            return self._tables.after_word(before, self._tensor(columns[0]))
+        word, sentence, length = self._tensor(columns)
+        prefix = Prefix(sentence, length, self._embed(word), before.unflatten(0, (len(rows), -1)))
+        return self._context.read(prefix, self._source)
+
+    def _tensor(self, numbers: Sequence[int] | Sequence[Sequence[int]]) -> Tensor:
+        return torch.tensor(numbers, dtype=torch.long, device=self._device)

@@ -1,12 +1,14 @@
 """Named tuples of tensors that share their first axis, treated as tables."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 Table = TypeVar("Table", bound=tuple[Tensor, ...])
+Key = TypeVar("Key", bound=Hashable)
 
 
 class Store:
@@ -30,6 +32,24 @@ class Store:
         return self._room[:, :width].index_select(0, rows)
 
 
+class Memo(Store, Generic[Key]):
+    """A Store with one row for each key, which is computed when it is first asked for."""
+
+    def __init__(self, keys: Sequence[Key], rows: Tensor) -> None:
+        super().__init__(rows)
+        self._places = dict(zip(keys, count()))
+
+    def add(self, keys: Sequence[Key], rows: Tensor) -> None:
+        self._places.update(zip(keys, count(len(self))))
+        self.append(rows)
+
+    def find(self, keys: Sequence[Key], compute: Callable[[list[Key]], Tensor]) -> list[int]:
+        """The places of these keys' rows. `compute` gives the rows of those that are new."""
+        if new := [key for key in dict.fromkeys(keys) if key not in self._places]:
+            self.add(new, compute(new))
+        return [*map(self._places.__getitem__, keys)]
+
+
 def take(table: Table, rows: Tensor) -> Table:
     """The rows with these indices."""
     make: Any = type(table)
@@ -44,6 +64,11 @@ def concat(tables: Sequence[Table]) -> Table:
 def join(parts: Sequence[Tensor]) -> Tensor:
     """Tensors [N, ·], side by side."""
     return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim=1)
+
+
+def split(joined: Tensor, widths: list[int]) -> Sequence[Tensor]:
+    """Undo `join`."""
+    return [joined] if len(widths) == 1 else joined.split(widths, dim=1)
 
 
 def where(mask: Tensor) -> Tensor:

@@ -5,14 +5,15 @@ slot by the same labels. So a slot holds no state, only its *recipe*: a row of f
 """
 
 from collections.abc import Callable
-from itertools import count
 
 import torch
 from torch import Tensor
 
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.prefixes import Prefixes
-from fairseq_syntax.generation.rows import Store
+from fairseq_syntax.generation.rows import Memo
+
+Recipe = tuple[int, ...]
 
 _GIVEN = -1  # In place of a label: the state is that of the recipe's first number.
 
@@ -25,32 +26,28 @@ class States:
     """
 
     def __init__(self, like: Tensor, step: Callable[..., Tensor]) -> None:
-        self._store = Store(like[:0])
-        self._step = step
-        self._rows: dict[tuple[int, ...], int] = {}
+        self._states: Memo[Recipe] = Memo([], like[:0])
+        self._step, self._device = step, like.device
 
     def add(self, states: Tensor) -> Tensor:
         """The recipes [N, 4] of given states."""
-        rows = range(len(self._store), len(self._store) + len(states))
-        self._store.append(states)
-        given = {(row, _GIVEN, 0, 0): row for row in rows}
-        self._rows.update(given.items())
-        return torch.tensor([*given], device=states.device)
+        given = [(len(self._states) + row, _GIVEN, 0, 0) for row in range(len(states))]
+        self._states.add(given, states)
+        return torch.tensor(given, device=self._device)
 
     def after(self, recipes: Tensor, label: Tensor, bit: Tensor, words: Tensor) -> Tensor:
         """The recipes of the states that follow these."""
         return torch.stack([self._find(recipes), label, bit, words], dim=1)
 
     def read(self, recipes: Tensor) -> Tensor:
-        return self._store.take(self._find(recipes))
+        return self._states.take(self._find(recipes))
 
     def _find(self, recipes: Tensor) -> Tensor:
-        keys = [*zip(*recipes.t().tolist())]
-        if new := [key for key in dict.fromkeys(keys) if key not in self._rows]:
-            earlier, label, bit, words = recipes.new_tensor(new).unbind(dim=1)
-            self._rows.update(zip(new, count(len(self._store))))
-            self._store.append(self._step(self._store.take(earlier), label, bit.bool(), words))
-        return recipes.new_tensor([self._rows[key] for key in keys])
+        return recipes.new_tensor(self._states.find([*zip(*recipes.t().tolist())], self._compute))
+
+    def _compute(self, recipes: list[Recipe]) -> Tensor:
+        earlier, label, bit, words = torch.tensor([*zip(*recipes)], device=self._device).unbind()
+        return self._step(self._states.take(earlier), label, bit.bool(), words)
 
 
 class Recurrences:

@@ -30,13 +30,21 @@ class Recurrence(nn.Module):
 
     def step(self, inputs: Tensor, state: Tensor) -> Tensor:
         """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
+        return self.advance(self.project(inputs), state)
+
+    def project(self, inputs: Tensor) -> Tensor:
+        """What `inputs` [N, E] add to the first layer's gates, [N, 4H]."""
+        weight, _, bias, _ = self._weights()[0]
+        return linear(inputs, weight, bias)
+
+    def advance(self, gates: Tensor, state: Tensor) -> Tensor:
+        """As `step`, from projected inputs."""
         parts: list[Tensor] = []
         for (hidden, cell), weights in zip(self._by_layer(state), self._weights()):
             input_weight, hidden_weight, input_bias, hidden_bias = weights
-            gates = linear(self._drop(inputs, bool(parts)), input_weight, input_bias)
-            hidden, cell = _lstm_cell(gates + linear(hidden, hidden_weight, hidden_bias), cell)
-            parts[:0] = hidden, cell
-            inputs = hidden
+            if parts:
+                gates = linear(self._drop(parts[0], True), input_weight, input_bias)
+            parts[:0] = _lstm_cell(linear(hidden, hidden_weight, gates).add_(hidden_bias), cell)
         return torch.cat(parts, dim=1)
 
     def over_forest(self, inputs: Tensor, initial: Tensor, schedule: Schedule) -> Tensor:

@@ -135,6 +135,19 @@ class TreeDecoder(nn.Module):
         """The embeddings [N, E] of phrases, as their children read them."""
         return phrases + has_sibling.unsqueeze(1) * self.promise
 
+    def below(
+        self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor, context: Tensor | None
+    ) -> Tensor:
+        """The ancestral states of the children of N phrases, from those of the phrases."""
+        label = self.in_context(self.embed_phrases(phrase), context)
+        return self.ancestral.step(self.with_promise(label, has_sibling), ancestral)
+
+    def next_sibling(
+        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, context: Tensor | None
+    ) -> Tensor:
+        """The fraternal states of the right siblings of N nodes, from those of the nodes."""
+        return self.fraternal.step(self.in_context(self.embed(label, is_leaf), context), fraternal)
+
     def look(
         self, ancestral: Tensor, fraternal: Tensor, words: Tensor, sentence: Tensor, memory: Memory
     ) -> NodeFeatures:
