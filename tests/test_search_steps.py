@@ -7,7 +7,7 @@ import torch
 from tiny_trees import SWITCHES, make_model, make_task, make_transformer
 from torch.nn import functional as F
 
-from fairseq_syntax.modules.input_tables import input_tables
+from fairseq_syntax.modules.fixed_steps import fixed_steps
 from fairseq_syntax.modules.linear import linear
 
 TASK = make_task()
@@ -29,16 +29,16 @@ def test_a_product_in_blocks_is_the_whole_product(rows, outputs):
         torch.testing.assert_close(linear(inputs, weight, bias), expected)
 
 
-def assert_tables_fit(decoder):
-    tables, state = input_tables(decoder), torch.randn(8, decoder.ancestral.state_dim)
+def assert_steps_fit(decoder):
+    steps, state = fixed_steps(decoder), torch.randn(8, decoder.ancestral.state_dim)
     label, bit = torch.arange(8) % 4, torch.arange(8) < 4
     word = torch.arange(8) + 3
     label_or_word = word.where(bit, label)
     torch.testing.assert_close(
         [
-            tables.below(state, label, bit),
-            tables.next_sibling(state, label_or_word, bit),
-            tables.after_word(state, word),
+            steps.below(state, label, bit),
+            steps.next_sibling(state, label_or_word, bit),
+            steps.after_word(state, word),
         ],
         [
             decoder.below(state, label, bit, None),
@@ -48,19 +48,19 @@ def assert_tables_fit(decoder):
     )
 
 
-def test_tables_are_kept_until_any_weight_that_they_hold_changes():
+def test_fixed_steps_are_kept_until_any_weight_that_they_hold_changes():
     decoder = make_model(TASK, SWITCHES[-1]).decoder
-    assert_tables_fit(decoder)
-    assert input_tables(decoder) is input_tables(decoder)
+    assert_steps_fit(decoder)
+    assert fixed_steps(decoder) is fixed_steps(decoder)
     for weight in decoder.state_dict().values():
         weight.data += 0.1  # As fairseq's optimisers do, between two rounds of --eval-bleu.
-        assert_tables_fit(decoder)
+        assert_steps_fit(decoder)
 
 
-def test_there_are_no_tables_where_they_would_be_wrong_or_large():
-    assert input_tables(make_transformer(TASK).decoder) is None
+def test_there_are_no_fixed_steps_where_they_would_be_wrong_or_large():
+    assert fixed_steps(make_transformer(TASK).decoder) is None
     decoder = make_model(TASK, SWITCHES[-1]).decoder
     with torch.enable_grad():
-        assert input_tables(decoder) is None
-    with mock.patch("fairseq_syntax.modules.input_tables._LARGEST", 100):
-        assert input_tables(decoder) is None
+        assert fixed_steps(decoder) is None
+    with mock.patch("fairseq_syntax.modules.fixed_steps._LARGEST", 100):
+        assert fixed_steps(decoder) is None

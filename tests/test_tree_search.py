@@ -28,6 +28,7 @@ from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.modules.fixed_steps import fixed_steps
 
 PLAIN, SYNC = SWITCHES[0], SWITCHES[-1]
 SEARCHES = {
@@ -142,8 +143,9 @@ def test_hypotheses_that_reach_a_slot_by_the_same_labels_share_its_states():
     model = make_model(TASK, SYNC, seed=2)
     steps = []
     for copies in (1, 4):
-        fraternal = model.decoder.fraternal
-        with mock.patch.object(fraternal, "advance", wraps=fraternal.advance) as step:
+        with torch.no_grad():
+            fixed = fixed_steps(model.decoder)
+        with mock.patch.object(fixed, "next_sibling", wraps=fixed.next_sibling) as step:
             decode([model], SOURCES[:1] * copies, beam=1, min_len=4)
         steps.append(sum(len(call.args[0]) for call in step.call_args_list))
     assert steps[0] == steps[1] >= 3

@@ -15,7 +15,7 @@ from fairseq_syntax.generation.prefixes import Prefixes
 from fairseq_syntax.generation.rows import join, split
 from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.attention import Memory
-from fairseq_syntax.modules.input_tables import InputTables, input_tables
+from fairseq_syntax.modules.fixed_steps import FixedSteps, fixed_steps
 from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.word_context import LSTMContext
 
@@ -34,7 +34,7 @@ class Ensemble:
         self._word_dims = [d.words.output_dim if d.words else 0 for d in self.decoders]
         self._word_state_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
         self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
-        self._tables: list[InputTables | None] = [None] * len(models)
+        self._fixed: list[FixedSteps | None] = [None] * len(models)
 
     @property
     def reads_words(self) -> bool:
@@ -66,8 +66,8 @@ class Ensemble:
         """Each member's memory, the ancestral state [B, ·] of ROOT's first child, and no words."""
         encoded = [model.encode(net_input) for model in self.models]
         memories, states = zip(*(d.begin(out) for d, out in zip(self.decoders, encoded)))
-        self._tables = [*map(input_tables, self.decoders)]
-        return list(memories), join(states), Prefixes(self.decoders, encoded, eos, self._tables)
+        self._fixed = [*map(fixed_steps, self.decoders)]
+        return list(memories), join(states), Prefixes(self.decoders, encoded, eos, self._fixed)
 
     def look(
         self,
@@ -126,10 +126,10 @@ class Ensemble:
         """The first of those two."""
         return join(
             [
-                tables.below(state, phrase, has_sibling)
-                if tables
+                fixed.below(state, phrase, has_sibling)
+                if fixed
                 else decoder.below(state, phrase, has_sibling, context)
-                for decoder, tables, state, context in self._members(ancestral, words)
+                for decoder, fixed, state, context in self._members(ancestral, words)
             ]
         )
 
@@ -143,19 +143,19 @@ class Ensemble:
         """The fraternal states of the right siblings of N nodes."""
         return join(
             [
-                tables.next_sibling(state, label, is_leaf)
-                if tables
+                fixed.next_sibling(state, label, is_leaf)
+                if fixed
                 else decoder.next_sibling(state, label, is_leaf, context)
-                for decoder, tables, state, context in self._members(fraternal, words)
+                for decoder, fixed, state, context in self._members(fraternal, words)
             ]
         )
 
     def _members(
         self, states: Tensor, words: Tensor | None
-    ) -> Iterator[tuple[TreeDecoder, InputTables | None, Tensor, Tensor | None]]:
+    ) -> Iterator[tuple[TreeDecoder, FixedSteps | None, Tensor, Tensor | None]]:
         """Only a residual decoder needs the outputs of its word context here."""
         contexts = repeat(None) if words is None else split(words, self._word_dims)
-        return zip(self.decoders, self._tables, split(states, self._state_dims), contexts)
+        return zip(self.decoders, self._fixed, split(states, self._state_dims), contexts)
 
     def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:
         members = []

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fairseq_syntax.generation.rows import Memo, join
-from fairseq_syntax.modules.input_tables import InputTables
+from fairseq_syntax.modules.fixed_steps import FixedSteps
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
@@ -33,15 +33,15 @@ class Prefixes:
         decoders: Sequence[TreeDecoder],
         encoder_outs: Sequence[EncoderOut],
         eos: int,
-        tables: Sequence[InputTables | None] = (),
+        fixed: Sequence[FixedSteps | None] = (),
     ) -> None:
         self._like = states = encoder_outs[0]["encoder_out"][0]
         self._links = [_Link(_NOTHING, eos, 0, 0)]
         self._links += [_Link(_NOTHING, eos, sentence, 0) for sentence in range(states.size(1))]
         self.empty = torch.arange(1, len(self._links), device=states.device)
         self._members = [
-            _Reader(decoder, out, table, self._links)
-            for decoder, out, table in zip(decoders, encoder_outs, tables or repeat(None))
+            _Reader(decoder, out, steps, self._links)
+            for decoder, out, steps in zip(decoders, encoder_outs, fixed or repeat(None))
             if decoder.words
         ]
 
@@ -65,10 +65,10 @@ class _Reader:
     """One word context's states for the rows of a trie."""
 
     def __init__(
-        self, decoder: TreeDecoder, out: EncoderOut, tables: InputTables | None, links: list[_Link]
+        self, decoder: TreeDecoder, out: EncoderOut, fixed: FixedSteps | None, links: list[_Link]
     ) -> None:
         assert decoder.words
-        self._embed, self._context, self._tables = decoder.embed_words, decoder.words, tables
+        self._embed, self._context, self._fixed = decoder.embed_words, decoder.words, fixed
         self._source, self._links = decoder.words.prepare(out), links
         nothing = out["encoder_out"][0].new_zeros(1, decoder.words.state_dim)
         self._states, self._device = Memo([_NOTHING], nothing), nothing.device
@@ -85,8 +85,8 @@ class _Reader:
         for _ in range(1, max(columns[-1]) * self._context.reads_all_earlier):
             earlier.append(tuple(self._links[row].parent for row in earlier[-1]))
         before = self._states.take(self._tensor(self.find([*chain(*zip(*earlier))])))
-        if self._tables:
-            return self._tables.after_word(before, self._tensor(columns[0]))
+        if self._fixed:
+            return self._fixed.after_word(before, self._tensor(columns[0]))
         word, sentence, length = self._tensor(columns)
         prefix = Prefix(sentence, length, self._embed(word), before.unflatten(0, (len(rows), -1)))
         return self._context.read(prefix, self._source)

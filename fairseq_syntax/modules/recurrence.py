@@ -1,5 +1,7 @@
 """A stacked LSTM that runs along a sequence, along a forest, or one step at a time."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -30,21 +32,14 @@ class Recurrence(nn.Module):
 
     def step(self, inputs: Tensor, state: Tensor) -> Tensor:
         """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
-        return self.advance(self.project(inputs), state)
-
-    def project(self, inputs: Tensor) -> Tensor:
-        """What `inputs` [N, E] add to the first layer's gates, [N, 4H]."""
-        weight, _, bias, _ = self._weights()[0]
-        return linear(inputs, weight, bias)
-
-    def advance(self, gates: Tensor, state: Tensor) -> Tensor:
-        """As `step`, from projected inputs."""
         parts: list[Tensor] = []
-        for (hidden, cell), weights in zip(self._by_layer(state), self._weights()):
+        for (hidden, cell), weights in zip(self._by_layer(state), self.weights()):
             input_weight, hidden_weight, input_bias, hidden_bias = weights
-            if parts:
-                gates = linear(self._drop(parts[0], True), input_weight, input_bias)
-            parts[:0] = _lstm_cell(linear(hidden, hidden_weight, gates).add_(hidden_bias), cell)
+            gates = linear(self._drop(inputs, bool(parts)), input_weight, input_bias)
+            gates = linear(hidden, hidden_weight, gates).add_(hidden_bias)
+            hidden, cell = lstm_cell(gates.chunk(4, dim=1), cell)
+            parts[:0] = hidden, cell
+            inputs = hidden
         return torch.cat(parts, dim=1)
 
     def over_forest(self, inputs: Tensor, initial: Tensor, schedule: Schedule) -> Tensor:
@@ -59,14 +54,14 @@ class Recurrence(nn.Module):
         """
         sizes = schedule["sizes"]
         previous = schedule["previous"].split(sizes)
-        for layer, (state, weights) in enumerate(zip(self._by_layer(initial), self._weights())):
+        for layer, (state, weights) in enumerate(zip(self._by_layer(initial), self.weights())):
             (hidden, cell), (input_weight, hidden_weight, input_bias, hidden_bias) = state, weights
             # All levels share one product with the inputs; only the recurrent half is in the loop.
             from_inputs = F.linear(self._drop(inputs, layer > 0), input_weight, input_bias)
             outputs = [hidden]
             for gates, rows in zip(from_inputs.split(sizes), previous):
                 gates = gates + F.linear(hidden.index_select(0, rows), hidden_weight, hidden_bias)
-                hidden, cell = _lstm_cell(gates, cell.index_select(0, rows))
+                hidden, cell = lstm_cell(gates.chunk(4, dim=1), cell.index_select(0, rows))
                 outputs.append(hidden)
             if not sizes:
                 # No node provides a state, but distributed training wants every weight used.
@@ -79,7 +74,8 @@ class Recurrence(nn.Module):
         parts = state.chunk(2 * self.lstm.num_layers, dim=1)
         return list(zip(parts[::2], parts[1::2]))[::-1]
 
-    def _weights(self) -> list[list[Tensor]]:
+    def weights(self) -> list[list[Tensor]]:
+        """Each layer's, from the bottom: those of the input and of the state, then their biases."""
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         layers = range(self.lstm.num_layers)
         return [[getattr(self.lstm, f"{name}_l{layer}") for name in names] for layer in layers]
@@ -88,8 +84,8 @@ class Recurrence(nn.Module):
         return dropout(inputs, self.lstm.dropout, self.training and between_layers)
 
 
-def _lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """The next hidden vector and cell [N, H], from the gates' sums [N, 4H]."""
-    write, keep, candidate, show = gates.chunk(4, dim=1)
+def lstm_cell(gates: Sequence[Tensor], cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The next hidden vector and cell [N, H], from the four gates' sums [N, H]."""
+    write, keep, candidate, show = gates
     cell = torch.addcmul(keep.sigmoid() * cell, write.sigmoid(), candidate.tanh())
     return show.sigmoid() * cell.tanh(), cell
