@@ -148,7 +148,8 @@ class BeamSearch:
         rows, sibling = (before + shapes > floor[sentence, None]).nonzero().unbind(dim=1)
         if not len(rows):
             return None
-        log_probs = self.grower.ensemble.labels(seen.features[rows], sibling, of_leaves)
+        features = seen.features.index_select(0, rows)
+        log_probs = self.grower.ensemble.labels(features, sibling, of_leaves)
         given = self.constraints.given_labels(progress, step, of_leaves)
         given = None if given is None else given[rows]
         log_probs = self.constraints.restrict(log_probs, sibling, given, of_leaves)

@@ -116,7 +116,8 @@ class TreeSequenceGenerator:
             raise InputError("a steered tree grows from left to right, not --tree-order parallel")
         parallel = self.parallel and not is_steered
         grower = Grower(self.ensemble, net_input, self.eos, bool(options.print_alignment), steering)
-        constraints = self._constraints(net_input["src_lengths"], steering, grower.plan)
+        plan = grower.plan if grower.has_templates else None
+        constraints = self._constraints(net_input["src_lengths"], steering, plan)
         with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
             if options.sampling or options.beam == 1:
                 sampler = Sampler(options.sampling_topk, options.sampling_topp)
@@ -132,7 +133,7 @@ class TreeSequenceGenerator:
         return finished.sentence.tolist(), grower.trace.trees(finished.latest.tolist(), parallel)
 
     def _constraints(
-        self, source_lengths: Tensor, steering: list[Steering], plan: Plan
+        self, source_lengths: Tensor, steering: list[Steering], plan: Plan | None
     ) -> Constraints:
         """Caps follow each sentence's own length, so that its batch does not change its output."""
         options, bias = self.options, self._word_bias.to(source_lengths.device)
@@ -150,10 +151,7 @@ class TreeSequenceGenerator:
         if any(s.leaves for s in steering):
             leaves = pad_sequence([most.new_tensor([*s.leaves, ANY]) for s in steering], True, ANY)
             leaves[leaves >= bias.size(1)] = self.vocabulary.words.unk()
-        has_templates = any(s.steps for s in steering)
-        return Constraints(
-            fewest, most, options.max_tree_depth, bias, plan if has_templates else None, leaves
-        )
+        return Constraints(fewest, most, options.max_tree_depth, bias, plan, leaves)
 
 
 def _fold(nodes: Nodes, anchors: Tensor, tokens: int) -> Nodes:

@@ -81,12 +81,13 @@ def _choose(
     label = torch.zeros_like(owner)
     for of_leaves in (False, True):
         if len(rows := where(is_leaf == of_leaves)):
-            log_probs = ensemble.labels(features[rows], has_sibling[rows], of_leaves)
+            bits = has_sibling[rows]
+            log_probs = ensemble.labels(features.index_select(0, rows), bits, of_leaves)
             given = constraints.given_labels(progress, step, of_leaves)
             given = None if given is None else given[rows]
-            log_probs = constraints.restrict(log_probs, has_sibling[rows], given, of_leaves)
-            label[rows] = pick(log_probs)
-            log_prob[rows] += log_probs.gather(1, label[rows].unsqueeze(1)).squeeze(1)
+            log_probs = constraints.restrict(log_probs, bits, given, of_leaves)
+            label[rows] = picked = pick(log_probs)
+            log_prob.index_add_(0, rows, log_probs.gather(1, picked.unsqueeze(1)).squeeze(1))
     return Choices(is_leaf, has_sibling, label, log_prob)
 
 
@@ -95,10 +96,13 @@ def _keep_length(
 ) -> Tensor:
     """The sibling bits: wishes are granted from the left, and a short tree may not close."""
     progress = hypotheses.progress
+    spare, is_short = constraints.spare_leaves(progress), constraints.is_short(progress)
+    if not ((spare < progress.owed) | is_short).any():
+        return wish
     wishes_before = wish.cumsum(dim=0) - wish.long()
     wishes_before -= wishes_before[torch.searchsorted(owner, owner)]
-    has_sibling = wish & (wishes_before < constraints.spare_leaves(progress)[owner])
+    has_sibling = wish & (wishes_before < spare[owner])
     closes = progress.free.index_add(0, owner, has_sibling.long() - is_leaf.long()) == 0
     is_last = torch.ones_like(wish)
     is_last[:-1] = owner[:-1] != owner[1:]
-    return has_sibling | (is_last & (closes & constraints.is_short(progress))[owner])
+    return has_sibling | (is_last & (closes & is_short)[owner])

@@ -10,7 +10,7 @@ from torch import Tensor
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.plan import FREE, make_plan
-from fairseq_syntax.generation.rows import concat, rank_in_group, take, where
+from fairseq_syntax.generation.rows import concat, put, rank_in_group, take, where
 from fairseq_syntax.generation.states import Recurrences
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.trace import START, Nodes, Trace
@@ -109,6 +109,7 @@ class Grower:
         self.recurrences = Recurrences(ensemble, self.prefixes, ancestral)
         steering = steering or [Steering()] * len(ancestral)
         self.plan, first_steps = make_plan(steering, ancestral.device)
+        self.has_templates = any(s.steps for s in steering)
         sentence = torch.arange(len(ancestral), device=ancestral.device)
         zero = torch.zeros_like(sentence)
         committed, free = sentence.new_tensor([(s.fewest_leaves, s.holes) for s in steering]).t()
@@ -121,8 +122,8 @@ class Grower:
     def look(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
         slots, progress = hypotheses.slots, hypotheses.progress
         return self.ensemble.look(
-            self.recurrences.ancestral.read(slots.ancestral[at]),
-            self.recurrences.fraternal.read(slots.fraternal[at]),
+            self.recurrences.ancestral.read(slots.ancestral.index_select(0, at)),
+            self.recurrences.fraternal.read(slots.fraternal.index_select(0, at)),
             self.prefixes.outputs(progress.words[owner]),
             progress.sentence[owner],
             self.memories,
@@ -160,10 +161,11 @@ class Grower:
     ) -> Nodes:
         tag, continues = torch.zeros_like(new.label), torch.zeros_like(new.is_leaf)
         if len(leaves):
-            tags = self.ensemble.tags(seen.features[leaves], new.label[leaves])
+            tags = self.ensemble.tags(seen.features.index_select(0, leaves), new.label[leaves])
             continues[leaves] = tags[:, CONTINUES].exp() > 0.5
             tags[:, CONTINUES] = -torch.inf
             tag[leaves] = tags.argmax(dim=1)
+        if len(leaves) and self.has_templates:
             planned = self.plan.tag[step]
             continues = torch.where(step == FREE, continues, planned == CONTINUES)
             tag = torch.where(planned > CONTINUES, planned, tag)
@@ -178,16 +180,20 @@ class Grower:
         place = (copies.cumsum(dim=0) - copies)[at]
         if len(parents := where(is_phrase)):
             rows = place[parents]
-            slots.depth[rows] += 1
-            slots.step[rows] = self.plan.child[slots.step[rows]]
-            recipes = slots.ancestral[rows], slots.fraternal[rows]
-            slots.ancestral[rows], slots.fraternal[rows] = self.recurrences.first_child(
-                *recipes, new.label[parents], new.has_sibling[parents], words[parents]
+            depth, ancestral, fraternal, step = take(slots, rows)
+            recipes = self.recurrences.first_child(
+                ancestral, fraternal, new.label[parents], new.has_sibling[parents], words[parents]
             )
+            put(slots, rows, Slots(depth + 1, *recipes, self.plan.child[step]))
         if len(elders := where(new.has_sibling)):
             rows = (place + is_phrase)[elders]
-            slots.step[rows] = self.plan.sibling[slots.step[rows]]
-            slots.fraternal[rows] = self.recurrences.next_sibling(
-                slots.fraternal[rows], new.label[elders], new.is_leaf[elders], words[elders]
+            if self.has_templates:
+                slots.step[rows] = self.plan.sibling[slots.step[rows]]
+            fraternal = self.recurrences.next_sibling(
+                slots.fraternal.index_select(0, rows),
+                new.label[elders],
+                new.is_leaf[elders],
+                words[elders],
             )
+            slots.fraternal.index_copy_(0, rows, fraternal)
         return slots

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import torch
@@ -36,7 +37,7 @@ class Reporter:
 
     def _hypothesis(self, nodes: Nodes) -> Hypothesis:
         words, steering = self.vocabulary.words, self.steering
-        leaves = nodes.label[nodes.is_leaf].tolist()
+        leaves = [*compress(nodes.label.tolist(), nodes.is_leaf.tolist())]
         leaves[: len(steering.leaves)] = steering.leaves  # Some may be unknown to the model.
         spellings = [words[leaf].replace(SPACE, " ") for leaf in leaves]
         spellings[: len(steering.spellings)] = steering.spellings

@@ -56,6 +56,12 @@ def take(table: Table, rows: Tensor) -> Table:
     return make(*(column.index_select(0, rows) for column in table))
 
 
+def put(table: Table, rows: Tensor, new: Table) -> None:
+    """Overwrite the rows with these indices."""
+    for column, values in zip(table, new):
+        column.index_copy_(0, rows, values)
+
+
 def concat(tables: Sequence[Table]) -> Table:
     make: Any = type(tables[0])
     return tables[0] if len(tables) == 1 else make(*map(torch.cat, zip(*tables)))
