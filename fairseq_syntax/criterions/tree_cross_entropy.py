@@ -12,6 +12,7 @@ from omegaconf import II
 from torch import Tensor
 from torch.nn import functional as F
 
+from fairseq_syntax.criterions.smoothed_loss import smoothed_loss
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import option
@@ -64,7 +65,7 @@ class TreeCrossEntropy(FairseqCriterion):
         for nodes, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
             chosen, labels = features.index_select(0, nodes), trees["label"][nodes]
             logits = decoder.head.labels(chosen, trees["has_sibling"][nodes], of_leaves)
-            smoothed, nll = self._smoothed_loss(logits, labels)
+            smoothed, nll = smoothed_loss(logits, labels, self.label_smoothing)
             label_loss, label_nll = label_loss + smoothed, label_nll + nll
 
         tags = trees["tag"][trees["leaves"]]
@@ -95,13 +96,6 @@ class TreeCrossEntropy(FairseqCriterion):
             "sample_size": sample_size,
         }
         return loss, sample_size, {key: value.detach() for key, value in sums.items()} | counts
-
-    def _smoothed_loss(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The summed loss with and without smoothing, for `logits` [N, labels]."""
-        log_probs = logits.float().log_softmax(dim=1)
-        nll = F.nll_loss(log_probs, labels, reduction="sum")
-        uniform = -log_probs.sum() / log_probs.size(1)
-        return torch.lerp(nll, uniform, self.label_smoothing), nll
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:

@@ -1,6 +1,7 @@
 """A stacked LSTM that runs along a sequence, along a forest, or one step at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,15 +58,20 @@ class Recurrence(nn.Module):
         for layer, (state, weights) in enumerate(zip(self._by_layer(initial), self.weights())):
             (hidden, cell), (input_weight, hidden_weight, input_bias, hidden_bias) = state, weights
             # All levels share one product with the inputs; only the recurrent half is in the loop.
-            from_inputs = F.linear(self._drop(inputs, layer > 0), input_weight, input_bias)
-            outputs = [hidden]
+            bias = input_bias + hidden_bias
+            from_inputs = F.linear(self._drop(inputs, layer > 0), input_weight, bias)
+            outputs, continued = [hidden], [hidden[:0].detach()]
+            from_inputs = _WeightGradient.apply(from_inputs, hidden_weight, continued)
+            recurrent = hidden_weight.detach().t().to(from_inputs)
             for gates, rows in zip(from_inputs.split(sizes), previous):
-                gates = gates + F.linear(hidden.index_select(0, rows), hidden_weight, hidden_bias)
+                hidden = hidden.index_select(0, rows)
+                continued.append(hidden.detach())
+                gates = gates.addmm(hidden, recurrent)
                 hidden, cell = lstm_cell(gates.chunk(4, dim=1), cell.index_select(0, rows))
                 outputs.append(hidden)
             if not sizes:
                 # No node provides a state, but distributed training wants every weight used.
-                outputs.append((from_inputs + hidden_bias) @ hidden_weight)
+                outputs.append(from_inputs[:, : self.hidden_dim])
             states = torch.cat(outputs)
             inputs = states[len(initial) :]
         return states
@@ -82,6 +88,23 @@ class Recurrence(nn.Module):
 
     def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
         return dropout(inputs, self.lstm.dropout, self.training and between_layers)
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Passes on the gates' sums [M, 4H], and gives the recurrent weight a gradient from theirs.
+
+    That is one product for all levels. The loop over them multiplies by the detached weight, and
+    puts the hidden vectors that it multiplied in `continued`.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, gates: Tensor, weight: Tensor, continued: list[Tensor]) -> Tensor:
+        ctx.continued = continued
+        return gates.view_as(gates)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient, gradient.t() @ torch.cat(ctx.continued).to(gradient), None
 
 
 def lstm_cell(gates: Sequence[Tensor], cell: Tensor) -> tuple[Tensor, Tensor]:
