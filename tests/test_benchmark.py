@@ -124,6 +124,13 @@ def test_the_cache_holds_only_the_sentences_timed_and_changes_no_output(job):
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("activity", ["train-uncached", "fine-tune"])
+def test_only_fine_tuning_trains_bert(job, activity):
+    training, _ = job(f"{activity}:sgbc/bert_transformer", "ours")
+    weights = training.trainer.get_model().encoder.bert.parameters()
+    assert any(weight.grad is not None for weight in weights) == (activity == "fine-tune")
+
+
 def test_both_preprocessors_write_the_same_pairs(job, tmp_path):
     sizes = []
     for side in ("ours", "peer"):

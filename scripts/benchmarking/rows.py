@@ -114,6 +114,7 @@ ROWS = [
     *_rows("train", _TREE_PAIRS, _TRAINING),
     *_rows("train", _GRAPH_PAIRS, "training.CachedTraining"),
     *_rows("train-uncached", _GRAPH_PAIRS, _TRAINING),
+    *_rows("fine-tune", _GRAPH_PAIRS, "training.FineTuning"),
     *_rows("greedy", [("seq2drnn_sync", "lstm"), ("seq2drnn", "lstm")], _DECODING, 1),
     *_rows("beam5", _TREE_PAIRS + _GRAPH_PAIRS, _DECODING, 5),
     Row(  # sgbc over all of BERT's layers.

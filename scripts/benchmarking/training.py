@@ -1,6 +1,8 @@
 """Updates through fairseq's own trainer."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from fairseq import checkpoint_utils, tasks
@@ -16,6 +18,8 @@ from fairseq_syntax.modules.bert import find_bert
 class Training(ModelJob):
     """With `whole_bert`, the checkpoint's model is built anew over all of its BERT's layers."""
 
+    changes: ClassVar[Mapping[str, object]] = {}  # To the checkpoint's settings.
+
     def __init__(
         self, settings: Settings, scratch: Path, model: str, whole_bert: bool = False
     ) -> None:
@@ -30,6 +34,7 @@ class Training(ModelJob):
             "fp16": settings.fp16,
             "amp": False,
             "distributed_world_size": 1,
+            **self.changes,
         } | ({"bert_layers": 0} if whole_bert else {})
         state = checkpoint_utils.load_checkpoint_to_cpu(str(settings.checkpoint(model)), overrides)
         cfg = state["cfg"]
@@ -48,6 +53,12 @@ class Training(ModelJob):
     def run(self, batches: Batches) -> None:
         for batch in batches:
             self.trainer.train_step([self.collate(batch)], raise_oom=True)
+
+
+class FineTuning(Training):
+    """BERT learns too, as it does by default."""
+
+    changes: ClassVar[Mapping[str, object]] = {"freeze_bert": False}
 
 
 class CachedTraining(Training):
