@@ -28,7 +28,7 @@ class FixedSteps:
         self._ancestral = _FixedLSTM(decoder.ancestral, phrases, phrases + decoder.promise)
         self._fraternal = _FixedLSTM(decoder.fraternal, phrases, words)
         if isinstance(decoder.words, Recurrence):
-            self._words = _FixedLSTM(decoder.words, words)
+            self._words: _FixedLSTM = _FixedLSTM(decoder.words, words)
 
     def below(self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
         return self._ancestral.step(phrase.add(has_sibling, alpha=self._phrases), ancestral)
