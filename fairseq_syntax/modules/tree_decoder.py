@@ -111,7 +111,7 @@ class TreeDecoder(nn.Module):
         Args:
             encoder_out: fairseq's usual output, with states [S, B, C] and padding [B, S].
         """
-        states = encoder_out["encoder_out"][0].transpose(0, 1)
+        states = encoder_out["encoder_out"][0].transpose(0, 1).contiguous()
         padding = encoder_out["encoder_padding_mask"][0]
         shares = ~padding / (~padding).sum(dim=1, keepdim=True)
         mean = torch.bmm(shares.unsqueeze(1).to(states), states).squeeze(1)
@@ -119,8 +119,7 @@ class TreeDecoder(nn.Module):
         below_root = self.ancestral.step(root, self.bridge(mean).tanh())
         # `join` is linear, so the source's share is taken for each token and not for each node.
         values = F.linear(states, self.join.weight[:, -states.size(2) :], self.join.bias)
-        memory = self.attention.remember(states, padding)
-        return memory._replace(values=values.contiguous()), below_root
+        return self.attention.remember(states, padding)._replace(values=values), below_root
 
     def embed(self, label: Tensor, is_leaf: Tensor) -> Tensor:
         """[N, E] for word ids where `is_leaf`, and phrase ids elsewhere."""
