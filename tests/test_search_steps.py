@@ -20,13 +20,10 @@ def without_gradients():
 
 
 @pytest.mark.parametrize("rows", [0, 1, 7, 300])
-@pytest.mark.parametrize("outputs", [5, 64, 128, 200])
-def test_a_product_in_blocks_is_the_whole_product(rows, outputs):
+def test_the_product_of_few_rows_or_many_is_torchs(rows):
     torch.manual_seed(0)
-    inputs, weight = torch.randn(rows, 20)[:, :9], torch.randn(outputs, 30)[:, 3:12]
-    for bias in (torch.randn(outputs), torch.randn(rows, outputs)):
-        expected = F.linear(inputs, weight) + bias
-        torch.testing.assert_close(linear(inputs, weight, bias), expected)
+    factors = torch.randn(rows, 20)[:, :9], torch.randn(5, 30)[:, 3:12], torch.randn(5)
+    torch.testing.assert_close(linear(*factors), F.linear(*factors))
 
 
 def assert_steps_fit(decoder):
@@ -34,16 +31,19 @@ def assert_steps_fit(decoder):
     label, bit = torch.arange(8) % 4, torch.arange(8) < 4
     word = torch.arange(8) + 3
     label_or_word = word.where(bit, label)
+    features = torch.randn(8, decoder.join.out_features)
     torch.testing.assert_close(
         [
             steps.below(state, label, bit),
             steps.next_sibling(state, label_or_word, bit),
             steps.after_word(state, word),
+            steps.word_logits(features, bit),
         ],
         [
             decoder.below(state, label, bit, None),
             decoder.next_sibling(state, label_or_word, bit, None),
             decoder.words.step(decoder.embed_words(word), state),
+            decoder.head.labels(features, bit, of_leaves=True),
         ],
     )
 

@@ -86,6 +86,18 @@ def test_a_decoded_score_is_the_teacher_forced_score(switches, search):
         torch.testing.assert_close(reference["positional_scores"], best["positional_scores"])
 
 
+def test_a_generator_that_has_searched_scores_references_with_the_weights_of_now():
+    models = [make_model(TASK, SYNC)]
+    options = SearchOptions(max_len_b=9, max_tree_depth=5, score_reference=True)
+    generator = TreeSequenceGenerator(models, TASK.tree_vocabulary, options)
+    generator.generate(models, make_sample(SOURCES) | {"target": torch.tensor([[4, EOS]] * 5)})
+    models[0].decoder.head.words.bias.data[4] += 3
+    trees = [[(1, 4, 1)]] * 5
+    scored = generator.generate(models, make_sample(SOURCES, trees))
+    expected = decode(models, trees=trees, score_reference=True)
+    assert [h["score"] for (h,) in scored] == [h["score"] for (h,) in expected]
+
+
 @pytest.mark.parametrize("switches", SWITCHES)
 @pytest.mark.parametrize(("fewest", "most", "depth"), [(1, 3, 2), (2, 2, 3)])
 def test_an_unpruned_beam_is_exhaustive_search(switches, fewest, most, depth):

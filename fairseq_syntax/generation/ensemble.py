@@ -41,6 +41,7 @@ class Ensemble:
         return any(self._word_dims)
 
     def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
+        self._fixed = [None] * len(self.models)  # The weights may have changed since a search.
         return _merge([model(net_input, trees) for model in self.models])
 
     def begin(self, net_input: Mapping[str, Any], eos: int) -> tuple[list[Memory], Tensor, Tensor]:
@@ -99,7 +100,13 @@ class Ensemble:
 
     def labels(self, features: Tensor, has_sibling: Tensor, of_leaves: bool) -> Tensor:
         """Log-probabilities of words if all N nodes are leaves, or of phrase labels if none is."""
-        return self._mean(lambda d, part: d.head.labels(part, has_sibling, of_leaves), features)
+
+        def logits(decoder: TreeDecoder, part: Tensor) -> Tensor:
+            if of_leaves and (fixed := self._fixed[self.decoders.index(decoder)]):
+                return fixed.word_logits(part, has_sibling)
+            return decoder.head.labels(part, has_sibling, of_leaves)
+
+        return self._mean(logits, features)
 
     def tags(self, features: Tensor, word: Tensor) -> Tensor:
         """Log-probabilities [N, tags] for leaves with these words."""

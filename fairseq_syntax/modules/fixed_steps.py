@@ -1,7 +1,7 @@
-"""A tree decoder's recurrences, prepared for a search, in which their weights do not change.
+"""A tree decoder's largest products, prepared for a search, in which its weights do not change.
 
 What each label adds to a first layer's gates is looked up in a table. The other weights are copied
-into the layout that is quickest to multiply by a few rows: a contiguous [H, H] block for each gate.
+into the layout that is quickest to multiply by a few rows: [in, out], with a block for each gate.
 """
 
 from weakref import WeakKeyDictionary
@@ -29,6 +29,8 @@ class FixedSteps:
         self._fraternal = _FixedLSTM(decoder.fraternal, phrases, words)
         if isinstance(decoder.words, Recurrence):
             self._words: _FixedLSTM = _FixedLSTM(decoder.words, words)
+        output = decoder.head.words
+        self._output = torch.cat([output.weight.t(), output.sibling_bias[None], output.bias[None]])
 
     def below(self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
         return self._ancestral.step(phrase.add(has_sibling, alpha=self._phrases), ancestral)
@@ -38,6 +40,11 @@ class FixedSteps:
 
     def after_word(self, words: Tensor, word: Tensor) -> Tensor:
         return self._words.step(word, words)
+
+    def word_logits(self, features: Tensor, has_sibling: Tensor) -> Tensor:
+        """[N, words], from features [N, E]. Both biases are rows of the weight."""
+        bit = has_sibling.to(features).unsqueeze(1)
+        return torch.cat([features, bit, torch.ones_like(bit)], dim=1) @ self._output
 
 
 class _FixedLSTM:
@@ -88,7 +95,7 @@ def fixed_steps(decoder: TreeDecoder) -> FixedSteps | None:
 
 def _sources(decoder: TreeDecoder) -> list[Tensor]:
     recurrences = (part for part in decoder.children() if isinstance(part, Recurrence))
-    weights = [weight for recurrence in recurrences for weight in recurrence.parameters()]
+    weights = [w for part in (*recurrences, decoder.head.words) for w in part.parameters()]
     return [decoder.embed_words.weight, decoder.embed_phrases.weight, decoder.promise, *weights]
 
 

@@ -37,7 +37,7 @@ class Recurrence(nn.Module):
         for (hidden, cell), weights in zip(self._by_layer(state), self.weights()):
             input_weight, hidden_weight, input_bias, hidden_bias = weights
             gates = linear(self._drop(inputs, bool(parts)), input_weight, input_bias)
-            gates = linear(hidden, hidden_weight, gates).add_(hidden_bias)
+            gates = gates + linear(hidden, hidden_weight, hidden_bias)
             hidden, cell = lstm_cell(gates.chunk(4, dim=1), cell)
             parts[:0] = hidden, cell
             inputs = hidden

@@ -15,7 +15,7 @@ class LabelLayer(nn.Linear):
 
     def logits(self, features: Tensor, has_sibling: Tensor) -> Tensor:
         """[N, E] and [N] to [N, labels]."""
-        logits = linear(features, self.weight, self.bias)
+        logits = linear(features, self.weight, self.bias).contiguous()
         return logits.addr_(has_sibling.to(logits), self.sibling_bias.to(logits))
 
 
