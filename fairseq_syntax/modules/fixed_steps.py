@@ -96,7 +96,8 @@ def fixed_steps(decoder: TreeDecoder) -> FixedSteps | None:
 def _sources(decoder: TreeDecoder) -> list[Tensor]:
     recurrences = (part for part in decoder.children() if isinstance(part, Recurrence))
     weights = [w for part in (*recurrences, decoder.head.words) for w in part.parameters()]
-    return [decoder.embed_words.weight, decoder.embed_phrases.weight, decoder.promise, *weights]
+    embeddings = decoder.embed_words.weight, decoder.embed_phrases.weight, decoder.promise
+    return [*dict.fromkeys([*embeddings, *weights])]  # A tied weight counts once.
 
 
 def _are_equal(one: Tensor, other: Tensor) -> bool:
