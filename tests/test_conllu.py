@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import re
 import time
 import tracemalloc
 
@@ -176,5 +177,6 @@ def test_real_treebanks_match_another_reader_and_survive_writing(real_data, read
             [(w["form"], w["head"], w["deprel"]) for w in words if isinstance(w["id"], int)]
             for words in theirs
         ]
-        assert all(join_tokens(graph.tokens) == graph.text for graph in graphs)
+        texts = [re.sub(" +", " ", graph.text) for graph in graphs]  # Tokens know single spaces.
+        assert [join_tokens(graph.tokens) for graph in graphs] == texts
         assert read("".join(map(format_graph, graphs))) == graphs
