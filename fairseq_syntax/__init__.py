@@ -5,18 +5,18 @@ imported, as under `--user-dir`; otherwise `load` or `register` does.
 """
 
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairseq_syntax.errors import InputError, hide_input_error_tracebacks
+from fairseq_syntax.parsers.loading import BACK_ENDS
+from fairseq_syntax.syntax.brackets import parse_tree, read_trees
+from fairseq_syntax.syntax.conllu import read_graphs
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.tree import Tree
 
 if TYPE_CHECKING:
     from fairseq_syntax.hub import Translation, Translator
-    from fairseq_syntax.syntax.brackets import parse_tree, read_trees
-    from fairseq_syntax.syntax.conllu import read_graphs
-    from fairseq_syntax.syntax.graph import Graph
-    from fairseq_syntax.syntax.tree import Tree
 
 __all__ = [
     "Graph",
@@ -31,29 +31,26 @@ __all__ = [
     "register",
 ]
 
-_HOMES = {
-    "Graph": "syntax.graph",
-    "Translation": "hub",
-    "Translator": "hub",
-    "Tree": "syntax.tree",
-    "parse_tree": "syntax.brackets",
-    "read_graphs": "syntax.conllu",
-    "read_trees": "syntax.brackets",
-}
+__path__.append(str(Path(__file__).with_name("former")))
+BACK_ENDS["seq2drnn"] = "fairseq_syntax.hub.parser_back_end"
 
 
 def __getattr__(name: str) -> Any:
-    """A public name is imported when it is first used, since some need torch."""
-    if name not in _HOMES:
+    """The names that need torch are imported when they are first used."""
+    if name not in ("Translation", "Translator"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    register()
+    from fairseq_syntax import hub
+
+    return getattr(hub, name)
 
 
 def register() -> None:
     """Repair fairseq, and add our tasks, models, criterion, optimiser and scorer to it."""
-    import_module("fairseq_syntax.compat").apply_repairs()
-    for package in ("optim", "models", "criterions", "tasks", "scoring"):
-        import_module(f"fairseq_syntax.{package}")
+    from fairseq_syntax.compat import apply_repairs
+
+    apply_repairs()
+    from fairseq_syntax import criterions, hub, models, optim, scoring, tasks  # noqa: F401
 
 
 def load(
@@ -64,7 +61,9 @@ def load(
     `parser` and `parser_model` choose the parser for raw text, in place of the folder's.
     """
     register()
-    return import_module("fairseq_syntax.export").load_model(Path(folder), parser, parser_model)
+    from fairseq_syntax.hub.export import load_model
+
+    return load_model(Path(folder), parser, parser_model)
 
 
 if __name__ != "fairseq_syntax":  # fairseq would register everything again, under that name.

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
+FAIRSEQ_IS_MISSING = "fairseq is missing: pip install --no-deps fairseq==0.12.2"
+
 
 class InputError(ValueError):
     """A file, flag or checkpoint cannot be used. The message says where, why and what to do."""
@@ -17,6 +19,11 @@ class InputError(ValueError):
 def flag_name(setting: str) -> str:
     """A setting as the user types it: `--max-len-b` for `max_len_b`."""
     return "--" + setting.replace("_", "-")
+
+
+def is_fairseq(error: ImportError) -> bool:
+    """Whether what could not be imported is fairseq itself."""
+    return isinstance(error, ModuleNotFoundError) and str(error.name).split(".")[0] == "fairseq"
 
 
 def hide_input_error_tracebacks() -> None:

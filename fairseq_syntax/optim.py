@@ -1,15 +1,18 @@
 """Adam with a learning rate of its own for BERT."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from fairseq.optim import register_optimizer
+from fairseq.optim import FairseqOptimizer, register_optimizer
 from fairseq.optim.adam import FairseqAdam, FairseqAdamConfig
 from torch import nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.bert import PARAMETER_GROUP
+from fairseq_syntax.modules.bert import PARAMETER_GROUP, find_bert
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -44,3 +47,13 @@ class GroupedAdam(FairseqAdam):
             is_frozen = updates < self.cfg.bert_freeze_updates
             group["lr"] = 0.0 if is_frozen else main["lr"] * self.cfg.bert_lr_scale
         super().step(*args, **kwargs)
+
+
+def warn_of_full_rate(optimizer: FairseqOptimizer, model: nn.Module) -> None:
+    inner = getattr(optimizer, "wrapped_optimizer", optimizer)
+    is_grouped = isinstance(getattr(inner, "fp32_optimizer", inner), GroupedAdam)
+    if (bert := find_bert(model)) and not bert.frozen and not is_grouped:
+        logger.warning(
+            "BERT is trained at the full --lr, which can wreck it; "
+            "pass --optimizer grouped_adam or --freeze-bert"
+        )

@@ -23,3 +23,22 @@ def test_the_documented_names_are_the_public_ones(section):
 
 def test_any_other_name_is_missing_as_usual():
     assert not hasattr(fairseq_syntax, "Forest")
+
+
+RELEASED = """
+    Graph InputError Translation Translator Tree load parse_tree read_graphs read_trees register
+    parsers:ParserSettings parsers:load_dependency_parser parsers.loading:BACK_ENDS
+    analysis.inspection:inspect_sentence analysis.inspection:Inspection metrics.scorer:Scorer
+    models.seq2drnn:Seq2DRNNModel.from_pretrained models.sgb:SGBModel.from_pretrained
+    syntax.conllu:read_graphs data.folder:DataFolder.trees data.folder:Metadata
+    data.tree_vocabulary:PHRASE criterions:tree_cross_entropy
+    tasks:syntax_translation tasks:constituency_parsing
+    models:parser models:seq2drnn models:sgb models:transformer
+    hub:Translator hub:Translation export:export_model export:load_model
+    averaging:average_checkpoints parser_back_end:load_constituents
+"""
+
+
+def test_the_names_of_the_first_release_are_still_there():
+    for name in RELEASED.split():
+        assert pkgutil.resolve_name(f"fairseq_syntax{'.' if ':' in name else ':'}{name}")

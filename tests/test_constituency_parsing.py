@@ -8,11 +8,11 @@ import pytest
 import torch
 from commands import build, column, export, generate, interactive, lines, run, train, written_trees
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from fairseq_syntax.parser_back_end import _tokenizer, _with_penn_quotes
 
 import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
-from fairseq_syntax.parser_back_end import _tokenizer, _with_penn_quotes
 from fairseq_syntax.syntax.brackets import read_trees
 
 TASK = "--task constituency_parsing"

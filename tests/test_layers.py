@@ -1,6 +1,7 @@
 """Imports point down: each part of the package uses only the parts listed after it."""
 
 import ast
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -8,17 +9,15 @@ import pytest
 
 PACKAGE = Path(__file__).parent.parent / "fairseq_syntax"
 LAYERS = """
+    former
     cli
     analysis
-    parser_back_end
-    export
-    averaging
+    hub
     tasks
     scoring
-    generation
     criterions
     models
-    hub
+    generation
     optim
     modules
     data
@@ -30,6 +29,7 @@ LAYERS = """
     writing
     errors
 """.split()  # noqa: SIM905
+DOTTED = r"fairseq_syntax(\.\w+)+"
 # The package's own __init__ is the public face of them all.
 FILES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 
@@ -39,13 +39,15 @@ def layer_of(path):
 
 
 def imports(source, package):
-    """The line and full name of all that `source` imports, inside functions too."""
+    """The line and full name of all that `source` imports, in functions and by strings too."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from ((node.lineno, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             yield from ((node.lineno, f"{module}.{alias.name}") for alias in node.names)
+        elif isinstance(node, ast.Constant) and re.fullmatch(DOTTED, str(node.value)):
+            yield node.lineno, node.value
 
 
 def imports_of(path):
@@ -71,6 +73,24 @@ def test_imports_point_down():
     assert not faults
 
 
+def test_only_the_commands_and_analyses_use_the_packages_own_functions():
+    """`load` and `register` import everything."""
+    users = {layer_of(p) for p in FILES for _, name in imports_of(p) if name == "fairseq_syntax"}
+    assert users <= {"cli", "analysis"}
+
+
+def test_no_task_or_model_is_hidden_behind_any():
+    hidden = [
+        f"{path}:{node.lineno}"
+        for path in FILES
+        if layer_of(path) != "parsers"  # There `model` is a library's.
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.arg) and node.arg in ("task", "model", "bert", "translator")
+        if ast.unparse(node.annotation) == "Any"
+    ]
+    assert not hidden
+
+
 def test_trees_and_graphs_need_no_torch():
     names = {name for path in FILES if layer_of(path) == "syntax" for _, name in imports_of(path)}
     assert not {name.split(".")[0] for name in names} & {"torch", "fairseq", "transformers"}
@@ -82,6 +102,7 @@ def test_trees_and_graphs_need_no_torch():
         "import fairseq_syntax.tasks.config",
         "from fairseq_syntax import hub",
         "from ..models import sgb",
+        "import_module('fairseq_syntax.hub.export')",
         "def f():\n    from fairseq_syntax.cli import main",
     ],
 )

@@ -34,10 +34,17 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_example_of_a_new_encoder_trains_from_its_own_user_dir(tree_data, tmp_path):
+def test_the_example_of_a_new_encoder_trains_as_it_is_and_as_it_was_released(tree_data, tmp_path):
     page = (REPOSITORY / "docs/architecture.md").read_text("utf-8")
-    (tmp_path / "my_models").mkdir()
-    (tmp_path / "my_models/__init__.py").write_text(re.findall("```python(.*?)```", page, re.S)[0])
+    today = re.findall("```python\n(.*?)```", page, re.S)[0]
+    released = (REPOSITORY / "tests/stored/tutorial_0_1.py.txt").read_text("utf-8")
+    for number, text in enumerate({today, released}):
+        train_from_user_dir(text, tree_data, tmp_path / str(number))
+
+
+def train_from_user_dir(text, tree_data, tmp_path):
+    (tmp_path / "my_models").mkdir(parents=True)
+    (tmp_path / "my_models/__init__.py").write_text(text)
     flags = "--user-dir my_models --arch bag_seq2drnn --task syntax_translation"
     brief = "--criterion tree_cross_entropy --max-update 1"
     done = spawn("fairseq-train", tree_data, flags, brief, TRAINING, cwd=tmp_path)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 
 # Every other module here is a subcommand, with `add_arguments` and `run`.
 _COMMANDS = [m.name for m in pkgutil.iter_modules(__path__) if m.name != "arguments"]
@@ -35,5 +35,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(141)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if not is_fairseq(error):
+            raise
+        sys.exit(f"error: {FAIRSEQ_IS_MISSING}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -77,7 +77,9 @@ def _user_dirs() -> Iterator[str]:
 def _repairs() -> Iterator[str]:
     if sys.version_info >= (3, 11) and _has_hook() and not os.environ.get(_OFF_SWITCH):
         yield "the start-up hook lets this Python import fairseq"
-    yield from import_module("fairseq_syntax.compat").apply_repairs()
+    from fairseq_syntax.compat import apply_repairs
+
+    yield from apply_repairs()
 
 
 def _has_hook() -> bool:

@@ -6,12 +6,8 @@ from pathlib import Path
 
 import fairseq_syntax
 from fairseq_syntax.analysis.outputs import Outputs
-from fairseq_syntax.cli.arguments import (
-    add_outputs,
-    add_parser_choice,
-    keep_fairseq_quiet,
-    positive,
-)
+from fairseq_syntax.cli import arguments
+from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
@@ -23,22 +19,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help="a folder from fairseq-syntax export")
     add("input", metavar="SENTENCE", help="raw text in quotes, or a .conllu file")
     add("--number", type=positive, metavar="N", help="which sentence of the file (default: 1)")
-    add("--beam", type=positive, default=5, metavar="N", help="default: 5")
-    add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
-    add("--cpu", action="store_true", help="do not use a GPU")
-    add_parser_choice(parser)
-    add_outputs(parser, "the picture and results.json")
+    arguments.add_search(parser)
+    arguments.add_parser_choice(parser)
+    arguments.add_outputs(parser, "the picture and results.json")
 
 
 def run(args: argparse.Namespace) -> None:
-    keep_fairseq_quiet()
+    arguments.keep_fairseq_quiet()
     outputs = Outputs.from_args(args)
     sentence = _sentence(args.input, args.number)
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
 
     translator.to(choose_device(args.cpu))
-    found = inspect_sentence(translator, sentence, args.beam, args.max_len_b)
+    found = inspect_sentence(translator, sentence, **arguments.search_options(args))
     outputs.publish(found, found.table(), lambda: {"inspect": found.figure()})
 
 

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import fairseq_syntax
 from fairseq_syntax.analysis.outputs import Outputs
-from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.cli import arguments
+from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 
@@ -23,17 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", type=positive, metavar="N", help="use the first N sentences with enough nouns")
     add("--metrics", default="bleu,chrf,ribes", metavar="NAME,NAME", help="default: %(default)s")
     add("--samples", type=positive, default=3, metavar="N", help="sentences to show (default: 3)")
-    add("--beam", type=positive, default=5, metavar="N", help="default: 5")
-    add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
-    add("--cpu", action="store_true", help="do not use a GPU")
-    add_outputs(parser, "results.json, the plot and all translations")
+    arguments.add_search(parser)
+    arguments.add_outputs(parser, "results.json, the plot and all translations")
 
 
 def run(args: argparse.Namespace) -> None:
-    keep_fairseq_quiet()
+    arguments.keep_fairseq_quiet()
     outputs = Outputs.from_args(args)
-    models, language = _named(args.models), _target_language(args.models)
     fairseq_syntax.register()
+    models, language = _named(args.models), _target_language(args.models)
 
     from fairseq_syntax.analysis.robustness.trial import Trial
 
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     trial = Trial.read(args.source, args.ref, args.nouns, tags, args.seed, args.limit)
     metrics = trial.metrics([name.strip().lower() for name in args.metrics.split(",")], language)
     device = choose_device(args.cpu)
-    options = {"beam": args.beam, "max_len_b": args.max_len_b}
+    options = arguments.search_options(args)
     translations = {
         name: trial.translate(fairseq_syntax.load(folder).to(device), **options)
         for name, folder in models.items()

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fairseq_syntax
-from fairseq_syntax.cli.arguments import add_parser_choice, keep_fairseq_quiet, positive
+from fairseq_syntax.cli import arguments
+from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
@@ -32,10 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("input", nargs="?", default="-", metavar="IN", help="default: standard input")
     add("--input-format", choices=("text", "conllu"), help="default: conllu if IN is so named")
     add("--format", choices=("text", "tree", "json"), default="text", help="one line a sentence")
-    add("--beam", type=positive, default=5, metavar="N", help="default: 5")
-    add("--lenpen", type=float, default=1.0, metavar="X", help="length penalty (default: 1)")
-    add("--max-len-b", type=positive, default=200, metavar="N", help="most tokens (default: 200)")
-    add("--cpu", action="store_true", help="do not use a GPU")
+    arguments.add_search(parser, "lenpen", "leaf_reward", "max_tree_depth")
     add(
         "--nbest",
         type=positive,
@@ -43,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="list N different translations, each after its sentence's id and its score",
     )
-    add_parser_choice(parser)
+    arguments.add_parser_choice(parser)
 
     add = parser.add_argument_group(
         "steering", "For a tree model. A FILE has one line for each sentence."
@@ -55,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    keep_fairseq_quiet()
+    arguments.keep_fairseq_quiet()
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
 
@@ -73,12 +71,11 @@ def run(args: argparse.Namespace) -> None:
         sentences = iter(listed := list(sentences))
         steering.check_size(len(listed), "the input" if args.input == "-" else args.input)
     size = 1 if args.input == "-" and sys.stdin.isatty() else _CHUNK
-    options = {"beam": args.beam, "lenpen": args.lenpen, "max_len_b": args.max_len_b}
     numbered = enumerate(sentences)
     while chunk := dict(islice(numbered, size)):
         steered = steering.select([*chunk]) if steering else ()
         numbers, sources = zip(*chunk.values())
-        lists = translator.search(sources, steered, args.nbest, **options)
+        lists = translator.search(sources, steered, args.nbest, **arguments.search_options(args))
         for index, number, found in zip(chunk, numbers, lists):
             if problem := found[0].problem:
                 logger.warning("%s, line %d gets an empty output: %s", path, number, problem)

@@ -6,14 +6,14 @@ top-level module `fairseq_syntax_startup`.
 
 import functools
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 
 try:
     from fairseq_syntax.compat import checkpoints, encoder_layer, hydra_errors, saving, user_dir
 except ModuleNotFoundError as error:
-    if error.name != "fairseq":
+    if not is_fairseq(error):
         raise
-    raise InputError("fairseq is missing: pip install --no-deps fairseq==0.12.2") from None
+    raise InputError(FAIRSEQ_IS_MISSING) from None
 
 
 @functools.cache

@@ -1,11 +1,9 @@
 """Lets fairseq read its checkpoints on any torch, without running code from them."""
 
 import argparse
-import ast
 import functools
 import os
 import pickle
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -17,9 +15,9 @@ import torch
 from fairseq import checkpoint_utils
 
 from fairseq_syntax.compat.pickles import check_harmless
+from fairseq_syntax.compat.settings import check_settings
 from fairseq_syntax.errors import InputError
 
-_ARITHMETIC = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.BinOp, ast.UnaryOp)
 _is_our_load = ContextVar("is_our_load", default=False)
 
 
@@ -37,44 +35,27 @@ def allow_checkpoint_types() -> None:
             if os.path.isfile(path) and (_is_our_load.get() or not _user_trusts_pickles()):
                 check_harmless(path)
             with _harmless_types():
-                return load(path, *args, **kwargs)
+                state = load(path, *args, **kwargs)
+        if _is_our_load.get():
+            check_settings([state.get("cfg"), state.get("args")], path)
+        return state
 
     checkpoint_utils.load_checkpoint_to_cpu = load_with_harmless_types
 
 
 @contextmanager
-def without_code(source: str | Path) -> Iterator[None]:
-    """Load and build a model from `source`, which may come from anyone.
-
-    Several stock models pass settings to `eval`, such as fconv's `[(512, 3)] * 20`. Here fairseq's
-    modules get one that does arithmetic on literals, and nothing else.
-    """
-
-    def evaluate(setting: str) -> Any:
-        tree = ast.parse(setting.strip(), mode="eval")
-        parts = (node for node in ast.walk(tree) if isinstance(node, ast.expr))
-        if not all(isinstance(part, _ARITHMETIC) for part in parts):
-            raise InputError(
-                f"{source} has the code {setting[:60]!r} among its settings; it was not loaded"
-            )
-        return eval(compile(tree, "<setting>", "eval"))
-
-    modules = [vars(m) for name, m in [*sys.modules.items()] if name.startswith("fairseq.")]
-    modules = [names for names in modules if "eval" not in names]
+def without_code() -> Iterator[None]:
+    """Within this, any checkpoint that fairseq reads may come from anyone."""
     token = _is_our_load.set(True)
-    for names in modules:
-        names["eval"] = evaluate
     try:
         yield
     finally:
         _is_our_load.reset(token)
-        for names in modules:
-            names.pop("eval", None)
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """A checkpoint's contents, on the CPU. One that holds code is refused."""
-    with without_code(path):
+    with without_code():
         return checkpoint_utils.load_checkpoint_to_cpu(str(path))
 
 

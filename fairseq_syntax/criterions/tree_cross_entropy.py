@@ -8,6 +8,7 @@ import torch
 from fairseq import metrics, utils
 from fairseq.criterions import FairseqCriterion, register_criterion
 from fairseq.dataclass import FairseqDataclass
+from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor
 from torch.nn import functional as F
@@ -35,7 +36,7 @@ class TreeCrossEntropy(FairseqCriterion):
 
     def __init__(
         self,
-        task: Any,
+        task: FairseqTask,
         label_smoothing: float,
         topology_weight: float,
         tag_weight: float,
@@ -52,24 +53,22 @@ class TreeCrossEntropy(FairseqCriterion):
     ) -> tuple[Tensor, int, dict[str, Any]]:
         if not hasattr(model, "decoder") or "trees" not in sample:
             raise InputError(f"--criterion {NAME} needs a tree model and --task syntax_translation")
-        trees, decoder = sample["trees"], model.decoder
-        features, attention = model(sample["net_input"], trees)
+        trees = model.decoder.known(sample["trees"])
+        logits = model(sample["net_input"], trees, logits=True)
 
         bits = torch.stack([trees["is_leaf"], trees["has_sibling"]], dim=1)
-        bit_logits = decoder.head.topology(features).float()
+        bit_logits = logits.topology.float()
         bit_losses = F.binary_cross_entropy_with_logits(bit_logits, bits.float(), reduction="none")
         leaf_loss, sibling_loss = bit_losses.sum(dim=0)
         leaf_correct, sibling_correct = ((bit_logits > 0) == bits).sum(dim=0)
 
-        label_loss = label_nll = features.new_zeros((), dtype=torch.float)
-        for nodes, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
-            chosen, labels = features.index_select(0, nodes), trees["label"][nodes]
-            logits = decoder.head.labels(chosen, trees["has_sibling"][nodes], of_leaves)
-            smoothed, nll = smoothed_loss(logits, labels, self.label_smoothing)
+        label_loss = label_nll = bit_logits.new_zeros(())
+        for scores, nodes in ((logits.phrases, trees["phrases"]), (logits.words, trees["leaves"])):
+            smoothed, nll = smoothed_loss(scores, trees["label"][nodes], self.label_smoothing)
             label_loss, label_nll = label_loss + smoothed, label_nll + nll
 
         tags = trees["tag"][trees["leaves"]]
-        tag_logits = decoder.head.tag(chosen, decoder.embed_words(labels)).float()
+        tag_logits = logits.tags.float()
         tag_loss = F.cross_entropy(tag_logits, tags, reduction="sum")
 
         topology_loss = leaf_loss + sibling_loss
@@ -85,11 +84,11 @@ class TreeCrossEntropy(FairseqCriterion):
             "leaf_correct": leaf_correct,
             "sibling_correct": sibling_correct,
             "tag_correct": (tag_logits.argmax(dim=1) == tags).sum(),
-            "attention_entropy": torch.special.entr(attention.detach()).sum(),
+            "attention_entropy": torch.special.entr(logits.attention.detach()).sum(),
             "nwords": (tags != CONTINUES).sum() + sample["nsentences"],
         }
         counts = {
-            "nnodes": len(features),
+            "nnodes": len(bits),
             "nleaves": len(tags),
             "ntokens": sample["ntokens"],
             "nsentences": sample["nsentences"],

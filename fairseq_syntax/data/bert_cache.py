@@ -6,19 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from fairseq import utils
 from filelock import FileLock
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from fairseq_syntax.data.bert_tokenizer import BertSpec
 from fairseq_syntax.data.datasets import Layer
-from fairseq_syntax.data.graph_batch import Windows, make_windows
+from fairseq_syntax.data.wordpieces import Windows, make_windows
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.writing import whole_file, writing
 
@@ -35,7 +34,7 @@ class BertCache:
     gets that name only when it is complete. Its first sentence is computed again as a check.
     """
 
-    def __init__(self, folder: Path, bert: Any, pieces: Layer, spec: BertSpec) -> None:
+    def __init__(self, folder: Path, bert: nn.Module, pieces: Layer, spec: BertSpec) -> None:
         sizes = np.asarray(pieces.sizes, dtype=np.int64)
         self._starts = np.concatenate([[0], np.cumsum(sizes)])
         self.path = folder / f"{_identity(bert, pieces, spec)}.npy"
@@ -77,16 +76,19 @@ class BertCache:
             "remove it, or choose another --bert-cache"
         )
 
-    def _fill(self, bert: Any, encode: Callable[[list[int]], Tensor], sizes: np.ndarray) -> None:
+    def _fill(
+        self, bert: nn.Module, encode: Callable[[list[int]], Tensor], sizes: np.ndarray
+    ) -> None:
         is_half = next(bert.parameters()).dtype == torch.float16
         dtype = np.dtype(np.float16 if is_half else np.float32)
-        shape = int(self._starts[-1]), bert.width
+        width = encode([0]).size(2)
+        shape = int(self._starts[-1]), width
         header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
         order, done = np.argsort(-sizes, kind="stable"), 0
         progress = tqdm(desc="caching BERT", total=len(order), unit=" lines", disable=None)
         with whole_file(self.path) as file, progress:
             np.lib.format.write_array_header_1_0(file, header)
-            origin, row_bytes = file.tell(), dtype.itemsize * bert.width
+            origin, row_bytes = file.tell(), dtype.itemsize * width
             while done < len(order):
                 rows = order[done : done + max(_BATCH_PIECES // sizes[order[done]], 1)].tolist()
                 for row, states in zip(rows, encode(rows).numpy().astype(dtype)):
@@ -97,13 +99,13 @@ class BertCache:
 
 
 @torch.no_grad()
-def _encode(bert: Any, windows: Windows) -> Tensor:
+def _encode(bert: nn.Module, windows: Windows) -> Tensor:
     """The states [B, P, C], as float32 on the CPU."""
     device = next(bert.parameters()).device
     return bert(utils.apply_to_sample(lambda tensor: tensor.to(device), windows)).float().cpu()
 
 
-def _identity(bert: Any, pieces: Layer, spec: BertSpec) -> str:
+def _identity(bert: nn.Module, pieces: Layer, spec: BertSpec) -> str:
     digest = hashlib.sha256(str(spec.window).encode())
     for weight in bert.parameters():
         digest.update(weight.detach().cpu().contiguous().view(torch.uint8).numpy().data)

@@ -41,11 +41,12 @@ class Binarizer:
         split, vocabularies, folder = self.split, self.vocabularies, self.vocabularies.folder
         texts: dict[str, list[list[int]]] = {folder.source: [], folder.target: []}
         all_pieces, graphs, trees, gold = [], [], [], []
-        summary = Summary()
+        summary, encoder = Summary(), vocabularies.graphs
         for pair in pairs:
             texts[folder.source].append(vocabularies.source.line(pair.source))
-            if pair.graph and (encoder := vocabularies.graphs):
-                pieces, words = encoder.encode(pair.graph, pair.source, vocabularies.source)
+            if encoder:
+                sentence = pair.graph or pair.words
+                pieces, words = encoder.encode(sentence, pair.source, vocabularies.source)
                 all_pieces.append(pieces)
                 graphs.append(words)
                 summary.tokens[BERT] += len(pieces)

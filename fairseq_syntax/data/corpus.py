@@ -1,6 +1,6 @@
 """Reads the files of one prefix side by side, and checks that they belong together."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
 from operator import attrgetter
@@ -41,6 +41,7 @@ class Pair(NamedTuple):
     tree: Tree | None
     graph: Graph | None
     notes: list[str]
+    words: Sequence[str] = ()  # The source's, where they are known without a parse.
 
 
 @dataclass(frozen=True)

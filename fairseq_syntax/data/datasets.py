@@ -1,80 +1,76 @@
-"""fairseq's sentence pairs, with our layers added to their batches."""
+"""fairseq's sentence pairs, with annotations added to their batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fairseq.data import (
-    BaseWrapperDataset,
-    ConcatDataset,
-    LanguagePairDataset,
-    data_utils,
-)
+from fairseq.data import BaseWrapperDataset, ConcatDataset, LanguagePairDataset, data_utils
 from torch import Tensor
 
-from fairseq_syntax.data.bert_tokenizer import BertSpec
-from fairseq_syntax.data.graph_batch import collate_graphs
-from fairseq_syntax.data.tree_batch import collate_trees
-from fairseq_syntax.data.tree_vocabulary import PHRASE
+from fairseq_syntax.data.annotation import Annotation
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 
 Layer = Any  # A sequence of one tensor for each sentence, with `sizes`.
 
 
+class ListLayer(list[Tensor]):
+    """A layer in memory."""
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.array([len(ids) for ids in self])
+
+
 class SyntaxDataset(BaseWrapperDataset):
-    """Adds `trees`, a TreeBatch, to each batch, and `graph`, a GraphBatch, to its net input.
+    """The source's annotations join each batch's net input, and the target's the batch itself.
 
     Attributes:
+        pieces, bert: the layer of the source's wordpieces and their BertSpec, if it has them.
         states: BERT's cached output [B, P, C] for the sentences with given indices.
         extras: more keys for each batch, with a function from a sentence's index to its item.
-        known_words: if given, the trees' words with this id or above become <unk>.
-        latest_batch: the batch that was collated last.
     """
 
     def __init__(self, pairs: LanguagePairDataset) -> None:
         super().__init__(pairs)
-        self.trees: Layer | None = None
+        self.annotations: list[tuple[Annotation, bool, Sequence[Layer]]] = []
         self.pieces: Layer | None = None
         self.states: Callable[[list[int]], Tensor] | None = None
         self.extras: dict[str, Callable[[int], Any]] = {}
-        self.known_words: int | None = None
-        self.latest_batch: dict[str, Any] = {}
 
-    @property
-    def latest_input(self) -> dict[str, Any]:
-        return self.latest_batch.get("net_input", {})
+    def add(self, annotation: Annotation, is_source: bool, layers: Sequence[Layer]) -> None:
+        self.annotations.append((annotation, is_source, layers))
+        if is_source and isinstance(annotation, Wordpieces):
+            self.pieces, self.bert = layers[0], annotation.bert.spec
+            # Limits and --max-tokens count BERT's pieces where they are more.
+            self.dataset.src_sizes = np.maximum(self.dataset.src_sizes, layers[0].sizes)
 
-    def add_graphs(self, pieces: Layer, words: Layer, sizes: np.ndarray, bert: BertSpec) -> None:
-        """From here on, limits and --max-tokens count BERT's pieces where they are more."""
-        self.pieces, self.words, self.bert = pieces, words, bert
-        self.dataset.src_sizes = np.maximum(self.dataset.src_sizes, sizes)
+    def load(self, annotation: Annotation, folder: DataFolder, split: str, language: str) -> None:
+        """Add an annotation with its layers from a folder."""
+
+        def prefix(place: int, part: str) -> Path:
+            return annotation.layers(folder, part, language)[place]
+
+        places = range(len(annotation.layers(folder, split, language)))
+        layers = [self.load_layer(partial(prefix, place), split) for place in places]
+        self.add(annotation, language == folder.source, layers)
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
         batch = self.dataset.collater(samples)
         if not batch:
             return batch
         indices, net_input = batch["id"].tolist(), batch["net_input"]
-        pad, eos = self.dataset.src_dict.pad(), self.dataset.src_dict.eos()
-        if self.trees is not None:
-            batch["trees"] = collate_trees([self._tree(i) for i in indices], eos, pad)
-        if self.pieces is not None:
-            pieces, words = ([layer[i] for i in indices] for layer in (self.pieces, self.words))
-            graph = collate_graphs(pieces, words, net_input["src_tokens"].ne(pad), self.bert)
-            if self.states:
-                graph["states"] = self.states(indices)
-            net_input["graph"] = graph
-        batch |= {key: [*map(item, indices)] for key, item in self.extras.items()}
-        self.latest_batch = batch
-        return batch
-
-    def _tree(self, index: int) -> Tensor:
-        assert self.trees is not None
-        if not self.known_words:
-            return self.trees[index]
-        _, label, tag = (rows := self.trees[index].clone()).view(-1, 3).t()
-        label[(tag != PHRASE) & (label >= self.known_words)] = self.dataset.src_dict.unk()
-        return rows
+        for annotation, is_source, layers in self.annotations:
+            home, tokens = (net_input, "src_tokens") if is_source else (batch, "target")
+            is_token = home[tokens] != self.dataset.src_dict.pad()
+            collated = annotation.collate([[x[i] for i in indices] for x in layers], is_token)
+            home.setdefault(annotation.key, {}).update(collated)
+        if self.states:
+            net_input[Wordpieces.key]["states"] = self.states(indices)
+        return batch | {key: [*map(item, indices)] for key, item in self.extras.items()}
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self.dataset.num_tokens_vec(indices)

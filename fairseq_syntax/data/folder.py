@@ -74,21 +74,21 @@ class DataFolder:
         """The prefix of a .bin and .idx pair of token ids."""
         return self.path / f"{split}.{self.source}-{self.target}.{language}"
 
-    def trees(self, split: str) -> Path:
-        """The prefix of a .bin and .idx pair of encoded trees."""
-        return self.text(split, f"{self.target}.tree")
+    def trees(self, split: str, language: str = "") -> Path:
+        """The prefix of a .bin and .idx pair of encoded trees; by default, the target's."""
+        return self.text(split, f"{language or self.target}.tree")
 
     def gold(self, split: str) -> Path:
         """The prefix of a .bin and .idx pair of a treebank's trees, as UTF-8 brackets."""
         return self.text(split, f"{self.target}.gold")
 
-    def pieces(self, split: str) -> Path:
-        """The prefix of a .bin and .idx pair of BERT's ids."""
-        return self.text(split, f"{self.source}.bert")
+    def pieces(self, split: str, language: str = "") -> Path:
+        """The prefix of a .bin and .idx pair of BERT's ids; by default, the source's."""
+        return self.text(split, f"{language or self.source}.bert")
 
-    def graphs(self, split: str) -> Path:
-        """The prefix of a .bin and .idx pair of encoded graphs."""
-        return self.text(split, f"{self.source}.graph")
+    def graphs(self, split: str, language: str = "") -> Path:
+        """The prefix of a .bin and .idx pair of word tables; by default, the source's."""
+        return self.text(split, f"{language or self.source}.graph")
 
     def dictionary(self, language: str) -> Path:
         return self.path / f"dict.{language}.txt"
@@ -96,14 +96,14 @@ class DataFolder:
     def sentencepiece(self, language: str) -> Path:
         return self.path / f"sentencepiece.{language}.model"
 
-    def phrases(self) -> Path:
-        return self.path / f"phrases.{self.target}.txt"
+    def phrases(self, language: str = "") -> Path:
+        return self.path / f"phrases.{language or self.target}.txt"
 
-    def tags(self) -> Path:
-        return self.path / f"tags.{self.target}.txt"
+    def tags(self, language: str = "") -> Path:
+        return self.path / f"tags.{language or self.target}.txt"
 
-    def relations(self) -> Path:
-        return self.path / f"relations.{self.source}.txt"
+    def relations(self, language: str = "") -> Path:
+        return self.path / f"relations.{language or self.source}.txt"
 
     def bert(self) -> list[Path]:
         """BERT's settings, tokenizer and config."""

@@ -1,68 +1,34 @@
-"""A parsed sentence to ids, the same way in preprocessing and at inference."""
+"""Fills the word table that two annotations share, in preprocessing and at inference."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from itertools import chain
 from typing import NamedTuple
 
-from fairseq_syntax.data.bert_tokenizer import BertTokenizer
-from fairseq_syntax.data.segmenter import SPACE, TextEncoder
-from fairseq_syntax.syntax.graph import UNKNOWN_RELATION, Graph
-
-COLUMNS = 4
+from fairseq_syntax.data.annotation import COLUMNS as COLUMNS
+from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.dependencies import Dependencies
+from fairseq_syntax.data.wordpieces import Wordpieces
+from fairseq_syntax.syntax.graph import Graph, Token
 
 
 class EncodedGraph(NamedTuple):
-    """`words` is flat, with COLUMNS numbers for each word: its head (0 for the root), its relation,
-    the number of its BERT pieces, and the place of the source token in which it begins."""
-
     pieces: list[int]  # BERT's ids, between [CLS] and [SEP].
-    words: list[int]
+    words: list[int]  # The word table.
 
 
-@dataclass(frozen=True)
 class GraphEncoder:
-    """BERT's vocabulary and the relations'. The first relation stands for any unknown one."""
+    def __init__(self, wordpieces: Wordpieces, dependencies: Dependencies) -> None:
+        self.wordpieces, self.dependencies = wordpieces, dependencies
+        self.bert, self.relations = wordpieces.bert, dependencies.relations
 
-    bert: BertTokenizer
-    relations: Sequence[str]
-
-    @classmethod
-    def build(cls, bert: BertTokenizer, relations: set[str]) -> "GraphEncoder":
-        return cls(bert, [UNKNOWN_RELATION, *sorted(relations - {UNKNOWN_RELATION})])
-
-    @cached_property
-    def _relation_ids(self) -> dict[str, int]:
-        return {relation: index for index, relation in enumerate(self.relations)}
-
-    def encode(self, graph: Graph, line: str, text: TextEncoder) -> EncodedGraph:
-        """An empty line gets one unknown word, so that there is always something to attend to."""
-        graph = graph if graph.words else Graph.chain([""])
-        pieces, words = [self.bert.spec.first], []
-        anchors = _anchors(graph, line, text)
-        for word, head, relation, anchor in zip(graph.words, graph.heads, graph.relations, anchors):
-            ids = self.bert.word(word)
-            pieces += ids
-            words += [head, self._relation_ids.get(relation, 0), len(ids), anchor]
-        return EncodedGraph([*pieces, self.bert.spec.last], words)
-
-
-def _anchors(graph: Graph, line: str, text: TextEncoder) -> list[int]:
-    """For each word, the source token in which it begins, found by counting all but spaces."""
-    ends: list[int] = []
-    start = 0
-    for word in text.split(line):
-        sizes = [len(text.dictionary[i].strip(SPACE)) for i in text.word(word)]
-        end = start + _size(word)
-        # An unknown piece does not show how much it stands for, so each word is measured anew.
-        ends += [min(start + size, end) for size in accumulate(sizes[:-1])] + [end]
-        start = end
-    starts = accumulate((_size(token.text) for token in graph.tokens), initial=0)
-    places = (min(bisect_right(ends, start), max(len(ends) - 1, 0)) for start in starts)
-    return [place for token, place in zip(graph.tokens, places) for _ in range(token.size)]
-
-
-def _size(text: str) -> int:
-    return len("".join(text.split()))
+    def encode(self, sentence: Graph | Sequence[str], line: str, text: TextCodec) -> EncodedGraph:
+        """`sentence` is a parse or bare words. An empty one gets a word, to be attended to."""
+        if isinstance(sentence, Graph):
+            parse = sentence if sentence.words else Graph.chain([""])
+            words, tokens, columns = parse.words, parse.tokens, self.dependencies.encode(parse)
+        else:
+            words = (*sentence,) or ("",)
+            tokens = tuple(Token(word, 1, True) for word in words)
+            columns = range(len(words)), [1] + [0] * (len(words) - 1)  # The format's filler.
+        pieces, own_columns = self.wordpieces.encode(words, tokens, text.offsets(line))
+        return EncodedGraph(pieces, [*chain(*zip(*columns, *own_columns))])

@@ -8,8 +8,8 @@ from fairseq.data import Dictionary
 
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.corpus import Pair
+from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.segmenter import (
     SPACE,
     Segmenter,
@@ -19,14 +19,11 @@ from fairseq_syntax.data.segmenter import (
 )
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
-from fairseq_syntax.data.vocabularies import (
-    Vocabularies,
-    load_dictionary,
-    load_relations,
-    load_tree_vocabulary,
-)
+from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary, load_tree_vocabulary
+from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
+from fairseq_syntax.syntax.graph import ROOT_RELATION
 
 
 @dataclass
@@ -110,8 +107,8 @@ def learn_vocabularies(
         source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
         target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
     trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
-    graphs = _graph_encoder(s, counts, bert) if bert else None
-    return Vocabularies(folder, source, target, trees, graphs)
+    of_words = (Wordpieces(bert), _dependencies(s, counts)) if bert else (None, None)
+    return Vocabularies(folder, source, target, trees, *of_words)
 
 
 def _encoder(
@@ -162,16 +159,15 @@ def _tree_vocabulary(
     return TreeVocabulary.build(words, counts.phrases, counts.tags)
 
 
-def _graph_encoder(
-    settings: PreprocessSettings, counts: Counts, bert: BertTokenizer
-) -> GraphEncoder:
+def _dependencies(settings: PreprocessSettings, counts: Counts) -> Dependencies:
     """The relations that lie beside a reused source dictionary, or else the training data's."""
     beside = _beside(settings, settings.srcdict)
-    if reused := beside and load_relations(beside):
-        return GraphEncoder(bert, reused)
+    if reused := beside and Dependencies.load(beside, beside.source):
+        return reused
     if not settings.trainpref:
         raise InputError("--source-graphs needs --trainpref, or relations beside --srcdict")
-    return GraphEncoder.build(bert, counts.relations)
+    # A treebank has no parses, but the format names the relations of the word table's filler.
+    return Dependencies.build({ROOT_RELATION} if settings.treebank else counts.relations)
 
 
 def _beside(settings: PreprocessSettings, dictionary: Path | None) -> DataFolder | None:

@@ -7,7 +7,7 @@ Either way a symbol begins with ▁ where the text has a space, so fairseq's
 import functools
 import io
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -15,6 +15,8 @@ import regex
 import sentencepiece
 from fairseq.data import Dictionary
 
+from fairseq_syntax.data.codec import Piece, TextCodec
+from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.text import split_words
 
@@ -117,24 +119,45 @@ def build_dictionary(words: Counter[str], segmenter: Segmenter, size: int) -> Di
     return dictionary
 
 
-class TextEncoder:
-    """Text to ids, the same way in preprocessing and at inference."""
+class TextEncoder(TextCodec):
+    """The codec of the dictionaries that we build."""
 
     def __init__(self, segmenter: Segmenter, dictionary: Dictionary) -> None:
         self.segmenter = segmenter
         self.dictionary = dictionary
-        self.word: Callable[[str], list[int]] = functools.lru_cache(200_000)(self._word)
+        self._ids = functools.lru_cache(200_000)(self._word)
+        self._pieces = functools.lru_cache(200_000)(self._cut_word)
 
     def __reduce__(self) -> tuple[type, tuple[Segmenter, Dictionary]]:
         return TextEncoder, (self.segmenter, self.dictionary)
 
     def split(self, line: str) -> list[str]:
-        """The spaced words of raw text."""
         return line_words(line, whole_words=self.segmenter.model is None)
 
+    def word(self, word: str) -> list[int]:
+        return self._ids(word)
+
     def line(self, line: str) -> list[int]:
-        """The ids of raw text, with the closing end-of-sentence."""
-        return [*chain.from_iterable(map(self.word, self.split(line))), self.dictionary.eos()]
+        return [*chain.from_iterable(map(self._ids, self.split(line))), self.dictionary.eos()]
+
+    def cut(self, words: Sequence[str]) -> list[list[Piece]]:
+        return [*map(self._pieces, words)]
+
+    def spell(self, ids: Sequence[int]) -> list[str]:
+        return [self.dictionary[i].replace(SPACE, " ") for i in ids]
+
+    def uncut(self, line: str) -> str:
+        return self.join(line.replace(" ", "").replace(SPACE, " ")) if line[:1] == SPACE else line
+
+    def save(self, folder: DataFolder, language: str) -> None:
+        if self.segmenter.model:
+            folder.sentencepiece(language).write_bytes(self.segmenter.model)
+
+    def _cut_word(self, word: str) -> list[Piece]:
+        ids, spellings = self.word(word), [x.replace(SPACE, " ") for x in self.segmenter.cut(word)]
+        if len(spellings) != len(ids) or "".join(spellings) != word:
+            spellings = [word] + [""] * (len(ids) - 1)
+        return [*map(Piece, ids, spellings)]
 
     def _word(self, word: str) -> list[int]:
         """At least one id that is not a bare space. Text never becomes padding or an end."""

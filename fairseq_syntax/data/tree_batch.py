@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_syntax.data.tree_vocabulary import PHRASE
+PHRASE = -1  # In place of a tag: the node is a phrase, and its label is a phrase id.
 
 _NONE = -1
 
@@ -76,6 +76,15 @@ def collate_trees(trees: Sequence[Tensor], eos: int, pad: int) -> TreeBatch:
         fraternal=_schedule(elder, sentence, len(trees)),
         connected=_schedule(connected, sentence, len(trees)),
     )
+
+
+def with_known_words(trees: TreeBatch, size: int, unknown: int) -> TreeBatch:
+    """The trees as a decoder sees them that knows only the first `size` words."""
+    label, previous = trees["label"], trees["previous_words"]
+    return trees | {
+        "label": label.masked_fill(trees["is_leaf"] & (label >= size), unknown),
+        "previous_words": previous.masked_fill(previous >= size, unknown),
+    }
 
 
 def link_nodes(depths: list[int], sentences: list[int]) -> np.ndarray:

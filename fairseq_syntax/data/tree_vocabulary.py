@@ -1,28 +1,40 @@
-"""The symbols of target trees, and trees as arrays of their ids."""
+"""Constituents: the symbols of trees, and trees as arrays of their ids."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from fairseq.data import Dictionary
+from torch import Tensor
 
-from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.data.annotation import Annotation
+from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
+from fairseq_syntax.data.tree_batch import PHRASE, TreeBatch, collate_trees
+from fairseq_syntax.syntax.text import read_lines
 from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
 # An encoded tree is one row (depth, label, tag) for each node below ROOT, in written order.
 # A word's pieces are neighbouring leaves; the first has the word's tag.
 Row = tuple[int, int, int]
-PHRASE = -1  # In place of a tag: the node is a phrase, and its label is a phrase id.
 CONTINUES = 0  # The tag of a piece that continues the word.
 
 
 @dataclass(frozen=True)
-class TreeVocabulary:
-    """Words, phrase labels and tags have separate ids, so a word spelt `NP` is only a word."""
+class TreeVocabulary(Annotation):
+    """Words, phrase labels and tags have separate ids, so a word spelt `NP` is only a word.
 
+    Attributes:
+        codec: what spells the words, if they are not in one of our own dictionaries.
+    """
+
+    key = "trees"
     words: Dictionary
     phrases: Sequence[str]
     tags: Sequence[str]
+    codec: TextCodec | None = field(default=None, compare=False)
     size: int = field(init=False)  # Of `words` at first: fairseq-generate adds to it as it scores.
 
     def __post_init__(self) -> None:
@@ -37,6 +49,27 @@ class TreeVocabulary:
             sorted({UNKNOWN_PHRASE, *phrases}),
             ["(continues)", *sorted({UNKNOWN_TAG, *tags})],
         )
+
+    @classmethod
+    def load(cls, folder: DataFolder, language: str, words: Dictionary) -> "TreeVocabulary | None":
+        if not folder.phrases(language).exists():
+            return None
+        paths = folder.phrases(language), folder.tags(language)
+        phrases, tags = ([*read_lines(path)] for path in paths)
+        return cls(words, phrases, tags)
+
+    def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
+        return {folder.phrases(language): self.phrases, folder.tags(language): self.tags}
+
+    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+        return [folder.trees(split, language)]
+
+    def collate(self, layers: Sequence[Sequence[Tensor]], is_token: Tensor) -> TreeBatch:
+        return collate_trees(layers[0], self.words.eos(), self.words.pad())
+
+    @cached_property
+    def text(self) -> TextCodec:
+        return self.codec or TextEncoder(Segmenter(None), self.words)
 
     @cached_property
     def _ids(self) -> tuple[dict[str, int], ...]:
@@ -65,7 +98,9 @@ class TreeVocabulary:
             if tag == PHRASE:
                 nodes.append(Node(depth, self.phrases[label]))
                 continue
-            piece = next(spelt, self.words[label].replace(SPACE, "")).replace(" ", "")
+            if (piece := next(spelt, None)) is None:
+                (piece,) = self.text.spell([label])
+            piece = piece.replace(" ", "")
             if tag == CONTINUES:
                 nodes[-1] = nodes[-1]._replace(word=f"{nodes[-1].word}{piece}")
             else:

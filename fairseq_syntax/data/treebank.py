@@ -10,7 +10,6 @@ from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.brackets import parse_tree_at, split_trees
-from fairseq_syntax.syntax.graph import Graph
 
 
 def parser_input(words: Iterable[str]) -> str:
@@ -20,11 +19,10 @@ def parser_input(words: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Treebank:
-    """One split, with the interface of a Corpus. A BERT gets the words as a graph, a chain."""
+    """One split, with the interface of a Corpus."""
 
     trees: Path
     size: int
-    has_graphs: bool
 
     @classmethod
     def find(cls, prefix: str, settings: PreprocessSettings) -> "Treebank":
@@ -34,7 +32,7 @@ class Treebank:
             raise InputError(f"there is no file {', '.join(names[:-1])} or {names[-1]}")
         if not (size := sum(bool(record.text) for record in split_trees(path))):
             raise InputError(f"{path} is empty")
-        return cls(path, size, bool(settings.bert))
+        return cls(path, size)
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time, each numbered by the line on which it begins."""
@@ -48,5 +46,4 @@ class Treebank:
         line = parser_input(tree.words)
         notes = [EMPTY_LINE] * (not line) + [FAILED_PARSE] * tree.is_fallback
         spaced = tree.with_words(f" {word}" for word in tree.words)
-        graph = Graph.chain(tree.words) if self.has_graphs else None
-        return Pair(record.number, line, line, spaced, graph, notes)
+        return Pair(record.number, line, line, spaced, None, notes, tree.words)

@@ -2,62 +2,68 @@
 
 import hashlib
 import io
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq.data import Dictionary
 
+from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
+from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import read_exact_lines, read_lines
+from fairseq_syntax.syntax.text import read_exact_lines
 
 
 @dataclass(frozen=True)
 class Vocabularies:
-    """`folder` gives the vocabularies their file names."""
+    """Each side's codec, and the annotations. `folder` gives them their file names."""
 
     folder: DataFolder
-    source: TextEncoder
-    target: TextEncoder
+    source: TextCodec
+    target: TextCodec
     trees: TreeVocabulary | None = None
-    graphs: GraphEncoder | None = None
+    wordpieces: Wordpieces | None = None
+    dependencies: Dependencies | None = None
 
     @classmethod
     def load(
         cls, folder: DataFolder, metadata: Metadata | None, source: Dictionary, target: Dictionary
     ) -> "Vocabularies":
         """Read what lies beside the two dictionaries. A stock data-bin has nothing there."""
-        encoders = []
-        for language, dictionary in ((folder.source, source), (folder.target, target)):
-            is_tree = metadata and metadata.treebank and language == folder.target
-            is_cut = metadata and not metadata.whole_words and not is_tree
-            segmenter = (
-                Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
-            )
-            encoders.append(TextEncoder(segmenter, dictionary))
-        graphs = None
-        if relations := load_relations(folder):
-            graphs = GraphEncoder(BertTokenizer.load(folder.bert()), relations)
-        return cls(folder, encoders[0], encoders[1], load_tree_vocabulary(folder, target), graphs)
+        bert = folder.bert()
+        return cls(
+            folder,
+            _load_codec(folder, metadata, folder.source, source),
+            _load_codec(folder, metadata, folder.target, target),
+            TreeVocabulary.load(folder, folder.target, target),
+            Wordpieces(BertTokenizer.load(bert)) if bert[0].exists() else None,
+            Dependencies.load(folder, folder.source),
+        )
+
+    def annotations(self, needs: Needs = ~Needs.NOTHING) -> list[tuple[Annotation, str]]:
+        """Those of the needed annotations that there are, each with its language."""
+        folder = self.folder
+        offers: dict[Needs, tuple[Annotation | None, str]] = {
+            Needs.TARGET_CONSTITUENTS: (self.trees, folder.target),
+            Needs.SOURCE_WORDPIECES: (self.wordpieces, folder.source),
+            Needs.SOURCE_DEPENDENCIES: (self.dependencies, folder.source),
+        }
+        return [(a, language) for need, (a, language) in offers.items() if a and need in needs]
 
     def save(self, dictionaries: bool) -> None:
         folder = self.folder
-        for language, encoder in ((folder.source, self.source), (folder.target, self.target)):
+        for language, codec in ((folder.source, self.source), (folder.target, self.target)):
             if dictionaries:
-                encoder.dictionary.save(str(folder.dictionary(language)))
-            if encoder.segmenter.model:
-                folder.sentencepiece(language).write_bytes(encoder.segmenter.model)
-        if self.trees:
-            _save_labels(folder.phrases(), self.trees.phrases)
-            _save_labels(folder.tags(), self.trees.tags)
-        if self.graphs:
-            self.graphs.bert.save(folder.bert())
-            _save_labels(folder.relations(), self.graphs.relations)
+                codec.dictionary.save(str(folder.dictionary(language)))
+            codec.save(folder, language)
+        for annotation, language in self.annotations():
+            annotation.save(folder, language)
 
     def fingerprints(self, trees: bool = False, graphs: bool = False) -> dict[str, str]:
         """By file name, eight bytes that change with any symbol of it, and with their order."""
@@ -66,15 +72,19 @@ class Vocabularies:
             folder.dictionary(folder.source): self.source.dictionary.symbols,
             folder.dictionary(folder.target): self.target.dictionary.symbols,
         }
-        if trees and self.trees:
-            symbols |= {folder.phrases(): self.trees.phrases, folder.tags(): self.trees.tags}
-        if graphs and self.graphs:
-            symbols[folder.bert()[1]] = self.graphs.bert.symbols
-            symbols[folder.relations()] = self.graphs.relations
+        for annotation, language in self.annotations():
+            if trees if annotation is self.trees else graphs:
+                symbols |= annotation.symbols(folder, language)
         return {
             path.name: hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
             for path, names in symbols.items()
         }
+
+    @property
+    def graphs(self) -> GraphEncoder | None:
+        if not (self.wordpieces and self.dependencies):
+            return None
+        return GraphEncoder(self.wordpieces, self.dependencies)
 
     def require_trees(self) -> TreeVocabulary:
         if not self.trees:
@@ -93,6 +103,15 @@ class Vocabularies:
         return self.graphs
 
 
+def _load_codec(
+    folder: DataFolder, metadata: Metadata | None, language: str, dictionary: Dictionary
+) -> TextCodec:
+    is_tree = metadata and metadata.treebank and language == folder.target
+    is_cut = metadata and not metadata.whole_words and not is_tree
+    segmenter = Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
+    return TextEncoder(segmenter, dictionary)
+
+
 def load_dictionary(path: Path) -> Dictionary:
     """A fairseq dictionary, with its symbols just as they are written."""
     dictionary = Dictionary()
@@ -107,14 +126,4 @@ def load_dictionary(path: Path) -> Dictionary:
 
 
 def load_tree_vocabulary(folder: DataFolder, words: Dictionary) -> TreeVocabulary | None:
-    if not folder.phrases().exists():
-        return None
-    return TreeVocabulary(words, [*read_lines(folder.phrases())], [*read_lines(folder.tags())])
-
-
-def load_relations(folder: DataFolder) -> list[str] | None:
-    return [*read_lines(folder.relations())] if folder.relations().exists() else None
-
-
-def _save_labels(path: Path, labels: Iterable[str]) -> None:
-    path.write_bytes("".join(f"{label}\n" for label in labels).encode())
+    return TreeVocabulary.load(folder, folder.target, words)

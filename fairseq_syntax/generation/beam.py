@@ -29,7 +29,7 @@ class Candidates(NamedTuple):
 
     hypothesis: Tensor
     sentence: Tensor
-    words: Tensor  # equal for leaves that end the same words
+    text: Tensor  # a number that is equal for leaves that end the same words
     score: Tensor  # of the hypothesis with this node, rewards included
     has_sibling: Tensor
     label: Tensor
@@ -69,7 +69,7 @@ class BeamSearch:
             beam, done = self._add_leaf(beam).split_finished()
             finished = concat([finished, done])
             scores = self.normalise(finished.score, finished.leaves)
-            best, floor = self._survivors(finished.sentence, finished.words, scores)
+            best, floor = self._survivors(finished.sentence, finished.prefix, scores)
             finished = take(finished, best)
             # With its list full, a hypothesis goes on only while its score so far would enter it.
             progress = beam.progress
@@ -87,42 +87,46 @@ class BeamSearch:
         pool: list[Candidates] = []
         floor = torch.full_like(self.grower.roots.progress.score, -torch.inf)
         while True:
-            seen, shapes = self._look(frontier)
+            nodes, shapes = self._features(frontier)
             likely = shapes[:, 1].masked_fill(shapes[:, 1] < _UNLIKELY, -torch.inf)
-            if leaves := self._candidates(frontier, seen, likely, floor, of_leaves=True):
+            if leaves := self._candidates(frontier, nodes, likely, floor, of_leaves=True):
                 earlier = sum(len(hypotheses) for hypotheses, _, _ in rounds)
                 pool, floor = self._admit(
                     pool, leaves._replace(hypothesis=leaves.hypothesis + earlier)
                 )
-            rounds.append((frontier, seen, shapes[:, 1]))
-            phrases = self._candidates(frontier, seen, shapes[:, 0], floor, of_leaves=False)
+            rounds.append((frontier, nodes, shapes[:, 1]))
+            phrases = self._candidates(frontier, nodes, shapes[:, 0], floor, of_leaves=False)
             if not phrases:
                 break
             phrases = take(phrases, self._best(phrases.sentence, phrases.score)[0])
-            frontier = self._fill(frontier, seen, phrases, is_leaf=False)
+            frontier = self._fill(frontier, nodes, phrases, is_leaf=False)
 
-        frontiers, views, leaf_shapes = zip(*rounds)
-        frontier, seen, shapes = Hypotheses.concat(frontiers), concat(views), torch.cat(leaf_shapes)
+        frontiers, all_nodes, leaf_shapes = zip(*rounds)
+        frontier, nodes, shapes = (
+            Hypotheses.concat(frontiers),
+            concat(all_nodes),
+            torch.cat(leaf_shapes),
+        )
         unlikely = shapes.masked_fill(shapes >= _UNLIKELY, -torch.inf)
-        if leaves := self._candidates(frontier, seen, unlikely, floor, of_leaves=True):
+        if leaves := self._candidates(frontier, nodes, unlikely, floor, of_leaves=True):
             pool, _ = self._admit(pool, leaves)
         if not pool:  # The scores are not numbers.
             return frontier.take(frontier.progress.owed[:0])
-        return self._fill(frontier, seen, pool[0], is_leaf=True)
+        return self._fill(frontier, nodes, pool[0], is_leaf=True)
 
-    def _look(self, frontier: Hypotheses) -> tuple[NodeFeatures, Tensor]:
+    def _features(self, frontier: Hypotheses) -> tuple[NodeFeatures, Tensor]:
         """The first slots' features, and log-probabilities [N, is leaf, has sibling]."""
         at = frontier.first_slots()
-        seen = self.grower.look(frontier, at, torch.arange(len(at), device=at.device))
-        leaf, sibling = self.grower.ensemble.topology(seen.features)
+        nodes = self.grower.features(frontier, at, torch.arange(len(at), device=at.device))
+        leaf, sibling = self.grower.ensemble.topology(nodes.features)
         depth, step = frontier.slots.depth[at], frontier.slots.step[at]
         forbidden = self.constraints.forbidden_shapes(frontier.progress, depth, step)
-        return seen, (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
+        return nodes, (leaf.unsqueeze(2) + sibling.unsqueeze(1)).masked_fill(forbidden, -torch.inf)
 
     def _admit(self, pool: list[Candidates], leaves: Candidates) -> tuple[list[Candidates], Tensor]:
         """The best of the pool and of these leaves, and the new floor."""
         leaves = concat([*pool, leaves])
-        best, floor = self._survivors(leaves.sentence, leaves.words, leaves.score)
+        best, floor = self._survivors(leaves.sentence, leaves.text, leaves.score)
         if self.distinct:
             # Given words allow too few texts, and with no floor phrases would open without end.
             floor = floor.where(floor.isfinite(), self._best(leaves.sentence, leaves.score)[1])
@@ -131,7 +135,7 @@ class BeamSearch:
     def _candidates(
         self,
         frontier: Hypotheses,
-        seen: NodeFeatures,
+        nodes: NodeFeatures,
         shapes: Tensor,
         floor: Tensor,
         of_leaves: bool,
@@ -148,7 +152,7 @@ class BeamSearch:
         rows, sibling = (before + shapes > floor[sentence, None]).nonzero().unbind(dim=1)
         if not len(rows):
             return None
-        features = seen.features.index_select(0, rows)
+        features = nodes.features.index_select(0, rows)
         log_probs = self.grower.ensemble.labels(features, sibling, of_leaves)
         given = self.constraints.given_labels(progress, step, of_leaves)
         given = None if given is None else given[rows]
@@ -161,16 +165,16 @@ class BeamSearch:
         if not len(kept[0]):
             return None
         rows, has_sibling = rows[kept[0]], sibling[kept[0]].bool()
-        words = progress.words[rows] * choices + labels[kept]
+        text = progress.prefix[rows] * choices + labels[kept]
         return Candidates(
-            rows, sentence[rows], words, scores[kept], has_sibling, labels[kept], log_probs[kept]
+            rows, sentence[rows], text, scores[kept], has_sibling, labels[kept], log_probs[kept]
         )
 
-    def _survivors(self, sentence: Tensor, words: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
+    def _survivors(self, sentence: Tensor, text: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:
         """As `_best`. A distinct beam keeps `size` trees a text, down to its last text's best."""
         if not self.distinct:
             return self._best(sentence, score)
-        order, rank = _ranked(words, score)
+        order, rank = _ranked(text, score)
         leaders = order[rank == 0]
         _, floor = self._best(sentence[leaders], score[leaders])
         rows = order[rank < self.size]
@@ -184,14 +188,14 @@ class BeamSearch:
         return order[rank < self.size], floor.index_copy(0, sentence[last], score[last])
 
     def _fill(
-        self, hypotheses: Hypotheses, seen: NodeFeatures, winners: Candidates, is_leaf: bool
+        self, hypotheses: Hypotheses, nodes: NodeFeatures, winners: Candidates, is_leaf: bool
     ) -> Hypotheses:
-        hypotheses, seen = hypotheses.take(winners.hypothesis), take(seen, winners.hypothesis)
+        hypotheses, nodes = hypotheses.take(winners.hypothesis), take(nodes, winners.hypothesis)
         at = hypotheses.first_slots()
         kind = torch.full_like(winners.has_sibling, is_leaf)
         choices = Choices(kind, winners.has_sibling, winners.label, winners.log_prob)
         owner = torch.arange(len(at), device=at.device)
-        return self.grower.fill(hypotheses, at, owner, seen, choices)
+        return self.grower.fill(hypotheses, at, owner, nodes, choices)
 
 
 def _ranked(group: Tensor, score: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -13,11 +13,20 @@ from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.prefixes import Prefixes
 from fairseq_syntax.generation.rows import join, split
-from fairseq_syntax.models.tree_model import TreeModel
 from fairseq_syntax.modules.attention import Memory
 from fairseq_syntax.modules.fixed_steps import FixedSteps, fixed_steps
 from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
-from fairseq_syntax.modules.word_context import LSTMContext
+from fairseq_syntax.modules.word_context import EncoderOut, LSTMContext
+
+
+class TreeNetwork(Protocol):
+    """What the search needs of a model."""
+
+    decoder: TreeDecoder
+
+    def encode(self, net_input: Mapping[str, Any]) -> EncoderOut: ...
+
+    def eval(self) -> object: ...
 
 
 class Ensemble:
@@ -26,38 +35,39 @@ class Ensemble:
     Each decision's probability is the mean of the members'. All log-probabilities are float32.
     """
 
-    def __init__(self, models: Sequence[TreeModel], temperature: float) -> None:
+    def __init__(self, models: Sequence[TreeNetwork], temperature: float) -> None:
         self.models = models
         self.temperature = temperature
         self.decoders = [model.decoder for model in models]
         self._state_dims = [decoder.ancestral.state_dim for decoder in self.decoders]
-        self._word_dims = [d.words.output_dim if d.words else 0 for d in self.decoders]
-        self._word_state_dims = [d.words.state_dim if d.words else 0 for d in self.decoders]
+        contexts = [decoder.word_context for decoder in self.decoders]
+        self._context_dims = [c.output_dim if c else 0 for c in contexts]
+        self._context_state_dims = [c.state_dim if c else 0 for c in contexts]
         self._feature_dims = [decoder.join.out_features for decoder in self.decoders]
         self._fixed: list[FixedSteps | None] = [None] * len(models)
 
     @property
     def reads_words(self) -> bool:
-        return any(self._word_dims)
+        return any(self._context_dims)
 
     def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
         self._fixed = [None] * len(self.models)  # The weights may have changed since a search.
-        return _merge([model(net_input, trees) for model in self.models])
+        return _merge([model.decoder(trees, model.encode(net_input)) for model in self.models])
 
     def begin(self, net_input: Mapping[str, Any], eos: int) -> tuple[list[Memory], Tensor, Tensor]:
         """As `start`, with the word states [B, ·] themselves, for a search that keeps its own."""
         memories, ancestral, _ = self.start(net_input, eos)
-        words = ancestral.new_zeros(len(ancestral), sum(self._word_state_dims))
-        first = torch.full((len(words),), eos, device=words.device)
-        return memories, ancestral, self.after_word(words, first)
+        context = ancestral.new_zeros(len(ancestral), sum(self._context_state_dims))
+        first = torch.full((len(context),), eos, device=context.device)
+        return memories, ancestral, self.after_word(context, first)
 
-    def after_word(self, words: Tensor, word: Tensor) -> Tensor:
+    def after_word(self, context: Tensor, word: Tensor) -> Tensor:
         """Such word states after one more leaf. Only an LSTM's need no earlier ones."""
-        states = list(split(words, self._word_state_dims))
+        states = list(split(context, self._context_state_dims))
         for index, decoder in enumerate(self.decoders):
-            if isinstance(decoder.words, LSTMContext):
-                states[index] = decoder.words.step(decoder.embed_words(word), states[index])
-            elif decoder.words:
+            if isinstance(decoder.word_context, LSTMContext):
+                states[index] = decoder.word_context.step(decoder.embed_words(word), states[index])
+            elif decoder.word_context:
                 raise InputError("this model's word context needs the Prefixes of Ensemble.start")
         return join(states)
 
@@ -70,24 +80,26 @@ class Ensemble:
         self._fixed = [*map(fixed_steps, self.decoders)]
         return list(memories), join(states), Prefixes(self.decoders, encoded, eos, self._fixed)
 
-    def look(
+    def features(
         self,
         ancestral: Tensor,
         fraternal: Tensor,
-        words: Tensor,
+        context: Tensor,
         sentence: Tensor,
         memories: list[Memory],
     ) -> NodeFeatures:
         """The features of N slots, from their states and their word contexts' outputs or states."""
-        are_outputs = words.size(1) == sum(self._word_dims)
+        are_outputs = context.size(1) == sum(self._context_dims)
         members = zip(
             self.decoders,
             split(ancestral, self._state_dims),
             split(fraternal, self._state_dims),
-            split(words, self._word_dims if are_outputs else self._word_state_dims),
+            split(context, self._context_dims if are_outputs else self._context_state_dims),
             memories,
         )
-        return _merge([d.look(a, f, w, sentence, memory) for d, a, f, w, memory in members])
+        return _merge([d.features(a, f, c, sentence, m) for d, a, f, c, m in members])
+
+    look = features  # Its name in release 0.1.
 
     def topology(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities [N, 2] of (phrase, leaf), and of (no sibling, sibling)."""
@@ -117,7 +129,7 @@ class Ensemble:
         ancestral: Tensor,
         fraternal: Tensor,
         phrase: Tensor,
-        words: Tensor | None = None,
+        context: Tensor | None = None,
         has_sibling: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The ancestral and fraternal states of the first children of N phrases."""
@@ -125,10 +137,10 @@ class Ensemble:
             if any(decoder.promise.any() for decoder in self.decoders):
                 raise InputError("a model with the promise context needs has_sibling")
             has_sibling = torch.zeros_like(phrase)
-        return self.below(ancestral, phrase, has_sibling, words), self.inherit(fraternal)
+        return self.below(ancestral, phrase, has_sibling, context), self.inherit(fraternal)
 
     def below(
-        self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor, words: Tensor | None
+        self, ancestral: Tensor, phrase: Tensor, has_sibling: Tensor, context: Tensor | None
     ) -> Tensor:
         """The first of those two."""
         return join(
@@ -136,7 +148,7 @@ class Ensemble:
                 fixed.below(state, phrase, has_sibling)
                 if fixed
                 else decoder.below(state, phrase, has_sibling, context)
-                for decoder, fixed, state, context in self._members(ancestral, words)
+                for decoder, fixed, state, context in self._members(ancestral, context)
             ]
         )
 
@@ -145,7 +157,7 @@ class Ensemble:
         return join([f * d.syntactic_connection for d, _, f, _ in self._members(fraternal, None)])
 
     def next_sibling(
-        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, words: Tensor | None = None
+        self, fraternal: Tensor, label: Tensor, is_leaf: Tensor, context: Tensor | None = None
     ) -> Tensor:
         """The fraternal states of the right siblings of N nodes."""
         return join(
@@ -153,15 +165,15 @@ class Ensemble:
                 fixed.next_sibling(state, label, is_leaf)
                 if fixed
                 else decoder.next_sibling(state, label, is_leaf, context)
-                for decoder, fixed, state, context in self._members(fraternal, words)
+                for decoder, fixed, state, context in self._members(fraternal, context)
             ]
         )
 
     def _members(
-        self, states: Tensor, words: Tensor | None
+        self, states: Tensor, context: Tensor | None
     ) -> Iterator[tuple[TreeDecoder, FixedSteps | None, Tensor, Tensor | None]]:
         """Only a residual decoder needs the outputs of its word context here."""
-        contexts = repeat(None) if words is None else split(words, self._word_dims)
+        contexts = repeat(None) if context is None else split(context, self._context_dims)
         return zip(self.decoders, self._fixed, split(states, self._state_dims), contexts)
 
     def _mean(self, logits: Callable[[TreeDecoder, Tensor], Tensor], features: Tensor) -> Tensor:

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.beam import BeamSearch
 from fairseq_syntax.generation.constraints import Constraints
-from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.ensemble import Ensemble, TreeNetwork
 from fairseq_syntax.generation.greedy import Sampler, pick_best, search_greedily
 from fairseq_syntax.generation.hypotheses import Grower
 from fairseq_syntax.generation.options import SearchOptions
@@ -21,7 +20,6 @@ from fairseq_syntax.generation.reference import score_trees
 from fairseq_syntax.generation.results import Hypothesis, Reporter
 from fairseq_syntax.generation.steering import ANY, Steering
 from fairseq_syntax.generation.trace import Nodes
-from fairseq_syntax.models.tree_model import TreeModel
 
 
 class TreeSequenceGenerator:
@@ -33,8 +31,9 @@ class TreeSequenceGenerator:
     """
 
     def __init__(
-        self, models: Sequence[TreeModel], vocabulary: TreeVocabulary, options: SearchOptions
+        self, models: Sequence[TreeNetwork], vocabulary: TreeVocabulary, options: SearchOptions
     ) -> None:
+        options.check_for_trees()
         self.ensemble = Ensemble(models, options.temperature)
         self.vocabulary = vocabulary
         self.options = options
@@ -49,7 +48,7 @@ class TreeSequenceGenerator:
     @torch.no_grad()
     def generate(
         self,
-        models: Sequence[TreeModel],
+        models: Sequence[TreeNetwork],
         sample: Mapping[str, Any],
         prefix_tokens: Tensor | None = None,
         constraints: Tensor | None = None,
@@ -90,8 +89,9 @@ class TreeSequenceGenerator:
         bias = torch.zeros(2, size)
         bias[:, words.unk()] = -self.options.unkpen
         bias[:, [words.bos(), words.pad(), words.eos()]] = -torch.inf
-        if SPACE in words and words.index(SPACE) < size:
-            bias[0, words.index(SPACE)] = -torch.inf  # A bare space needs the rest of its word.
+        spellings = self.vocabulary.text.spell(range(size))
+        # A bare space needs the rest of its word.
+        bias[0, [i for i, spelling in enumerate(spellings) if spelling == " "]] = -torch.inf
         return bias
 
     def _steering(self, sample: Mapping[str, Any], prefixes: Tensor | None) -> list[Steering]:

@@ -52,9 +52,9 @@ def search_greedily(
         else:
             owner = torch.arange(len(owed), device=owed.device)
             at = hypotheses.first_slots()
-        seen = grower.look(hypotheses, at, owner)
-        choices = _choose(grower.ensemble, constraints, pick, hypotheses, at, owner, seen.features)
-        hypotheses, done = grower.fill(hypotheses, at, owner, seen, choices).split_finished()
+        nodes = grower.features(hypotheses, at, owner)
+        choices = _choose(grower.ensemble, constraints, pick, hypotheses, at, owner, nodes.features)
+        hypotheses, done = grower.fill(hypotheses, at, owner, nodes, choices).split_finished()
         finished.append(done)
     return concat(finished)
 

@@ -26,7 +26,7 @@ class Progress(NamedTuple):
     owed: Tensor  # the number of its slots, each of which owes at least one leaf
     committed: Tensor  # the fewest leaves that it can end with
     free: Tensor  # the number of its FREE slots, and of the holes that it has yet to reach
-    words: Tensor  # its leaves, as a row of the Prefixes
+    prefix: Tensor  # its leaves, as a row of the Prefixes
     latest: Tensor  # its latest node in the trace
 
 
@@ -34,7 +34,7 @@ class Slots(NamedTuple):
     """One row for each slot: hypothesis after hypothesis, from left to right."""
 
     depth: Tensor
-    ancestral: Tensor  # the recipe of its state in the Recurrences
+    ancestral: Tensor  # the key of its state in the Recurrences
     fraternal: Tensor  # likewise
     step: Tensor  # its row in the Plan
 
@@ -54,7 +54,7 @@ class Finished(NamedTuple):
     sentence: Tensor
     score: Tensor  # before the length penalty
     leaves: Tensor
-    words: Tensor
+    prefix: Tensor
     latest: Tensor
 
 
@@ -83,13 +83,13 @@ class Hypotheses:
     def split_finished(self) -> tuple["Hypotheses", Finished]:
         """Those that still owe leaves, and those that do not."""
         p = self.progress
-        finished = Finished(p.sentence, p.score, p.leaves, p.words, p.latest)
+        finished = Finished(p.sentence, p.score, p.leaves, p.prefix, p.latest)
         going_on = Hypotheses(take(p, where(p.owed > 0)), self.slots)
         return going_on, take(finished, where(p.owed == 0))
 
 
 class Grower:
-    """Looks at slots and fills them, for one batch. Every search is written with these two steps.
+    """Gives a batch's slots their features, and fills them. Every search is these two steps.
 
     Both take N slots as `at`, their rows in the Slots, and `owner`, their hypotheses, both sorted.
     """
@@ -113,35 +113,35 @@ class Grower:
         sentence = torch.arange(len(ancestral), device=ancestral.device)
         zero = torch.zeros_like(sentence)
         committed, free = sentence.new_tensor([(s.fewest_leaves, s.holes) for s in steering]).t()
-        words = self.prefixes.empty
+        prefix = self.prefixes.empty
         self.roots = Hypotheses(
-            Progress(sentence, zero.float(), zero, zero + 1, committed, free, words, zero + START),
+            Progress(sentence, zero.float(), zero, zero + 1, committed, free, prefix, zero + START),
             Slots(zero + 1, *self.recurrences.roots, first_steps),
         )
 
-    def look(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
+    def features(self, hypotheses: Hypotheses, at: Tensor, owner: Tensor) -> NodeFeatures:
         slots, progress = hypotheses.slots, hypotheses.progress
-        return self.ensemble.look(
+        return self.ensemble.features(
             self.recurrences.ancestral.read(slots.ancestral.index_select(0, at)),
             self.recurrences.fraternal.read(slots.fraternal.index_select(0, at)),
-            self.prefixes.outputs(progress.words[owner]),
+            self.prefixes.outputs(progress.prefix[owner]),
             progress.sentence[owner],
             self.memories,
         )
 
     def fill(
-        self, hypotheses: Hypotheses, at: Tensor, owner: Tensor, seen: NodeFeatures, new: Choices
+        self, hypotheses: Hypotheses, at: Tensor, owner: Tensor, nodes: NodeFeatures, new: Choices
     ) -> Hypotheses:
-        """The hypotheses with these nodes added. `seen` is what `look` gave for their slots."""
+        """The hypotheses with these choices made. `nodes` is what `features` gave for the slots."""
         progress, leaves = hypotheses.progress, where(new.is_leaf)
         step = hypotheses.slots.step[at]
-        nodes = self._describe(hypotheses.slots.depth[at], step, seen, new, leaves)
-        slots = self._replace_slots(hypotheses.slots, at, new, progress.words[owner])
-        words = progress.words
+        decided = self._describe(hypotheses.slots.depth[at], step, nodes, new, leaves)
+        slots = self._replace_slots(hypotheses.slots, at, new, progress.prefix[owner])
+        prefix = progress.prefix
         if len(leaves):  # In parallel order, where a hypothesis makes several, nothing reads them.
             readers = owner[leaves]
-            after = self.prefixes.extend(words[readers], new.label[leaves])
-            words = words.index_copy(0, readers, after)
+            after = self.prefixes.extend(prefix[readers], new.label[leaves])
+            prefix = prefix.index_copy(0, readers, after)
         promises, is_free = new.has_sibling.long(), step == FREE
         change = promises - new.is_leaf.long()
         progress = Progress(
@@ -151,17 +151,17 @@ class Grower:
             progress.owed.index_add(0, owner, change),
             progress.committed.index_add(0, owner, promises * is_free),
             progress.free.index_add(0, owner, change * is_free),
-            words,
-            self.trace.add(nodes, owner, progress.latest),
+            prefix,
+            self.trace.add(decided, owner, progress.latest),
         )
         return Hypotheses(progress, slots)
 
     def _describe(
-        self, depth: Tensor, step: Tensor, seen: NodeFeatures, new: Choices, leaves: Tensor
+        self, depth: Tensor, step: Tensor, nodes: NodeFeatures, new: Choices, leaves: Tensor
     ) -> Nodes:
         tag, continues = torch.zeros_like(new.label), torch.zeros_like(new.is_leaf)
         if len(leaves):
-            tags = self.ensemble.tags(seen.features.index_select(0, leaves), new.label[leaves])
+            tags = self.ensemble.tags(nodes.features.index_select(0, leaves), new.label[leaves])
             continues[leaves] = tags[:, CONTINUES].exp() > 0.5
             tags[:, CONTINUES] = -torch.inf
             tag[leaves] = tags.argmax(dim=1)
@@ -169,10 +169,10 @@ class Grower:
             planned = self.plan.tag[step]
             continues = torch.where(step == FREE, continues, planned == CONTINUES)
             tag = torch.where(planned > CONTINUES, planned, tag)
-        attention = seen.attention if self.keep_attention else seen.attention.new_empty(len(tag), 0)
+        attention = nodes.attention[:, : None if self.keep_attention else 0].clone()
         return Nodes(depth, *new, tag, continues, attention)
 
-    def _replace_slots(self, old: Slots, at: Tensor, new: Choices, words: Tensor) -> Slots:
+    def _replace_slots(self, old: Slots, at: Tensor, new: Choices, prefix: Tensor) -> Slots:
         """Put in each filled slot's place its first child's, then its sibling's."""
         is_phrase = ~new.is_leaf
         copies = torch.ones_like(old.depth).index_copy(0, at, is_phrase.long() + new.has_sibling)
@@ -181,10 +181,10 @@ class Grower:
         if len(parents := where(is_phrase)):
             rows = place[parents]
             depth, ancestral, fraternal, step = take(slots, rows)
-            recipes = self.recurrences.first_child(
-                ancestral, fraternal, new.label[parents], new.has_sibling[parents], words[parents]
+            keys = self.recurrences.first_child(
+                ancestral, fraternal, new.label[parents], new.has_sibling[parents], prefix[parents]
             )
-            put(slots, rows, Slots(depth + 1, *recipes, self.plan.child[step]))
+            put(slots, rows, Slots(depth + 1, *keys, self.plan.child[step]))
         if len(elders := where(new.has_sibling)):
             rows = (place + is_phrase)[elders]
             if self.has_templates:
@@ -193,7 +193,7 @@ class Grower:
                 slots.fraternal.index_select(0, rows),
                 new.label[elders],
                 new.is_leaf[elders],
-                words[elders],
+                prefix[elders],
             )
             slots.fraternal.index_copy_(0, rows, fraternal)
         return slots

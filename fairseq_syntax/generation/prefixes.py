@@ -42,7 +42,7 @@ class Prefixes:
         self._members = [
             _Reader(decoder, out, steps, self._links)
             for decoder, out, steps in zip(decoders, encoder_outs, fixed or repeat(None))
-            if decoder.words
+            if decoder.word_context
         ]
 
     def outputs(self, rows: Tensor) -> Tensor:
@@ -67,10 +67,10 @@ class _Reader:
     def __init__(
         self, decoder: TreeDecoder, out: EncoderOut, fixed: FixedSteps | None, links: list[_Link]
     ) -> None:
-        assert decoder.words
-        self._embed, self._context, self._fixed = decoder.embed_words, decoder.words, fixed
-        self._source, self._links = decoder.words.prepare(out), links
-        nothing = out["encoder_out"][0].new_zeros(1, decoder.words.state_dim)
+        assert decoder.word_context
+        self._embed, self._context, self._fixed = decoder.embed_words, decoder.word_context, fixed
+        self._source, self._links = decoder.word_context.prepare(out), links
+        nothing = out["encoder_out"][0].new_zeros(1, decoder.word_context.state_dim)
         self._states, self._device = Memo([_NOTHING], nothing), nothing.device
 
     def outputs(self, rows: list[int]) -> Tensor:

@@ -12,7 +12,7 @@ from fairseq_syntax.generation.trace import Nodes
 
 def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
     """Each reference tree's nodes with their teacher-forced log-probabilities, on the CPU."""
-    trees = sample["trees"]
+    trees = ensemble.decoders[0].known(sample["trees"])
     features, attention = ensemble.teacher_force(sample["net_input"], trees)
     is_leaf, has_sibling, label = trees["is_leaf"], trees["has_sibling"], trees["label"]
     leaf, sibling = ensemble.topology(features)
@@ -21,16 +21,7 @@ def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
     for rows, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
         log_probs = ensemble.labels(features[rows], has_sibling[rows], of_leaves)
         log_prob[rows] += log_probs.gather(1, label[rows].unsqueeze(1)).squeeze(1)
-    tag = trees["tag"]
-    nodes = (
-        trees["depth"],
-        is_leaf,
-        has_sibling,
-        label,
-        log_prob,
-        tag,
-        tag == CONTINUES,
-        attention,
-    )
+    depth, tag = trees["depth"], trees["tag"]
+    nodes = depth, is_leaf, has_sibling, label, log_prob, tag, tag == CONTINUES, attention
     sizes = trees["sentence"].bincount(minlength=len(trees["previous_words"])).tolist()
     return [Nodes(*columns) for columns in zip(*(column.cpu().split(sizes) for column in nodes))]

@@ -9,7 +9,6 @@ import torch
 from fairseq import utils
 from torch import Tensor
 
-from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.tree_vocabulary import CONTINUES, PHRASE, TreeVocabulary
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering import Steering
@@ -39,7 +38,7 @@ class Reporter:
         words, steering = self.vocabulary.words, self.steering
         leaves = [*compress(nodes.label.tolist(), nodes.is_leaf.tolist())]
         leaves[: len(steering.leaves)] = steering.leaves  # Some may be unknown to the model.
-        spellings = [words[leaf].replace(SPACE, " ") for leaf in leaves]
+        spellings = self.vocabulary.text.spell(leaves)
         spellings[: len(steering.spellings)] = steering.spellings
         tokens = torch.tensor([*leaves, words.eos()])
         next_leaf = nodes.is_leaf.cumsum(dim=0) - nodes.is_leaf.long()
@@ -50,7 +49,7 @@ class Reporter:
             "positional_scores": scores,
             "attention": torch.empty(0),
             "alignment": torch.empty(0),
-            "text": "".join(spellings).strip(" "),
+            "text": self.vocabulary.text.join(spellings),
             "tree": self._tree(nodes, spellings),
             "nodes": nodes,
         }

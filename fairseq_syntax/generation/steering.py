@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.tree_batch import link_nodes
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.data.vocabularies import Vocabularies
@@ -71,15 +70,9 @@ class Steering:
         cls, words: Iterable[str], vocabularies: Vocabularies, is_complete: bool
     ) -> "Steering":
         """The same, from spaced words."""
-        target, leaves, spellings = vocabularies.target, [], []
-        for word in words:
-            ids = target.word(word)
-            pieces = [piece.replace(SPACE, " ") for piece in target.segmenter.cut(word)]
-            if len(pieces) != len(ids) or "".join(pieces) != word:
-                pieces = [word] + [""] * (len(ids) - 1)
-            leaves += ids
-            spellings += pieces
-        return cls(leaves=tuple(leaves), is_complete=is_complete, spellings=tuple(spellings))
+        pieces = [*chain(*vocabularies.target.cut([*words]))]
+        leaves, spellings = zip(*pieces) if pieces else ((), ())
+        return cls(leaves=leaves, is_complete=is_complete, spellings=spellings)
 
     @classmethod
     def from_template(cls, text: str, vocabularies: Vocabularies) -> "Steering":

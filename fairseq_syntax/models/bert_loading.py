@@ -11,6 +11,7 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq_syntax.compat.checkpoints import check_weights_in
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import option
+from fairseq_syntax.models.syntax_model import Task
 from fairseq_syntax.modules.bert import Bert
 
 
@@ -21,7 +22,7 @@ class BertConfig(FairseqDataclass):
     freeze_bert: bool = option(False, "never train BERT")
 
 
-def build_task_bert(cfg: BertConfig, task: Any) -> Bert:
+def build_task_bert(cfg: BertConfig, task: Task) -> Bert:
     """The BERT of the task's data. Pretrained weights are read on a fresh start only."""
     tokenizer = task.vocabularies.require_graphs().bert
     weights = (cfg.bert or tokenizer.spec.name) if task.is_fresh_start else None

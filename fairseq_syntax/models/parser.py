@@ -7,11 +7,12 @@ import torch
 from fairseq.dataclass import FairseqDataclass
 from torch import Tensor, nn
 
-from fairseq_syntax.data.graph_batch import GraphBatch
+from fairseq_syntax.data.wordpieces import WordpieceBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
+from fairseq_syntax.models.syntax_model import Task
 from fairseq_syntax.models.tree_model import TreeModel, build_head
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
@@ -48,7 +49,7 @@ class WordEncoder(BiLSTMEncoder):
     """The bidirectional LSTM over whole words."""
 
     def forward(
-        self, src_tokens: Tensor, src_lengths: Tensor, graph: GraphBatch | None = None
+        self, src_tokens: Tensor, src_lengths: Tensor, graph: WordpieceBatch | None = None
     ) -> EncoderOut:
         """States [W + 1, B, 2H] and a mask [B, W + 1], True at padding, which is on the right."""
         words, counts = self.embed_tokens(src_tokens, graph)
@@ -61,7 +62,7 @@ class ParserModel(TreeModel):
     """A sentence to its own tree, with one leaf for each word."""
 
     @classmethod
-    def build_model(cls, cfg: Any, task: Any) -> "ParserModel":
+    def build_model(cls, cfg: Any, task: Task) -> "ParserModel":
         if not getattr(task, "is_parsing", False):
             raise InputError(f"{cfg._name} needs --task constituency_parsing")
         vocabulary, has_bert = task.vocabularies.require_trees(), hasattr(cfg, "bert")
@@ -91,12 +92,12 @@ class ParserModel(TreeModel):
         return cls(encoder, decoder, task.vocabularies.fingerprints(trees=True, graphs=has_bert))
 
 
-def _embed_pieces(cfg: ParserConfig, task: Any) -> nn.Module:
-    return PieceEmbedder(task.source_dictionary, cfg.encoder_embed_dim, cfg.word_dropout)
+def _embed_pieces(cfg: ParserConfig, task: Task) -> nn.Module:
+    return PieceEmbedder(task.vocabularies.source, cfg.encoder_embed_dim, cfg.word_dropout)
 
 
-def _embed_with_bert(cfg: BertParserConfig, task: Any) -> nn.Module:
-    if not task.vocabularies.graphs:
+def _embed_with_bert(cfg: BertParserConfig, task: Task) -> nn.Module:
+    if not task.vocabularies.wordpieces:
         raise InputError(f"{cfg._name} needs a treebank that was preprocessed with --bert NAME")
     return BertEmbedder(build_task_bert(cfg, task), cfg.encoder_embed_dim, cfg.word_dropout)
 

@@ -1,13 +1,12 @@
 """Seq2DRNN and SynC (Gū, Shavarani and Sarkar 2018): flags, presets and assembly."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fairseq.dataclass import FairseqDataclass
 
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
-from fairseq_syntax.models.syntax_model import vocabularies_of
+from fairseq_syntax.models.syntax_model import Task, vocabularies_of
 from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
@@ -35,7 +34,7 @@ class Seq2DRNNModel(TreeModel):
     """A bidirectional LSTM under the tree decoder."""
 
     @classmethod
-    def build_model(cls, cfg: Seq2DRNNConfig, task: Any) -> "Seq2DRNNModel":
+    def build_model(cls, cfg: Seq2DRNNConfig, task: Task) -> "Seq2DRNNModel":
         vocabularies = vocabularies_of(task, cfg)
         vocabulary, source = vocabularies.require_trees(), vocabularies.source.dictionary
         embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)

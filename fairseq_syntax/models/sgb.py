@@ -5,17 +5,17 @@ from typing import Any
 
 from fairseq.dataclass import ChoiceEnum
 from fairseq.models import FairseqEncoderDecoderModel
-from fairseq.models.transformer import Embedding, TransformerConfig
-from fairseq.models.transformer.transformer_config import DecoderConfig, EncDecBaseConfig
+from fairseq.models.transformer import Embedding
 from torch import Tensor, nn
 
 from fairseq_syntax.data.graph_batch import GraphBatch
-from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.sgb_decoder import SGBDecoder
 from fairseq_syntax.models.sgb_encoder import SGBEncoder
-from fairseq_syntax.models.syntax_model import SyntaxModel, vocabularies_of
+from fairseq_syntax.models.stock_config import check_heads, transformer_config
+from fairseq_syntax.models.syntax_model import SyntaxModel, Task, vocabularies_of
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.graph_attention import GraphAttention
 
@@ -44,7 +44,7 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
     """BERT and graph attention under a Transformer decoder."""
 
     @classmethod
-    def build_model(cls, cfg: SGBConfig, task: Any) -> "SGBModel":
+    def build_model(cls, cfg: SGBConfig, task: Task) -> "SGBModel":
         vocabularies = vocabularies_of(task, cfg)
         for heads in ("gat_heads", "decoder_attention_heads"):
             check_heads(cfg, heads, "decoder_embed_dim")
@@ -63,13 +63,7 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
         return self.decoder(prev_output_tokens, encoder_out=encoder_out)
 
 
-def check_heads(cfg: Any, heads: str, width: str) -> None:
-    """Refuse a number of heads that does not divide the width. Both are names of flags."""
-    if getattr(cfg, heads) < 1 or getattr(cfg, width) % getattr(cfg, heads):
-        raise InputError(f"{flag_name(heads)} must divide {flag_name(width)}")
-
-
-def build_sgb_encoder(cfg: SGBConfig, task: Any) -> SGBEncoder:
+def build_sgb_encoder(cfg: SGBConfig, task: Task) -> SGBEncoder:
     dim, uses_graph = cfg.decoder_embed_dim, cfg.graph_fusion != "none"
     graphs = task.vocabularies.require_graphs()
     if not uses_graph and (cfg.graph_control != "none" or cfg.gat_edge_labels == "on"):
@@ -91,25 +85,11 @@ def build_sgb_encoder(cfg: SGBConfig, task: Any) -> SGBEncoder:
     )
 
 
-def _build_decoder(cfg: SGBConfig, task: Any) -> SGBDecoder:
+def _build_decoder(cfg: SGBConfig, task: Task) -> SGBDecoder:
     words, dim = task.target_dictionary, cfg.decoder_embed_dim
-    config = TransformerConfig(
-        encoder=EncDecBaseConfig(embed_dim=dim),
-        decoder=DecoderConfig(
-            embed_dim=dim,
-            input_dim=dim,
-            output_dim=dim,
-            ffn_embed_dim=cfg.decoder_ffn_embed_dim,
-            layers=cfg.decoder_layers,
-            attention_heads=cfg.decoder_attention_heads,
-            normalize_before=True,
-        ),
-        dropout=cfg.dropout,
-        attention_dropout=cfg.attention_dropout,
-        activation_dropout=cfg.activation_dropout,
-        share_decoder_input_output_embed=cfg.share_decoder_input_output_embed,
-        max_target_positions=task.cfg.max_target_positions,
-    )
+    config = transformer_config(cfg, task, SGBConfig)
+    config.encoder.embed_dim = config.decoder.input_dim = config.decoder.output_dim = dim
+    config.decoder.normalize_before = True
     embed_tokens = Embedding(len(words), dim, words.pad())
     return SGBDecoder(config, words, embed_tokens, dual=cfg.graph_fusion == "dual")
 

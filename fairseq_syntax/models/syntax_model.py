@@ -1,17 +1,55 @@
-"""What all our models share."""
+"""What all our models share, and what they expect of a task."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol
 
 from fairseq import hub_utils
+from fairseq.data import Dictionary
+from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
+from fairseq.tasks.translation import TranslationConfig
+from torch import nn
 
 from fairseq_syntax.compat.checkpoints import without_code
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.hub import Translator
+from fairseq_syntax.generation.options import SearchOptions
+
+
+class Task(Protocol):
+    """The part of our tasks that a model is built from."""
+
+    cfg: TranslationConfig
+    source_dictionary: Dictionary
+    target_dictionary: Dictionary
+    vocabularies: Vocabularies
+    is_parsing: bool
+
+    @property
+    def is_fresh_start(self) -> bool:
+        """Whether the model being built will get no weights from a checkpoint."""
+
+    def search_options(self, args: Any) -> SearchOptions:
+        """fairseq's generation flags, with the task's own."""
 
 
 class SyntaxModel(BaseFairseqModel):
+    """It says what it needs: annotations by its modules' `needs`, a criterion and a generator.
+
+    Attributes:
+        criterion: the name of the only one that trains it; None if fairseq's own do.
+        hub_interface: what `from_pretrained` makes of a task and its models. The hub sets it.
+    """
+
+    criterion: ClassVar[str | None] = None
+    hub_interface: ClassVar[Callable[..., nn.Module]]
+
+    def build_generator(
+        self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]
+    ) -> Any:
+        """The generator for an ensemble that it is a member of. `build_stock` gives fairseq's."""
+        return build_stock()
+
     @classmethod
     def from_pretrained(
         cls,
@@ -19,15 +57,15 @@ class SyntaxModel(BaseFairseqModel):
         checkpoint_file: str = "model.pt",
         data_name_or_path: str = ".",
         **overrides: Any,
-    ) -> Translator:
+    ) -> nn.Module:
         """fairseq's loader, for an exported folder or a checkpoint with its data folder."""
         place = str(model_name_or_path), checkpoint_file, str(data_name_or_path)
-        with without_code(model_name_or_path):
+        with without_code():
             loaded = hub_utils.from_pretrained(*place, **overrides)
-        return Translator(loaded["task"], loaded["models"])
+        return cls.hub_interface(loaded["task"], loaded["models"])
 
 
-def vocabularies_of(task: Any, cfg: Any) -> Vocabularies:
+def vocabularies_of(task: Task, cfg: FairseqDataclass) -> Vocabularies:
     """The vocabularies that the model of `cfg` is built for."""
     if not hasattr(task, "vocabularies"):
         raise InputError(f"{cfg._name} needs --task syntax_translation")

@@ -1,7 +1,6 @@
 """The tree decoder with a Transformer as its word context: flags, presets and assembly."""
 
-from argparse import Namespace
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq import utils
@@ -10,8 +9,9 @@ from fairseq.models.transformer import Embedding, TransformerConfig, Transformer
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
-from fairseq_syntax.models.sgb import SMALL, SGBConfig, build_sgb_encoder, check_heads
-from fairseq_syntax.models.syntax_model import vocabularies_of
+from fairseq_syntax.models.sgb import SMALL, SGBConfig, build_sgb_encoder
+from fairseq_syntax.models.stock_config import check_heads, flag_names, transformer_config
+from fairseq_syntax.models.syntax_model import Task, vocabularies_of
 from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
 from fairseq_syntax.models.warm_start import start_from_transformer
 from fairseq_syntax.modules.embedding import ScaledEmbedding
@@ -63,17 +63,17 @@ class TreeTransformerConfig(StockConfig, TreeLayersConfig):
 
 @dataclass
 class SGBTreeConfig(SGBConfig, TreeLayersConfig):
-    """Paper B's flags, and the tree's."""
+    """The flags of SGBC's encoder, and the tree's."""
 
 
 class TreeTransformerModel(TreeModel):
     """fairseq's Transformer encoder under the tree decoder."""
 
     @classmethod
-    def build_model(cls, cfg: TreeTransformerConfig, task: Any) -> "TreeTransformerModel":
+    def build_model(cls, cfg: TreeTransformerConfig, task: Task) -> "TreeTransformerModel":
         vocabularies, source = vocabularies_of(task, cfg), task.source_dictionary
         check_heads(cfg, "encoder_attention_heads", "encoder_embed_dim")
-        config = _transformer_config(cfg, task, TreeTransformerConfig)
+        config = transformer_config(cfg, task, TreeTransformerConfig)
         decoder = _build_decoder(cfg, task, config)
         embed_source = Embedding(len(source), cfg.encoder_embed_dim, source.pad())
         if cfg.share_all_embeddings:
@@ -86,7 +86,7 @@ class TreeTransformerModel(TreeModel):
                 weights.requires_grad_(False)
         model = cls(encoder, decoder, vocabularies.fingerprints(trees=True))
         if cfg.init_from_transformer and task.is_fresh_start:
-            flags = {name: getattr(cfg, name) for name in _flag_names(StockConfig)}
+            flags = {name: getattr(cfg, name) for name in flag_names(StockConfig)}
             start_from_transformer(model, cfg.init_from_transformer, flags, vocabularies)
         return model
 
@@ -95,32 +95,19 @@ class SGBTreeModel(TreeModel):
     """BERT and graph attention under the tree decoder: syntax on both sides."""
 
     @classmethod
-    def build_model(cls, cfg: SGBTreeConfig, task: Any) -> "SGBTreeModel":
+    def build_model(cls, cfg: SGBTreeConfig, task: Task) -> "SGBTreeModel":
         vocabularies = vocabularies_of(task, cfg)
         if cfg.graph_fusion == "dual":
             raise InputError(f"{cfg._name} has no second attention for --graph-fusion dual")
         check_heads(cfg, "gat_heads", "decoder_embed_dim")
-        config = _transformer_config(cfg, task, SGBTreeConfig)
+        config = transformer_config(cfg, task, SGBTreeConfig)
         config.encoder.embed_dim, config.decoder.normalize_before = cfg.decoder_embed_dim, True
         decoder = _build_decoder(cfg, task, config)
         fingerprints = vocabularies.fingerprints(trees=True, graphs=True)
         return cls(build_sgb_encoder(cfg, task), decoder, fingerprints)
 
 
-def _flag_names(config: type) -> list[str]:
-    return [field.name for field in fields(config) if field.name != "_name"]
-
-
-def _transformer_config(cfg: Any, task: Any, config: type) -> TransformerConfig:
-    flags = {name: getattr(cfg, name) for name in _flag_names(config)}
-    for side in ("source", "target"):
-        flags[f"max_{side}_positions"] = getattr(task.cfg, f"max_{side}_positions")
-    if "activation_fn" in flags:
-        flags["activation_fn"] = str(flags["activation_fn"])
-    return TransformerConfig.from_namespace(Namespace(**flags))
-
-
-def _build_decoder(cfg: Any, task: Any, config: TransformerConfig) -> TreeDecoder:
+def _build_decoder(cfg: Any, task: Task, config: TransformerConfig) -> TreeDecoder:
     check_heads(cfg, "decoder_attention_heads", "decoder_embed_dim")
     vocabulary = task.vocabularies.require_trees()
     embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)

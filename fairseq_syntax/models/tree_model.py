@@ -1,22 +1,28 @@
 """Any encoder under the tree decoder."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from fairseq.dataclass import FairseqDataclass
 from fairseq.models import FairseqEncoder
 
+from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.syntax_model import SyntaxModel
+from fairseq_syntax.generation.generator import TreeSequenceGenerator
+from fairseq_syntax.models.syntax_model import SyntaxModel, Task
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import EncoderOut, NodeFeatures, TreeDecoder
-from fairseq_syntax.modules.tree_head import TreeHead
+from fairseq_syntax.modules.tree_head import TreeHead, TreeLogits
 
 
 class TreeModel(SyntaxModel):
-    """What `tree_cross_entropy` trains and TreeSequenceGenerator decodes."""
+    """It decides a tree from the top down, and the leaves are its output."""
+
+    needs = Needs.TARGET_CONSTITUENTS
+    criterion = "tree_cross_entropy"
 
     def __init__(
         self, encoder: FairseqEncoder, decoder: TreeDecoder, fingerprints: Mapping[str, str]
@@ -29,15 +35,27 @@ class TreeModel(SyntaxModel):
     def encode(self, net_input: Mapping[str, Any]) -> EncoderOut:
         return self.encoder.forward_non_torchscript(net_input)
 
-    def forward(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
-        """The teacher-forced features of every node."""
-        return self.decoder(trees, self.encode(net_input))
+    def forward(
+        self, net_input: Mapping[str, Any], trees: TreeBatch, logits: bool = False
+    ) -> NodeFeatures | TreeLogits:
+        """The teacher-forced features of every node or, for a criterion, their `logits`.
+
+        Distributed training must see every weight used here, the output layers' too.
+        """
+        nodes = self.decoder(trees, self.encode(net_input))
+        return self.decoder.logits(trees, nodes) if logits else nodes
+
+    def build_generator(
+        self, models: Sequence[Any], task: Task, args: Any, build_stock: Callable[[], Any]
+    ) -> TreeSequenceGenerator:
+        trees = task.vocabularies.require_trees()
+        return TreeSequenceGenerator(models, trees, task.search_options(args))
 
     def max_positions(self) -> tuple[int, int]:
         return int(self.encoder.max_positions()), int(1e6)
 
 
-def check_shared_embeddings(cfg: Any, task: Any) -> None:
+def check_shared_embeddings(cfg: FairseqDataclass, task: Task) -> None:
     """Refuse --share-all-embeddings where the two sides cannot have one table."""
     is_joined = task.source_dictionary == task.target_dictionary
     if not is_joined or cfg.encoder_embed_dim != cfg.decoder_embed_dim:

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from fairseq_syntax.data.graph_batch import Windows
+from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.wordpieces import Windows
 
 PARAMETER_GROUP = "bert"
 
@@ -15,6 +16,8 @@ class Bert(nn.Module):
         model: a `transformers` encoder.
         frozen: it gets no gradients and no dropout, so its output can be cached.
     """
+
+    needs = Needs.SOURCE_WORDPIECES
 
     def __init__(self, model: nn.Module, width: int, frozen: bool) -> None:
         super().__init__()

@@ -27,8 +27,8 @@ class FixedSteps:
         self._phrases = len(phrases)
         self._ancestral = _FixedLSTM(decoder.ancestral, phrases, phrases + decoder.promise)
         self._fraternal = _FixedLSTM(decoder.fraternal, phrases, words)
-        if isinstance(decoder.words, Recurrence):
-            self._words: _FixedLSTM = _FixedLSTM(decoder.words, words)
+        if isinstance(decoder.word_context, Recurrence):
+            self._context: _FixedLSTM = _FixedLSTM(decoder.word_context, words)
         output = decoder.head.words
         self._output = torch.cat([output.weight.t(), output.sibling_bias[None], output.bias[None]])
 
@@ -38,8 +38,8 @@ class FixedSteps:
     def next_sibling(self, fraternal: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
         return self._fraternal.step(label.add(is_leaf, alpha=self._phrases), fraternal)
 
-    def after_word(self, words: Tensor, word: Tensor) -> Tensor:
-        return self._words.step(word, words)
+    def after_word(self, context: Tensor, word: Tensor) -> Tensor:
+        return self._context.step(word, context)
 
     def word_logits(self, features: Tensor, has_sibling: Tensor) -> Tensor:
         """[N, words], from features [N, E]. Both biases are rows of the weight."""

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fairseq_syntax.data.annotation import Needs
+
 
 class GraphAttention(nn.Module):
     """Each word attends to itself, its head and its dependents. The heads are concatenated.
@@ -15,6 +17,8 @@ class GraphAttention(nn.Module):
     Args:
         relations: if not 0, an edge's relation and direction take part in its attention score.
     """
+
+    needs = Needs.SOURCE_DEPENDENCIES
 
     def __init__(
         self, input_dim: int, dim: int, layers: int, heads: int, relations: int, dropout: float

@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.data.tree_batch import Schedule, TreeBatch
+from fairseq_syntax.data.tree_batch import Schedule, TreeBatch, with_known_words
 from fairseq_syntax.modules.attention import AdditiveAttention, Memory
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.recurrence import Recurrence
-from fairseq_syntax.modules.tree_head import TreeHead
+from fairseq_syntax.modules.tree_head import TreeHead, TreeLogits
 from fairseq_syntax.modules.word_context import EncoderOut, LSTMContext, WordContext
+
+_UNKNOWN = 3  # In every fairseq dictionary.
 
 
 class NodeFeatures(NamedTuple):
@@ -29,9 +31,8 @@ class TreeDecoder(nn.Module):
 
     Args:
         syntactic_connection: a first child goes on from its parent's fraternal state.
-        word_context: True for a third recurrence, which reads the words to the left of the node.
-            A WordContext has read the source too, so it is *residual*: its output [E] is also
-            added to the node's features and to its label's embedding, and attention is narrower.
+        word_context: what reads the words to the left of the node. True is short for an
+            LSTMContext with the sizes of the other two recurrences.
         promise_context: the ancestral recurrence also reads whether each ancestor has a sibling.
     """
 
@@ -56,15 +57,15 @@ class TreeDecoder(nn.Module):
         self.embed_root = nn.Parameter(torch.randn(embed_dim))
         self.ancestral = Recurrence(embed_dim, hidden_dim, layers, dropout)
         self.fraternal = Recurrence(embed_dim, hidden_dim, layers, dropout)
-        self.is_residual = isinstance(word_context, WordContext)
         if word_context is True:
             word_context = LSTMContext(embed_dim, hidden_dim, layers, dropout)
-        self.words = word_context or None
+        self.words = word_context or None  # Checkpoints know `word_context` by this name.
+        self.is_residual = bool(word_context and word_context.is_residual)
         self.bridge = nn.Linear(source_dim, self.ancestral.state_dim)
         self.from_ancestral = nn.Linear(hidden_dim, hidden_dim)
         self.from_fraternal = nn.Linear(hidden_dim, hidden_dim, bias=False)
-        if self.words:
-            self.from_words = nn.Linear(self.words.output_dim, hidden_dim, bias=False)
+        if self.word_context:
+            self.from_words = nn.Linear(self.word_context.output_dim, hidden_dim, bias=False)
         attention_dim = -(-hidden_dim // 2) if self.is_residual else hidden_dim
         self.attention = AdditiveAttention(hidden_dim, source_dim, attention_dim)
         self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
@@ -76,6 +77,10 @@ class TreeDecoder(nn.Module):
             "promise", (torch.randn if promise_context else torch.zeros)(embed_dim)
         )
 
+    @property
+    def word_context(self) -> WordContext | None:
+        return self.words
+
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         """A checkpoint without this vector was trained without the promise context."""
         state.setdefault(f"{prefix}promise", torch.zeros_like(self.promise))
@@ -83,10 +88,12 @@ class TreeDecoder(nn.Module):
 
     def forward(self, trees: TreeBatch, encoder_out: EncoderOut) -> NodeFeatures:
         """The features of every node of a batch, with no loop over nodes or sentences."""
-        memory, below_root = self.begin(encoder_out)
+        trees, (memory, below_root) = self.known(trees), self.begin(encoder_out)
         context = None
-        if self.words:
-            outputs = self.words.over_words(self.embed_words(trees["previous_words"]), encoder_out)
+        if self.word_context:
+            outputs = self.word_context.over_words(
+                self.embed_words(trees["previous_words"]), encoder_out
+            )
             places = trees["sentence"] * outputs.size(1) + trees["words_before"]
             context = outputs.flatten(0, 1).index_select(0, places)
         labels = self.in_context(self.embed(trees["label"], trees["is_leaf"]), context)
@@ -101,9 +108,22 @@ class TreeDecoder(nn.Module):
         siblings = trees["connected"] if self.syntactic_connection else trees["fraternal"]
         total = run(self.ancestral, below_root, trees["ancestral"], self.from_ancestral)
         total += run(self.fraternal, torch.zeros_like(below_root), siblings, self.from_fraternal)
-        if self.words:
+        if self.word_context:
             total += self.from_words(outputs).flatten(0, 1).index_select(0, places)
         return self._attend(total.tanh(), context, trees["sentence"], memory)
+
+    def known(self, trees: TreeBatch) -> TreeBatch:
+        """A word without an embedding is <unk>, as all are to a parser that is told them."""
+        return with_known_words(trees, self.embed_words.num_embeddings, _UNKNOWN)
+
+    def logits(self, trees: TreeBatch, nodes: NodeFeatures) -> TreeLogits:
+        """The output layers, over what `forward` gave."""
+        trees, topology, labels = self.known(trees), self.head.topology(nodes.features), []
+        for rows, of_leaves in ((trees["phrases"], False), (trees["leaves"], True)):
+            features = nodes.features.index_select(0, rows)
+            labels.append(self.head.labels(features, trees["has_sibling"][rows], of_leaves))
+        tags = self.head.tag(features, self.embed_words(trees["label"][rows]))
+        return TreeLogits(topology, labels[0], labels[1], tags, nodes.attention)
 
     def begin(self, encoder_out: EncoderOut) -> tuple[Memory, Tensor]:
         """The source to attend to, and the ancestral state [B, state_dim] of ROOT's children.
@@ -147,16 +167,18 @@ class TreeDecoder(nn.Module):
         """The fraternal states of the right siblings of N nodes, from those of the nodes."""
         return self.fraternal.step(self.in_context(self.embed(label, is_leaf), context), fraternal)
 
-    def look(
-        self, ancestral: Tensor, fraternal: Tensor, words: Tensor, sentence: Tensor, memory: Memory
+    def features(
+        self, ancestral: Tensor, fraternal: Tensor, left: Tensor, sentence: Tensor, memory: Memory
     ) -> NodeFeatures:
-        """The features of N nodes from their three states. Of `words`, the output will do."""
+        """Of N nodes, from their states. For the word context's, `left`, its output will do."""
         total = self.from_ancestral(self.ancestral.output(ancestral))
         total += self.from_fraternal(self.fraternal.output(fraternal))
-        if self.words:
-            words = words[:, : self.words.output_dim]
-            total += self.from_words(words)
-        return self._attend(total.tanh(), words, sentence, memory)
+        if self.word_context:
+            left = left[:, : self.word_context.output_dim]
+            total += self.from_words(left)
+        return self._attend(total.tanh(), left, sentence, memory)
+
+    look = features  # Its name in release 0.1.
 
     def _attend(
         self, nodes: Tensor, context: Tensor | None, sentence: Tensor, memory: Memory

@@ -1,9 +1,21 @@
 """The output layers of the tree decoder: topology, labels and tags."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.modules.linear import linear
+
+
+class TreeLogits(NamedTuple):
+    """The logits of every decision about a batch's N gold nodes."""
+
+    topology: Tensor  # [N, 2]: is it a leaf, and has it a sibling?
+    phrases: Tensor  # [the phrases, phrase labels]
+    words: Tensor  # [the leaves, words]
+    tags: Tensor  # [the leaves, tags]
+    attention: Tensor  # [N, S], the weights themselves
 
 
 class LabelLayer(nn.Linear):

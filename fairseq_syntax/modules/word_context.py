@@ -22,10 +22,16 @@ class Prefix(NamedTuple):
 
 
 class WordContext(nn.Module):
-    """Gives each prefix a state, whose first `output_dim` numbers are for the decoder."""
+    """Gives each prefix a state, whose first `output_dim` numbers are for the decoder.
+
+    Attributes:
+        is_residual: it has read the source too. Its output [E] is then also added to a node's
+            features and to its label's embedding, and the decoder's own attention is narrower.
+    """
 
     output_dim: int
     state_dim: int
+    is_residual = True
     reads_all_earlier = False  # If not, K is 1.
 
     def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Tensor:
@@ -42,6 +48,8 @@ class WordContext(nn.Module):
 
 class LSTMContext(Recurrence, WordContext):
     """The paper's third recurrence."""
+
+    is_residual = False
 
     def __init__(self, input_dim: int, hidden_dim: int, layers: int, dropout: float) -> None:
         super().__init__(input_dim, hidden_dim, layers, dropout)

@@ -4,13 +4,12 @@ Both embedders give [B, W + 1, E], padded on the right, and the number of vector
 """
 
 import torch
-from fairseq.data import Dictionary
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_syntax.data.graph_batch import GraphBatch
-from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.wordpieces import WordpieceBatch
 from fairseq_syntax.modules.bert import Bert
 
 
@@ -23,15 +22,16 @@ class PieceEmbedder(nn.Module):
 
     starts_word: Tensor
 
-    def __init__(self, dictionary: Dictionary, dim: int, dropout: float) -> None:
+    def __init__(self, codec: TextCodec, dim: int, dropout: float) -> None:
         super().__init__()
-        self.embedding_dim, self.dropout = dim, dropout
+        self.embedding_dim, self.dropout, dictionary = dim, dropout, codec.dictionary
         self.pad, self.unk = dictionary.pad(), dictionary.unk()
         self.pieces = nn.EmbeddingBag(len(dictionary), dim)
         self.suffixes = nn.Embedding(len(dictionary), dim)
         for table in (self.pieces, self.suffixes):
             nn.init.normal_(table.weight, std=dim**-0.5)
-        starts = [s.startswith(SPACE) or s == dictionary.eos_word for s in dictionary.symbols]
+        spellings = enumerate(codec.spell(range(len(dictionary))))
+        starts = [spelling[:1] == " " or i == dictionary.eos() for i, spelling in spellings]
         self.register_buffer("starts_word", torch.tensor(starts), persistent=False)
 
     def forward(self, src_tokens: Tensor, graph: None = None) -> tuple[Tensor, Tensor]:
@@ -59,7 +59,7 @@ class BertEmbedder(nn.Module):
             nn.Dropout(dropout), nn.Linear(bert.width, dim), nn.LayerNorm(dim)
         )
 
-    def forward(self, src_tokens: Tensor, graph: GraphBatch) -> tuple[Tensor, Tensor]:
+    def forward(self, src_tokens: Tensor, graph: WordpieceBatch) -> tuple[Tensor, Tensor]:
         pieces = graph["states"] if "states" in graph else self.bert(graph["windows"])
         pieces = pieces.to(next(self.project.parameters())).flatten(0, 1)
         words = self.project(F.embedding_bag(graph["word_pieces"], pieces, graph["word_starts"]))

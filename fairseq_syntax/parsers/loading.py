@@ -13,7 +13,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, is_fairseq
 from fairseq_syntax.parsers.fitting import fit_graph, fit_tree, flat_tree
 from fairseq_syntax.parsers.line_parser import LineParser, describe
 from fairseq_syntax.parsers.settings import ParserSettings
@@ -21,11 +21,11 @@ from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 
-# A library's name is also that of the extra that installs it.
+# A library's name is also that of the extra that installs it. Each module is imported when it is
+# chosen. The package's `__init__` adds our own parser, which lies above this folder.
 BACK_ENDS = {
     "stanza": "fairseq_syntax.parsers.stanza_back_end",
     "hanlp": "fairseq_syntax.parsers.hanlp_back_end",
-    "seq2drnn": "fairseq_syntax.parser_back_end",
 }
 
 logger = logging.getLogger(__name__)
@@ -90,6 +90,8 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
         try:
             back_end = import_module(BACK_ENDS[name])
         except ImportError as error:
+            if is_fairseq(error):
+                raise
             raise InputError(
                 f"cannot import {name} ({error}); install the {name} extra: "
                 f"in fairseq-syntax's checkout, run pip install '.[{name}]'"

@@ -1,4 +1,4 @@
-"""Parsing: translation from a sentence to its own tree."""
+"""Parsing: from a sentence to its own tree."""
 
 import json
 from argparse import Namespace
@@ -8,11 +8,14 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from fairseq import metrics
+from fairseq.data import FairseqDataset, LanguagePairDataset
 from fairseq.tasks import register_task
 from torch import Tensor, nn
 
 from fairseq_syntax.data.datasets import SyntaxDataset
+from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.metrics.evalb import BracketCounts, count_brackets, with_gold_tags
 from fairseq_syntax.models.parser import ParserModel
@@ -20,9 +23,10 @@ from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.base import Sample, SyntaxTask
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences
-from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationTask
+from fairseq_syntax.tasks.steering_flags import SteeringFlags
 
 _COUNTS = ("matched", "gold", "test", "errors")
 _NO_STEERING = "a parser's words are given, so its output cannot be steered"
@@ -35,7 +39,7 @@ class ConstituencyParsingConfig(SyntaxTranslationConfig):
 
 
 @register_task("constituency_parsing", dataclass=ConstituencyParsingConfig)
-class ConstituencyParsingTask(SyntaxTranslationTask):
+class ConstituencyParsingTask(SyntaxTask):
     """Trains on `fairseq-syntax preprocess --treebank`, and validates by labelled bracket F1.
 
     Outside training a batch holds `gold`: trees, whose words are forced on the leaves.
@@ -48,16 +52,16 @@ class ConstituencyParsingTask(SyntaxTranslationTask):
         model = super().build_model(cfg, from_checkpoint)
         if not isinstance(model, ParserModel):
             raise InputError("--task constituency_parsing needs seq2drnn_parser or bert_parser")
-        self._known_words = model.decoder.embed_words.num_embeddings
         return model
 
-    def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
-        super().load_dataset(split, *args, **kwargs)
-        dataset = self.datasets[split]
-        dataset.known_words = self._known_words
-        if split != self.cfg.train_subset or not self._computes_loss:
+    def annotate(
+        self, split: str, folder: DataFolder, pairs: LanguagePairDataset
+    ) -> FairseqDataset:
+        dataset = super().annotate(split, folder, pairs)
+        if self.models and not (split == self.cfg.train_subset and self.is_for_loss(split)):
             gold = dataset.load_layer(self.folders[0].gold, split)
             dataset.extras["gold"] = lambda i: parse_tree(bytes(gold[i].tolist()).decode())
+        return dataset
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
@@ -65,43 +69,40 @@ class ConstituencyParsingTask(SyntaxTranslationTask):
         dataset = super().build_dataset_for_inference(src_tokens, src_lengths, constraints)
         if not isinstance(src_tokens, EncodedSentences):
             raise InputError("load a parser with fairseq_syntax.load")
-        self._typed = dataset if self._bert else SyntaxDataset(dataset)
-        self._typed.extras["gold"] = lambda index: Tree.flat(src_tokens.words[index])
-        return self._typed
+        dataset = dataset if isinstance(dataset, SyntaxDataset) else SyntaxDataset(dataset)
+        dataset.extras["gold"] = lambda index: Tree.flat(src_tokens.words[index])
+        return dataset
 
     def steer(self, kind: str, text: str) -> NoReturn:
         raise InputError(_NO_STEERING)
 
-    def build_generator(self, models: Sequence[Any], args: Any, **kwargs: Any) -> Any:
-        if self.steering_flags or getattr(args, "prefix_size", 0) > 0:
+    def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
+        if SteeringFlags.find(self.steer, self.cfg) or getattr(args, "prefix_size", 0) > 0:
             raise InputError(_NO_STEERING)
         if getattr(args, "print_alignment", None):
             raise InputError("a parser has no use for --print-alignment: leaf i is word i")
         return super().build_generator(models, args, **kwargs)
 
     def inference_step(
-        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
-    ) -> list[list[dict[str, Any]]]:
-        is_interactive = "id" not in sample
-        if is_interactive:
-            sample["gold"] = self._typed.latest_batch["gold"]
+        self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
+    ) -> list[list[Hypothesis]]:
         results = super().inference_step(generator, models, sample, *args, **kw)
-        if is_interactive:  # It has no --tree-output, so its hypotheses are the trees themselves.
+        if "id" not in sample:  # For fairseq-interactive, the hypotheses are the trees themselves.
             for hypothesis in (h for found in results for h in found):
                 tree = str(hypothesis["tree"])
                 hypothesis["tokens"] = self.tgt_dict.encode_line(tree, split_words).long()
-        elif not (self._computes_loss or self.cfg.free_decoding):
+        elif not self.cfg.free_decoding:
             sample["target"] = None  # Or fairseq-generate gives a BLEU for words that were forced.
         return results
 
-    def _generate(
-        self, generator: Any, models: Sequence[Any], sample: dict[str, Any], *args: Any, **kw: Any
-    ) -> list[list[dict[str, Any]]]:
+    def generate(
+        self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
+    ) -> list[list[Hypothesis]]:
         sentences = [tree.words for tree in sample["gold"]]
         if not self.cfg.free_decoding or generator.options.score_reference:
             spaced = ([f" {word}" for word in words] for words in sentences)
             sample["steering"] = [Steering.from_words(w, self.vocabularies, True) for w in spaced]
-        results = super()._generate(generator, models, sample, *args, **kw)
+        results = super().generate(generator, models, sample, *args, **kw)
         if "steering" not in sample:
             for words, hypothesis in (
                 (w, h) for w, found in zip(sentences, results) for h in found
@@ -110,12 +111,12 @@ class ConstituencyParsingTask(SyntaxTranslationTask):
                 hypothesis |= {"tree": tree, "text": " ".join(tree.words)}
         return results
 
-    def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
+    def valid_step(self, sample: Sample, model: nn.Module, criterion: Any) -> Any:
         loss, sample_size, log = super().valid_step(sample, model, criterion)
         if "gold" in sample:
             generator = self.build_generator([model], self._validation_flags)
             counts = BracketCounts()
-            for gold, (best, *_) in zip(sample["gold"], self._generate(generator, [model], sample)):
+            for gold, (best, *_) in zip(sample["gold"], self.generate(generator, [model], sample)):
                 counts += count_brackets(gold, with_gold_tags(gold, best["tree"]))
             log |= {f"_brackets_{name}": getattr(counts, name) for name in _COUNTS}
         return loss, sample_size, log

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.datasets import ListLayer
 from fairseq_syntax.data.graph_encoder import EncodedGraph
 from fairseq_syntax.data.treebank import parser_input
 from fairseq_syntax.data.vocabularies import Vocabularies
@@ -22,12 +25,16 @@ class EncodedSentences(list[Tensor]):
     graphs: list[EncodedGraph]
     words: list[list[str]]  # For a parser.
 
+    def layers(self) -> list[ListLayer]:
+        """BERT's ids and the word tables, as a data folder has them."""
+        return [ListLayer(map(torch.tensor, layer)) for layer in zip(*self.graphs)]
+
 
 class RawInput:
     """Encodes text and parses, loading the parser when it is first needed.
 
     Args:
-        needs_graphs: the model reads parses, so text without one is parsed.
+        models: those that it encodes for.
         saved: the parser that the data was made with, if known.
         parser, model: the user's choice, in place of the saved one.
         is_parsing: the model is a parser, and a sentence's words are what lies between spaces.
@@ -36,7 +43,7 @@ class RawInput:
     def __init__(
         self,
         vocabularies: Vocabularies,
-        needs_graphs: bool,
+        models: nn.ModuleList,
         saved: ParserSettings | None,
         parser: str | None,
         model: str | None,
@@ -44,10 +51,15 @@ class RawInput:
     ) -> None:
         self.is_parsing = is_parsing
         self.vocabularies = vocabularies
-        self.needs_graphs = needs_graphs
+        self.models = models
         if parser and (not saved or saved.parser != parser):
             saved = ParserSettings(parser, vocabularies.folder.source)
         self.settings = replace(saved, model=model) if saved and model else saved
+
+    @property
+    def needs_graphs(self) -> bool:
+        """Whether BERT reads the source's words. To translate, those are a dependency parser's."""
+        return Needs.SOURCE_WORDPIECES in Needs.of(self.models)
 
     def encode(self, sentences: Sequence[str | Graph]) -> EncodedSentences:
         source = self.vocabularies.source
@@ -58,16 +70,18 @@ class RawInput:
         encoded = EncodedSentences()
         if self.is_parsing:
             encoded.words = [split_words(line) for line in lines]
-            sentences = [Graph.chain(words) for words in encoded.words]
             lines = [parser_input(words) for words in encoded.words]
         encoded += (torch.tensor(source.line(line)) for line in lines)
         if self.needs_graphs:
-            unparsed = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
-            parses = iter(self.parse(unparsed) if unparsed else ())
-            graphs = (next(parses) if isinstance(s, str) else s for s in sentences)
             encoder = self.vocabularies.require_graphs()
-            encoded.graphs = [encoder.encode(g, line, source) for g, line in zip(graphs, lines)]
+            words: Any = encoded.words if self.is_parsing else self._parses(sentences, lines)
+            encoded.graphs = [encoder.encode(w, line, source) for w, line in zip(words, lines)]
         return encoded
+
+    def _parses(self, sentences: Sequence[str | Graph], lines: list[str]) -> list[Graph]:
+        unparsed = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
+        parses = iter(self.parse(unparsed) if unparsed else ())
+        return [next(parses) if isinstance(s, str) else s for s in sentences]
 
     @cached_property
     def parse(self) -> Callable[[Sequence[str]], list[Graph]]:

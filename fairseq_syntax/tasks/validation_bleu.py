@@ -1,9 +1,9 @@
 """BLEU during training: fairseq's, but on natural text and with the language's tokeniser."""
 
 import logging
-from typing import Any
 
 from fairseq import utils
+from fairseq.tasks.translation import TranslationTask
 from sacrebleu.metrics import BLEU, BLEUScore
 from torch import Tensor
 
@@ -12,13 +12,15 @@ from fairseq_syntax.errors import InputError
 logger = logging.getLogger(__name__)
 
 
-def score_batch(task: Any, hypotheses: list[Tensor], references: Tensor) -> BLEUScore:
+def score_batch(task: TranslationTask, hypotheses: list[Tensor], references: Tensor) -> BLEUScore:
     cfg, words = task.cfg, task.target_dictionary
-    post_process = cfg.eval_bleu_remove_bpe or ("sentencepiece" if task.metadata else None)
 
     def text(tokens: Tensor, unknown: str) -> str:
-        tokens = utils.strip_pad(tokens, words.pad()).cpu()
-        line = words.string(tokens, post_process, unk_string=unknown)
+        if task.metadata and not cfg.eval_bleu_remove_bpe:
+            line = task.vocabularies.target.text(tokens.tolist(), unknown)
+        else:
+            tokens = utils.strip_pad(tokens, words.pad()).cpu()
+            line = words.string(tokens, cfg.eval_bleu_remove_bpe, unk_string=unknown)
         return task.tokenizer.decode(line) if task.tokenizer else line
 
     # The two unknowns differ, so that they never count as a match.

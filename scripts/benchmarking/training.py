@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-import numpy as np
 from fairseq import checkpoint_utils, tasks
 from fairseq.trainer import Trainer
 
 from benchmarking.job import Batches, ModelJob
 from benchmarking.rows import Settings
 from fairseq_syntax.data.bert_cache import BertCache
+from fairseq_syntax.data.datasets import ListLayer
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.bert import find_bert
 
@@ -69,7 +69,7 @@ class CachedTraining(Training):
         if not bert.frozen:
             raise InputError(f"{self.model_name} was not trained with --freeze-bert")
         sentences = [index for batch in batches for index in batch]
-        pieces = _Pieces(self.dataset.pieces[index] for index in sentences)
+        pieces = ListLayer(self.dataset.pieces[index] for index in sentences)
         folder = self.scratch / self.model_name
 
         def fill() -> None:
@@ -81,11 +81,3 @@ class CachedTraining(Training):
         places = {index: place for place, index in enumerate(sentences)}
         self.dataset.states = lambda indices: self.cache([places[index] for index in indices])
         super().warm_up(batches)
-
-
-class _Pieces(list):
-    """Some sentences of a layer."""
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.array([len(ids) for ids in self])

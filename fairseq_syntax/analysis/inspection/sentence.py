@@ -1,6 +1,5 @@
 """Translates one sentence, and keeps what the decoder and GAT attended to."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from itertools import accumulate
 from typing import Any
 
 import torch
-from fairseq import utils
 from matplotlib.figure import Figure
 from torch import Tensor
 
@@ -17,7 +15,7 @@ from fairseq_syntax.analysis.inspection.attention_map import AttentionMap, Step
 from fairseq_syntax.analysis.inspection.canvas import draw_panels
 from fairseq_syntax.analysis.inspection.graph import GraphWeights
 from fairseq_syntax.analysis.tables import visible
-from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.trace import Nodes
@@ -26,6 +24,7 @@ from fairseq_syntax.syntax.drawing import cells
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import compose
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.base import SyntaxTask
 
 MAX_SOURCE, MAX_STEPS = 120, 300
 
@@ -65,11 +64,12 @@ def inspect_sentence(
     _check_size(len(tokens[0]), MAX_SOURCE, "the sentence has {} tokens")
 
     dataset = task.build_dataset_for_inference(tokens, [len(tokens[0])])
-    device = next(translator.parameters()).device
-    sample = utils.apply_to_sample(lambda x: x.to(device), dataset.collater([dataset[0]]))
+    (sample,) = translator.batches(dataset, dataset.ordered_indices())
     # fairseq's own generator always keeps the attention.
     alignment = "soft" if task.makes_trees else None
-    options = Namespace(beam=beam, max_len_b=max_len_b, print_alignment=alignment)
+    options = task.search_options(
+        {"beam": beam, "max_len_b": max_len_b, "print_alignment": alignment}
+    )
     encoder: Any = models[0].encoder
     gat = getattr(encoder, "gat", None)
     with gat.recording() if gat else nullcontext([]) as layers:
@@ -79,22 +79,24 @@ def inspect_sentence(
     if gat and isinstance(sentence, Graph):
         edges = sample["net_input"]["graph"]["edges"][encoder.edges]
         graph = _graph_weights(sentence, encoder.edges, edges, layers)
-    text = task.target_dictionary.string(best["tokens"].cpu(), "sentencepiece")
+    text = task.vocabularies.target.text(best["tokens"].tolist())
     tree = str(best["tree"]) if task.makes_trees else None
     return Inspection(text, tree, _attention_map(task, tokens[0], best), graph)
 
 
-def _attention_map(task: Any, source: Tensor, hypothesis: dict[str, Any]) -> AttentionMap:
+def _attention_map(task: SyntaxTask, source: Tensor, hypothesis: dict[str, Any]) -> AttentionMap:
     if task.makes_trees:
-        steps = _tree_steps(hypothesis["nodes"], hypothesis["tree"], task.vocabularies.trees)
+        steps = _tree_steps(
+            hypothesis["nodes"], hypothesis["tree"], task.vocabularies.require_trees()
+        )
         weights = hypothesis["nodes"].attention
     elif hypothesis["attention"].numel():
-        steps = [Step(_label(task.target_dictionary[i])) for i in hypothesis["tokens"].tolist()]
+        steps = [*map(Step, _labels(task.vocabularies.target, hypothesis["tokens"]))]
         weights = hypothesis["attention"].t()
     else:
         raise InputError("this model's decoder has no attention to show")
     _check_size(len(steps), MAX_STEPS, "the output, which --max-len-b can cap, has {} columns")
-    labels = [_label(task.source_dictionary[i]) for i in source.tolist()]
+    labels = _labels(task.vocabularies.source, source)
     return AttentionMap(labels, steps, weights.float().cpu().numpy())
 
 
@@ -103,10 +105,11 @@ def _tree_steps(nodes: Nodes, tree: Tree, vocabulary: TreeVocabulary) -> list[St
     starts = accumulate(map(len, tree.words), initial=0)
     tags = dict(zip(starts, (node.label for node in tree.nodes if node.word is not None)))
     steps, place = [], 0
+    spellings = iter(vocabulary.text.spell(nodes.label[nodes.is_leaf].tolist()))
     for depth, is_leaf, label in torch.stack([nodes.depth, nodes.is_leaf, nodes.label], 1).tolist():
         if is_leaf:
-            piece = vocabulary.words[label]
-            size = len(piece.replace(SPACE, ""))
+            piece = next(spellings)
+            size = len(piece.replace(" ", ""))
             steps.append(Step(_label(piece), depth, tag=tags.get(place, "") if size else ""))
             place += size
         else:
@@ -124,10 +127,14 @@ def _graph_weights(
     return GraphWeights(kind, list(parse.words), heads, relations, weights)
 
 
+def _labels(codec: TextCodec, ids: Tensor) -> list[str]:
+    return [*map(_label, codec.spell(ids.tolist()))]
+
+
 def _label(piece: str) -> str:
     """A piece without its space. One that goes on with a word, as `ing` may, gets a dot: `·ing`."""
     goes_on = piece[0].isalnum() and cells(piece[0]) == 1
-    return "·" * goes_on + (piece.removeprefix(SPACE) or SPACE)
+    return "·" * goes_on + (piece.removeprefix(" ") or "▁")
 
 
 def _check_size(size: int, limit: int, problem: str) -> None:

@@ -10,8 +10,8 @@ from itertools import accumulate, groupby
 
 import torch
 
+from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.graph_encoder import COLUMNS, EncodedGraph
-from fairseq_syntax.data.segmenter import TextEncoder
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import space_like
 from fairseq_syntax.syntax.tree import Node, Tree
@@ -70,7 +70,7 @@ def encode_sources(raw_input: RawInput, sources: Sequence[Source], count: int) -
     return encoded
 
 
-def _text_ids(encoder: TextEncoder, parts: list[tuple[str, bool]]) -> list[int]:
+def _text_ids(encoder: TextCodec, parts: list[tuple[str, bool]]) -> list[int]:
     """A noun keeps its space, as any word does that the dictionary lacks."""
     ids = []
     for text, is_unknown in parts:

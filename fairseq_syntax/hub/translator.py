@@ -2,20 +2,22 @@
 
 import logging
 import math
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, cast, overload
 
 import numpy as np
 from fairseq import utils
-from fairseq.dataclass.configs import GenerationConfig
+from fairseq.data import FairseqDataset
 from torch import Tensor, nn
 
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
+from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import too_long, too_many_words
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.base import SyntaxTask
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ class Translation:
 class Translator(nn.Module):
     """One model or an ensemble, from text to text. Move it as any module: `.cuda()`, `.half()`."""
 
-    def __init__(self, task: Any, models: Sequence[nn.Module]) -> None:
+    def __init__(self, task: SyntaxTask, models: Sequence[nn.Module]) -> None:
         super().__init__()
         self.task = task
         self.models = nn.ModuleList(models)
@@ -65,8 +67,8 @@ class Translator(nn.Module):
         Args:
             sentences: raw text, which is parsed if the model needs it, or ready parses.
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
-                also takes one of `template`, `prefix` and `translation`, as one text for all the
-                sentences or a list with one for each.
+                also takes ours, such as `leaf_reward=1`, and one of `template`, `prefix` and
+                `translation`, as one text for all the sentences or a list with one for each.
         """
         bests = [best for best, *_ in self._lists(sentences, 0, options)]
         return bests[0] if isinstance(sentences, Source) else bests
@@ -87,7 +89,7 @@ class Translator(nn.Module):
         return [result.tree for result in self.translate(sentences, **options)]
 
     def search(
-        self, sentences: Sequence[Source], steering: Sequence[Any], n: int = 0, **options: Any
+        self, sentences: Sequence[Source], steering: Sequence[Steering], n: int = 0, **options: Any
     ) -> list[list[Translation]]:
         """Each sentence's best translation, or its `n` best different ones.
 
@@ -119,7 +121,7 @@ class Translator(nn.Module):
             raise InputError(problem)
         return _warn_of_problems(lists)
 
-    def _steering(self, count: int, options: dict[str, Any]) -> list[Any]:
+    def _steering(self, count: int, options: dict[str, Any]) -> list[Steering]:
         """Take the steering out of `options`, and check all of it."""
         given = {kind: options.pop(kind, None) for kind in ("template", "prefix", "translation")}
         kinds = [kind for kind, texts in given.items() if texts is not None]
@@ -141,15 +143,14 @@ class Translator(nn.Module):
         return steering * count if isinstance(texts, str) else steering
 
     def _decode(
-        self, tokens: Sequence[Tensor], steering: Sequence[Any], n: int, options: dict[str, Any]
+        self,
+        tokens: Sequence[Tensor],
+        steering: Sequence[Steering],
+        n: int,
+        options: dict[str, Any],
     ) -> list[list[Translation]]:
-        if unknown := sorted(options.keys() - (vars(GenerationConfig()).keys() - {"nbest"})):
-            raise InputError(f"translate has no option {unknown[0]!r}")
         task, models = self.task, list(self.models)
-        if n:
-            options = options | {"beam": max(n, options.get("beam", GenerationConfig().beam))}
-            options |= {"distinct_sentences": True} if task.makes_trees else {}
-        generator = task.build_generator(models, Namespace(**options))
+        generator = task.build_generator(models, self._options(options, n))
         if not tokens:
             return []
         dataset = task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens])
@@ -158,7 +159,7 @@ class Translator(nn.Module):
         for index, size in zip(order[sizes > limit], sizes[sizes > limit]):
             problem = f"the sentence has {size:,} tokens; the limit is {limit:,}"
             results[index] = [self._nothing(problem)]
-        for sample in self._batches(dataset, order[sizes <= limit]):
+        for sample in self.batches(dataset, order[sizes <= limit]):
             indices = sample["id"].tolist()
             if steering:
                 sample["steering"] = [steering[index] for index in indices]
@@ -169,6 +170,17 @@ class Translator(nn.Module):
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
 
+    def _options(self, given: dict[str, Any], n: int) -> SearchOptions:
+        """A list of `n` needs a beam that holds as many different sentences."""
+        for name in given:
+            if name == "nbest" or name not in (flag.name for flag in fields(SearchOptions)):
+                raise InputError(f"translate has no option {name!r}")
+            if name in TREE_FLAGS and not self.task.makes_trees:
+                raise InputError(f"{flag_name(name)} needs a tree model")
+        if n:
+            given = given | {"beam": max(n, self.task.search_options(given).beam)}
+        return self.task.search_options(given | {"distinct_sentences": True} if n else given)
+
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""
         tables = (getattr(model.encoder, "embed_positions", None) for model in self.models)
@@ -177,7 +189,8 @@ class Translator(nn.Module):
         )
         return min([MAX_TOKENS, *ends])
 
-    def _batches(self, dataset: Any, indices: np.ndarray) -> Iterator[dict[str, Any]]:
+    def batches(self, dataset: FairseqDataset, indices: np.ndarray) -> Iterator[dict[str, Any]]:
+        """These sentences of a dataset for inference, on the models' device."""
         budget = int(dataset.num_tokens_vec(indices).max(initial=_BATCH_TOKENS))
         device = next(self.parameters()).device
         for batch in dataset.batch_by_size(indices, max_tokens=budget):
@@ -186,7 +199,7 @@ class Translator(nn.Module):
 
     def _translation(self, hypothesis: dict[str, Any]) -> Translation:
         if (text := hypothesis.get("text")) is None:
-            text = self.task.target_dictionary.string(hypothesis["tokens"].cpu(), "sentencepiece")
+            text = self.task.vocabularies.target.text(hypothesis["tokens"].tolist())
         return Translation(text, float(hypothesis["score"]) / math.log(2), hypothesis.get("tree"))
 
     def _nothing(self, problem: str | None) -> Translation:

@@ -7,9 +7,9 @@ from typing import NoReturn
 
 from sacremoses import MosesTokenizer
 
-import fairseq_syntax
-from fairseq_syntax.data.segmenter import SPACE
+from fairseq_syntax.compat import apply_repairs
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.hub.export import load_model
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
@@ -28,11 +28,12 @@ def load_dependencies(settings: ParserSettings, device: str) -> NoReturn:
 def load_constituents(settings: ParserSettings, device: str) -> Callable[[list[str]], list[Tree]]:
     if not settings.model:
         raise InputError("give the folder from fairseq-syntax export as --parser-model")
-    parser = fairseq_syntax.load(Path(settings.model)).to(device)
+    apply_repairs()
+    parser = load_model(Path(settings.model), None, None).to(device)
     if not parser.task.is_parsing:
         raise InputError("it translates; a parser is trained with --task constituency_parsing")
     cut = split_words if settings.pretokenized else _tokenizer(settings.lang)
-    has_penn_quotes = f"{SPACE}``" in parser.task.target_dictionary
+    has_penn_quotes = parser.task.tgt_dict.unk() not in parser.task.vocabularies.target.word(" ``")
 
     def parse(lines: list[str]) -> list[Tree]:
         sentences = [cut(line) for line in lines]

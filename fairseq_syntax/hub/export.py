@@ -12,12 +12,12 @@ from fairseq import checkpoint_utils
 from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
-from fairseq_syntax.averaging import average_checkpoints
 from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
 from fairseq_syntax.data.folder import WEIGHTS, Metadata
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.hub import Translator
+from fairseq_syntax.hub.averaging import average_checkpoints
+from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
 
 _PARSER = "parser"
@@ -50,11 +50,10 @@ def export_model(
     # Loading it shows that the checkpoint and the data belong together.
     task = _load(checkpoint, data, state, parser, parser_model).task
     vocabularies = task.vocabularies
-    vocabularies = replace(
-        vocabularies,
-        trees=vocabularies.trees if task.makes_trees else None,
-        graphs=vocabularies.graphs if task.raw_input.needs_graphs else None,
-    )
+    if not task.makes_trees:
+        vocabularies = replace(vocabularies, trees=None)
+    if not task.raw_input.needs_graphs:
+        vocabularies = replace(vocabularies, wordpieces=None, dependencies=None)
     with staging_folder(destination) as staged:
         folder = replace(vocabularies.folder, path=staged)
         vocabularies = replace(vocabularies, folder=folder)
@@ -113,7 +112,7 @@ def _load(
     cfg = state["cfg"] | {"task": state["cfg"]["task"] | choices}
     with omegaconf_no_object_check():
         state = state | {"cfg": OmegaConf.create(cfg, **_ALLOW_OBJECTS)}
-    with without_code(path):
+    with without_code():
         models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
     return Translator(task, models)
 

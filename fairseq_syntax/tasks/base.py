@@ -1,0 +1,274 @@
+"""What translation and parsing share: a data folder, and models that say what they need of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fairseq import utils
+from fairseq.data import Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.tasks.translation import TranslationTask
+from torch import Tensor, nn
+
+from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.bert_cache import BertCache
+from fairseq_syntax.data.datasets import SyntaxDataset
+from fairseq_syntax.data.folder import DataFolder, Metadata
+from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
+from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.models.syntax_model import SyntaxModel
+from fairseq_syntax.models.vocabulary_check import check_fingerprints
+from fairseq_syntax.modules.bert import find_bert
+from fairseq_syntax.optim import warn_of_full_rate
+from fairseq_syntax.tasks import checks, overlong
+from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.tasks.interactive import Interactive
+from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.tasks.tree_output import TreeOutput
+from fairseq_syntax.tasks.validation_bleu import score_batch
+
+Sample = dict[str, Any]
+
+# fairseq tells the task whether a model is for a checkpoint, but does not tell the model.
+_from_checkpoint = ContextVar("from_checkpoint", default=False)
+
+
+class SyntaxTask(TranslationTask, ABC):
+    """fairseq's translation task, with the annotations that `fairseq-syntax preprocess` adds.
+
+    Each split has the annotations that the task's `models` need, whichever of them came first.
+    """
+
+    cfg: SyntaxTranslationConfig
+    is_parsing: bool
+
+    def __init__(
+        self, cfg: SyntaxTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary
+    ) -> None:
+        super().__init__(cfg, src_dict, tgt_dict)
+        self.folders = [
+            DataFolder(Path(path), cfg.source_lang, cfg.target_lang)
+            for path in utils.split_paths(cfg.data)
+        ]
+        self.metadata = Metadata.load(self.folders[0].path)
+        if self.is_parsing != bool(self.metadata and self.metadata.treebank):
+            raise InputError(
+                f"{cfg.data}: fairseq-syntax preprocess --treebank and "
+                "--task constituency_parsing need each other"
+            )
+        self.vocabularies = Vocabularies.load(self.folders[0], self.metadata, src_dict, tgt_dict)
+        # Taken now, since fairseq-generate adds words to the target dictionary.
+        self._fingerprints = self.vocabularies.fingerprints(trees=True, graphs=True)
+        self._tree_output = TreeOutput(Path(cfg.tree_output)) if cfg.tree_output else None
+        self._interactive = Interactive()
+        self._splits: dict[str, tuple[DataFolder, LanguagePairDataset]] = {}
+        self.models = nn.ModuleList()
+        saved = self.metadata.parser_settings(self.folders[0].path) if self.metadata else None
+        choice = saved, cfg.parser, cfg.parser_model
+        self._raw_input = RawInput(self.vocabularies, self.models, *choice, self.is_parsing)
+
+    @classmethod
+    def setup_task(cls, cfg: SyntaxTranslationConfig, **kwargs: Any) -> "SyntaxTask":
+        paths = [Path(path) for path in utils.split_paths(cfg.data)]
+        for path in paths:
+            if not any(path.glob("dict.*.txt")):
+                raise InputError(f"{path} is not a data folder: it has no dictionaries")
+        if metadata := Metadata.load(paths[0]):
+            cfg.source_lang = cfg.source_lang or metadata.source_lang
+            cfg.target_lang = cfg.target_lang or metadata.target_lang
+        return super().setup_task(cfg, **kwargs)
+
+    @classmethod
+    def load_dictionary(cls, filename: str) -> Dictionary:
+        return load_dictionary(Path(filename))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Stock models have no check of their own, so the dictionaries' goes with the task."""
+        return {"fingerprints": self.vocabularies.fingerprints()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        check_fingerprints(state_dict.get("fingerprints", {}), self._fingerprints)
+
+    # Models and losses
+
+    @property
+    def needs(self) -> Needs:
+        return Needs.of(self.models)
+
+    @property
+    def makes_trees(self) -> bool:
+        return Needs.TARGET_CONSTITUENTS in self.needs
+
+    @property
+    def is_fresh_start(self) -> bool:
+        """Whether the model being built will get no weights from a checkpoint."""
+        file = Path(self.cfg.restore_file)
+        if str(file) == "checkpoint_last.pt":
+            file = self.cfg.save_dir / file
+        resumes = file.with_stem(file.stem + self.cfg.checkpoint_suffix).exists()
+        return not (resumes or _from_checkpoint.get())
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
+        token = _from_checkpoint.set(from_checkpoint)
+        try:
+            model = super().build_model(cfg, from_checkpoint)
+        finally:
+            _from_checkpoint.reset(token)
+        self.models.append(model)
+        self.datasets |= {split: self.annotate(split, *x) for split, x in self._splits.items()}
+        return model
+
+    def build_criterion(self, cfg: Any) -> nn.Module:
+        checks.check_training(self.cfg, self.models, cfg._name)
+        return super().build_criterion(cfg)
+
+    def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
+        if update_num == 0:
+            warn_of_full_rate(optimizer, model)
+        super().optimizer_step(optimizer, model, update_num)
+
+    # Preprocessed data
+
+    def is_for_loss(self, split: str) -> bool:
+        """Whether the split is trained or validated on. Any other is decoded."""
+        cfg = self.cfg
+        is_decoded = cfg.decoding_with and split == cfg.gen_subset
+        return split in (cfg.train_subset, *cfg.valid_subset.split(",")) and not is_decoded
+
+    def load_dataset(
+        self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
+    ) -> None:
+        shards = self.folders if split == self.cfg.train_subset else self.folders[:1]
+        folder = shards[(epoch - 1) % len(shards)]
+        if metadata := Metadata.load(folder.path):
+            for name, fingerprint in metadata.fingerprints.items():
+                if self._fingerprints.get(name, fingerprint) != fingerprint:
+                    raise InputError(
+                        f"{folder.path} was not preprocessed with {self.folders[0].path / name}"
+                    )
+        try:
+            super().load_dataset(split, epoch, combine, **kwargs)
+        except FileNotFoundError:
+            raise InputError(f"{folder.path} has no split named {split!r}") from None
+        self._splits[split] = folder, self.datasets[split]
+        self.datasets[split] = self.annotate(split, *self._splits[split])
+
+    def annotate(
+        self, split: str, folder: DataFolder, pairs: LanguagePairDataset
+    ) -> FairseqDataset:
+        """The pairs with what the models need. Decoding can do without the target's annotations."""
+        if not (needs := self.needs):
+            return pairs
+        if Needs.SOURCE_WORDPIECES in needs and self.cfg.truncate_source:
+            raise InputError("--truncate-source would cut the parse; BERT reads long sources")
+        dataset = SyntaxDataset(pairs)
+        for annotation, language in self.vocabularies.annotations(needs):
+            is_there = Path(f"{annotation.layers(folder, split, language)[0]}.idx").exists()
+            if is_there or language == folder.source or self.is_for_loss(split):
+                dataset.load(annotation, folder, split, language)
+        return dataset
+
+    def get_batch_iterator(self, dataset: FairseqDataset, *args: Any, **kwargs: Any) -> Any:
+        """The cache is opened here: by now BERT has its final weights and its device."""
+        split = next((name for name, loaded in self.datasets.items() if loaded is dataset), None)
+        if split and self.is_for_loss(split):
+            if self.cfg.bert_cache and (bert := find_bert(self.models)) and not dataset.states:
+                folder = Path(self.cfg.bert_cache)
+                dataset.states = BertCache(folder, bert, dataset.pieces, dataset.bert)
+        elif not kwargs.get("ignore_invalid_inputs"):
+            dataset = overlong.OverlongAlone(dataset, self._interactive.ids.start)
+        batches = super().get_batch_iterator(dataset, *args, **kwargs)
+        return batches if split else self._interactive.watch(batches)
+
+    def filter_indices_by_size(
+        self,
+        indices: np.ndarray,
+        dataset: Any,
+        max_positions: Any = None,
+        ignore_invalid_inputs: bool = False,
+    ) -> np.ndarray:
+        if ignore_invalid_inputs:
+            return super().filter_indices_by_size(indices, dataset, max_positions, True)
+        indices, rejected = dataset.filter_indices_by_size(indices, max_positions)
+        if len(rejected):
+            raise InputError(
+                f"validation sentence {rejected[0]}, counted from 0, is too long: "
+                f"{overlong.describe_excess(dataset, rejected[0], max_positions)}, "
+                "or pass --skip-invalid-size-inputs-valid-test"
+            )
+        return indices
+
+    # Raw text
+
+    @property
+    def raw_input(self) -> RawInput:
+        if not self.metadata:
+            raise InputError(f"{self.folders[0].path} was not made by fairseq-syntax preprocess")
+        return self._raw_input
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list[Tensor], list[int]]:
+        checks.refuse_files_by_sentence(self.cfg)
+        self._interactive.count(lines)
+        if not self.metadata:
+            return super().get_interactive_tokens_and_lengths(lines, encode_fn)
+        return self._interactive.encode(lines, encode_fn, self.raw_input)
+
+    def build_dataset_for_inference(
+        self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
+    ) -> FairseqDataset:
+        pairs = super().build_dataset_for_inference(src_tokens, src_lengths, constraints)
+        if Needs.SOURCE_WORDPIECES not in self.needs:
+            return pairs
+        if not isinstance(src_tokens, EncodedSentences):  # From fairseq's own hub interface.
+            lines = [self.vocabularies.source.text(ids.tolist()) for ids in src_tokens]
+            src_tokens = self.raw_input.encode(lines)
+        dataset, layers = SyntaxDataset(pairs), src_tokens.layers()
+        for annotation, language in self.vocabularies.annotations(self.needs):
+            if language == self.cfg.source_lang:
+                dataset.add(annotation, True, layers)
+        return dataset
+
+    # Decoding
+
+    @abstractmethod
+    def steer(self, kind: str, text: str) -> Steering:
+        """What a `template`, a `prefix` or a whole `translation` fixes about an output."""
+
+    def search_options(self, args: Any) -> SearchOptions:
+        own = {name: getattr(self.cfg, name) for name in (*TREE_FLAGS, "max_target_positions")}
+        return SearchOptions.from_fairseq(args, **own)
+
+    def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
+        checks.check_decoding(self.cfg, models)
+        build_stock = partial(super().build_generator, models, args, **kwargs)
+        if not isinstance(models[0], SyntaxModel):
+            return build_stock()
+        return models[0].build_generator(models, self, args, build_stock)
+
+    def inference_step(
+        self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
+    ) -> list[list[Hypothesis]]:
+        sample = self._interactive.restore(sample)
+        if overlong.is_left_out(sample):
+            results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
+        else:
+            results = self.generate(generator, models, sample, *args, **kw)
+        if self._tree_output:
+            self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
+        return results
+
+    def generate(self, *args: Any, **kwargs: Any) -> list[list[Hypothesis]]:
+        """`inference_step`, for a whole batch that is within the limits."""
+        return super().inference_step(*args, **kwargs)
+
+    def _inference_with_bleu(self, generator: Any, sample: Sample, model: nn.Module) -> Any:
+        results = self.generate(generator, [model], sample)
+        return score_batch(self, [best["tokens"] for best, *_ in results], sample["target"])

@@ -1,0 +1,62 @@
+"""The adapter for fairseq-interactive, which keeps only the tokens and lengths of a batch."""
+
+from collections.abc import Callable, Sized
+from typing import Any
+
+import torch
+from fairseq import utils
+from fairseq.data.iterators import EpochBatchIterator
+from torch import Tensor
+
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import check_unicode, too_long
+from fairseq_syntax.tasks.overlong import ENDLESS
+from fairseq_syntax.tasks.raw_input import RawInput
+
+
+class Interactive:
+    """It decodes each batch as soon as it is collated, so the rest is that of the latest batch.
+
+    Attributes:
+        ids: those under which it prints the lines that it has just read.
+    """
+
+    def __init__(self) -> None:
+        self.ids = range(0)
+        self._latest: dict[str, Any] = {}
+
+    def count(self, lines: Sized) -> None:
+        self.ids = range(self.ids.stop, self.ids.stop + len(lines))
+
+    def encode(
+        self, lines: list[str], encode_fn: Callable[[str], str], raw_input: RawInput
+    ) -> tuple[list[Tensor], list[int]]:
+        """Raw text is cut as the training data was. So is text that came cut into pieces."""
+        for index, line in zip(self.ids, lines):
+            try:
+                check_unicode(line)
+            except InputError as error:
+                raise InputError.at("the input", index + 1, error) from None
+        uncut = raw_input.vocabularies.source.uncut
+        lines = [uncut(encode_fn(line.removeprefix("\ufeff"))) for line in lines]
+        fits = [not too_long(line) for line in lines]
+        tokens = raw_input.encode([line if ok else "" for line, ok in zip(lines, fits)])
+        return tokens, [len(ids) if ok else ENDLESS for ids, ok in zip(tokens, fits)]
+
+    def watch(self, batches: EpochBatchIterator) -> EpochBatchIterator:
+        def collate(samples: list[dict[str, Any]]) -> dict[str, Any]:
+            self._latest = batches.dataset.collater(samples)
+            return self._latest
+
+        batches.collate_fn = collate
+        return batches
+
+    def restore(self, sample: dict[str, Any]) -> dict[str, Any]:
+        """The whole batch, if `sample` is what was kept of it, with the ids that are printed."""
+        if "id" in sample or not self._latest:
+            return sample
+        tokens = sample["net_input"]["src_tokens"]
+        if not torch.equal(tokens.cpu(), self._latest["net_input"]["src_tokens"]):
+            return sample
+        whole = sample | self._latest | {"id": self._latest["id"] + self.ids.start}
+        return utils.apply_to_sample(lambda tensor: tensor.to(tokens.device), whole)
