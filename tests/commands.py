@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import quick_hydra
 from fairseq import metrics, options, tasks
 from fairseq.checkpoint_utils import save_checkpoint
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
@@ -26,6 +27,8 @@ TRANSFORMER = "--arch transformer --max-update 1" + "".join(
 )
 SGB_SIZES = "--decoder-embed-dim 32 --decoder-ffn-embed-dim 40"
 DECODING = "--post-process sentencepiece --max-len-b 40 --num-workers 0 --cpu"
+
+quick_hydra.install()
 
 
 def words(*parts):
@@ -63,12 +66,17 @@ def train(data, folder, *flags):
     return folder / "checkpoint_last.pt"
 
 
-def build(data, *flags):
-    """The task and model that fairseq-train would build."""
+def configure(data, *flags):
+    """The config that fairseq-train would make of these flags."""
     argv = words(data, *PLUGIN, *flags)
-    cfg = convert_namespace_to_omegaconf(
+    return convert_namespace_to_omegaconf(
         options.parse_args_and_arch(options.get_training_parser(), argv)
     )
+
+
+def build(data, *flags):
+    """The task and model that fairseq-train would build."""
+    cfg = configure(data, *flags)
     task = tasks.setup_task(cfg.task)
     return task, task.build_model(cfg.model)
 

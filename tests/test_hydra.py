@@ -1,10 +1,14 @@
 """fairseq-hydra-train gives what the command line gives."""
 
+from unittest import mock
+
 import pytest
+import quick_hydra
 import torch
-from commands import PLUGIN, REPOSITORY, build, column, generate, run, spawn, train
+from commands import PLUGIN, REPOSITORY, build, column, configure, generate, run, spawn, train
 from fairseq import tasks
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from fairseq.dataclass import utils
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.dataclass.initialize import add_defaults
 from fairseq.models import MODEL_REGISTRY
@@ -60,6 +64,21 @@ def describe(model):
         if type(value) in (bool, int, float, str) and key != "_incremental_state_id"  # A UUID.
     }
     return weights | settings | {name: type(module) for name, module in model.named_modules()}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--arch seq2drnn_sync --word-context off --criterion tree_cross_entropy --update-freq 2",
+        "--arch sgbd_small --optimizer grouped_adam --lr 0.5 --eval-bleu-args '{\"beam\": 2}'",
+        "--arch transformer --task translation --bpe sentencepiece --sentencepiece-model a.model",
+    ],
+)
+def test_the_suites_shortcut_gives_plain_hydras_config(flags):
+    configure("earlier", flags, "--seed 7")["common"]["cpu"] = True  # This must leave no trace.
+    with mock.patch.multiple(utils, **quick_hydra.PLAIN):
+        expected = configure("data", flags)
+    assert repr(configure("data", flags)) == repr(expected)
 
 
 def test_a_switch_that_yaml_reads_as_a_boolean_is_refused(tree_data):
