@@ -4,4 +4,4 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh" test,stanza,hanlp
 cd "$REPOSITORY"
 export PYTHONPATH=$REPOSITORY/tests/startup${PYTHONPATH:+:$PYTHONPATH}
-python -m pytest --numprocesses 2 --dist loadfile "$@"
+python -m pytest --numprocesses 2 --dist worksteal "$@"

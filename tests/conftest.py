@@ -1,11 +1,14 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import tiny_parsers
 import torch
-from commands import REPOSITORY, preprocess, train
+from commands import REPOSITORY, export, preprocess, train
+from filelock import FileLock
 from tiny_bert import build_bert
 
 import fairseq_syntax
@@ -25,32 +28,72 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
+def once(tmp_path_factory):
+    """`once(name, fill)` is a folder that `fill(folder)` has filled, in whichever worker was first.
+
+    All the tests share it, so one that changes it must take a copy.
+    """
+    root = tmp_path_factory.getbasetemp()
+    root = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "once"
+    root.mkdir(exist_ok=True)
+
+    def filled(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # Another worker may have failed.
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return filled
+
+
+@pytest.fixture(scope="session")
+def corpus(once):
     """A folder of synthetic text, trees and dependencies."""
-    folder = tmp_path_factory.mktemp("corpus")
-    script = REPOSITORY / "examples/synthetic/generate.py"
+    script = [sys.executable, REPOSITORY / "examples/synthetic/generate.py"]
     sizes = ["--train", "600", "--valid", "24", "--test", "12"]
-    subprocess.run([sys.executable, script, folder, *sizes], check=True)
-    return folder
+    return once("corpus", lambda folder: subprocess.run([*script, folder, *sizes], check=True))
 
 
 @pytest.fixture(scope="session")
-def tree_data(corpus, tmp_path_factory):
-    return preprocess(corpus, tmp_path_factory.mktemp("trees"), "--target-trees --vocab-size 300")
+def tree_data(corpus, once):
+    flags = "--target-trees --vocab-size 300"
+    return once("trees", lambda folder: preprocess(corpus, folder, flags))
 
 
 @pytest.fixture(scope="session")
-def tree_checkpoint(tree_data, tmp_path_factory):
+def tree_checkpoint(tree_data, once):
     flags = "--arch seq2drnn_sync_small --criterion tree_cross_entropy --max-epoch 4"
-    return train(tree_data, tmp_path_factory.mktemp("sync"), flags)
+    return once("sync", lambda folder: train(tree_data, folder, flags)) / "checkpoint_last.pt"
 
 
 @pytest.fixture(scope="session")
-def bert(corpus, tmp_path_factory):
-    return build_bert(tmp_path_factory.mktemp("bert"), corpus / "train.de")
+def tree_model(tree_checkpoint, tree_data, once):
+    """That checkpoint, exported."""
+    return once("model", lambda folder: export(tree_checkpoint, tree_data, folder))
 
 
 @pytest.fixture(scope="session")
-def graph_data(corpus, bert, tmp_path_factory):
+def bert(corpus, once):
+    return once("bert", lambda folder: build_bert(folder, corpus / "train.de"))
+
+
+@pytest.fixture(scope="session")
+def graph_data(corpus, bert, once):
     flags = "--target-trees --source-graphs --vocab-size 300 --bert"
-    return preprocess(corpus, tmp_path_factory.mktemp("graphs"), flags, bert)
+    return once("graphs", lambda folder: preprocess(corpus, folder, flags, bert))
+
+
+@pytest.fixture(scope="session")
+def stanza_models(once):
+    """A folder with a dependency parser and a constituency parser."""
+    pytest.importorskip("stanza")
+
+    def fill(folder):
+        tiny_parsers.build_stanza_dependency_model(folder)
+        tiny_parsers.add_stanza_constituency_model(folder)
+
+    return once("stanza", fill)

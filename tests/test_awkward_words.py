@@ -43,13 +43,8 @@ def append(path, text):
 
 
 @pytest.mark.filterwarnings("ignore:::stanza")
-def test_awkward_words_come_out_as_they_went_in(bert, tmp_path):
-    pytest.importorskip("stanza")
-    from tiny_parsers import add_stanza_constituency_model, build_stanza_dependency_model
-
-    build_stanza_dependency_model(tmp_path / "stanza")
-    add_stanza_constituency_model(tmp_path / "stanza")
-    stanza = "--lang de --parser stanza --parser-model", tmp_path / "stanza"
+def test_awkward_words_come_out_as_they_went_in(bert, stanza_models, tmp_path):
+    stanza = "--lang de --parser stanza --parser-model", stanza_models
     for language, suffix, kind, line, parse in (
         ("de", "conllu", "dependencies", SOURCE, format_graph(GRAPH)),
         ("en", "tree", "constituents", TARGET, TREE),

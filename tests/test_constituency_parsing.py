@@ -46,10 +46,10 @@ def data(treebank, bert, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def parser(data, tmp_path_factory):
+def parser(data, once):
     flags = "--lr 0.02 --max-epoch 4 --best-checkpoint-metric f1 --maximize-best-checkpoint-metric"
-    last = train(data, tmp_path_factory.mktemp("parser"), PARSER, "seq2drnn_parser_small", flags)
-    return last.with_name("checkpoint_best.pt")
+    saved = once("parser", lambda to: train(data, to, PARSER, "seq2drnn_parser_small", flags))
+    return saved / "checkpoint_best.pt"
 
 
 def parse(data, checkpoint, folder, *flags):

@@ -47,14 +47,15 @@ def data(graph_data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def on_two_processes(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("distributed")
-    loopback = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
-    interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    script = ["--nproc-per-node 2", Path(__file__), data, folder]
-    done = spawn("torchrun", loopback, *script, env=os.environ | interface, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return folder
+def on_two_processes(data, once):
+    def fill(folder):
+        loopback = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
+        interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        script = ["--nproc-per-node 2", Path(__file__), data, folder]
+        done = spawn("torchrun", loopback, *script, env=os.environ | interface, timeout=600)
+        assert done.returncode == 0, done.stderr
+
+    return once("distributed", fill)
 
 
 def train_on_this_process(data, folder):

@@ -34,17 +34,17 @@ def assert_same(results, output):
     assert [result.score for result in results] == pytest.approx(scores, abs=1e-3)
 
 
-def test_a_graph_model_from_two_text_files_to_a_moved_offline_folder(corpus, bert, tmp_path):
-    pytest.importorskip("stanza")
-    from tiny_parsers import build_stanza_dependency_model
-
+def test_a_graph_model_from_two_text_files_to_a_moved_offline_folder(
+    corpus, bert, stanza_models, tmp_path
+):
     old = tmp_path / "old"
     shutil.copytree(corpus, old, ignore=shutil.ignore_patterns("*.conllu", "*.tree"))
     own_bert = shutil.copytree(bert, old / "bert")
-    parser = build_stanza_dependency_model(old / "parser")
+    constituents = shutil.ignore_patterns("constituency.pt", "pretrain.pt")
+    parser = shutil.copytree(stanza_models, old / "parser", ignore=constituents)
     for split in ("train", "valid", "test"):
         files = [old / f"{split}.de", "-o", old / f"{split}.de.conllu"]
-        flags = f"--lang de --kind dependencies --parser stanza --parser-model '{parser.model}'"
+        flags = f"--lang de --kind dependencies --parser stanza --parser-model '{parser}'"
         run("fairseq-syntax", "parse", *files, flags)
     data = preprocess(old, old / "data", "--source-graphs --vocab-size 300 --bert", own_bert)
     flags = "--arch sgbd_small --optimizer grouped_adam --gat-edge-labels on --max-epoch 2"
@@ -71,11 +71,6 @@ def test_a_graph_model_from_two_text_files_to_a_moved_offline_folder(corpus, ber
         done = spawn("fairseq-syntax", "translate", model, source, "--max-len-b 40", env=offline)
         assert done.stdout.splitlines() == column(expected, "D"), done.stderr
     assert "last_optimizer_state" not in load_checkpoint_to_cpu(str(model / "model.pt"))
-
-
-@pytest.fixture(scope="module")
-def tree_model(tree_checkpoint, tree_data, tmp_path_factory):
-    return export(tree_checkpoint, tree_data, tmp_path_factory.mktemp("model"))
 
 
 def test_a_tree_model_returns_text_score_and_tree(

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import torch
-from commands import SGB_SIZES, build, lines, run, train
+from commands import SGB_SIZES, build, export, lines, run, train
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from torch.nn import functional as F
 
@@ -26,20 +26,10 @@ ODD = ["<script>", "$x$", "=1+1", "$\\frac{$", "собака", "小狗"]
 LSTM = "--arch lstm --encoder-embed-dim 8 --decoder-embed-dim 8 --decoder-out-embed-dim 8"
 
 
-def export(checkpoint, data, folder):
-    run("fairseq-syntax", "export", checkpoint, "--data", data, "-o", folder)
-    return folder
-
-
 def untrained(data, *flags):
     torch.manual_seed(0)
     task, model = build(data, *flags)
     return Translator(task, [model])
-
-
-@pytest.fixture(scope="module")
-def tree_model(tree_checkpoint, tree_data, tmp_path_factory):
-    return export(tree_checkpoint, tree_data, tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture(scope="module")

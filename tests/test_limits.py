@@ -116,11 +116,6 @@ def sources(corpus):
 
 
 @pytest.fixture(scope="module")
-def tree_model(tree_checkpoint, tree_data, tmp_path_factory):
-    return export(tree_checkpoint, tree_data, tmp_path_factory.mktemp("limits") / "model")
-
-
-@pytest.fixture(scope="module")
 def expected(tree_model, sources):
     results = fairseq_syntax.load(tree_model).translate(sources, max_len_b=40)
     assert len({result.text for result in results}) == 3

@@ -65,15 +65,6 @@ def offline():
 
 
 @pytest.fixture(scope="module")
-def stanza_models(tmp_path_factory):
-    pytest.importorskip("stanza")
-    folder = tmp_path_factory.mktemp("stanza")
-    tiny_parsers.build_stanza_dependency_model(folder)
-    tiny_parsers.add_stanza_constituency_model(folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
 def hanlp_models(tmp_path_factory):
     pytest.importorskip("hanlp")
     return tiny_parsers.build_hanlp_models(tmp_path_factory.mktemp("hanlp"))

@@ -6,7 +6,6 @@ import pytest
 from commands import (
     TRANSFORMER,
     column,
-    export,
     generate,
     interactive,
     lines,
@@ -24,8 +23,8 @@ TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)
 
 
 @pytest.fixture(scope="module")
-def model(tree_checkpoint, tree_data, tmp_path_factory):
-    return export(tree_checkpoint, tree_data, tmp_path_factory.mktemp("steered") / "model")
+def model(tree_model):
+    return tree_model
 
 
 def translate(model, corpus, *flags):
