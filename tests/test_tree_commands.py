@@ -114,10 +114,13 @@ def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
         generate(tree_data, tree_checkpoint, "--task translation")
 
 
-def test_validation_bleu_picks_the_best_checkpoint_and_equals_generates(tree_data, tmp_path):
+def test_validation_bleu_picks_the_best_checkpoint_and_equals_generates(
+    tree_data, tree_checkpoint, tmp_path
+):
     search = json.dumps({"beam": 2, "max_len_b": 40})
     flags = f"--eval-bleu --eval-bleu-args '{search}' --best-checkpoint-metric bleu"
-    train(tree_data, tmp_path, SMALL, flags, "--maximize-best-checkpoint-metric --max-epoch 3")
+    short = "--train-subset test --max-epoch 3 --finetune-from-model", tree_checkpoint
+    train(tree_data, tmp_path, SMALL, flags, "--maximize-best-checkpoint-metric", *short)
     best = tmp_path / "checkpoint_best.pt"
     bleu = checkpoint_utils.load_checkpoint_to_cpu(str(best))["extra_state"]["best"]
     out = generate(tree_data, best, "--gen-subset valid --beam 2 --scoring sacrebleu")

@@ -1,10 +1,10 @@
 """Every search against the reference, and against each other."""
 
+import copy
 import random
 from argparse import Namespace
 from collections import Counter
 from dataclasses import fields
-from unittest import mock
 
 import nltk
 import pytest
@@ -28,7 +28,6 @@ from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.modules.fixed_steps import fixed_steps
 
 PLAIN, SYNC = SWITCHES[0], SWITCHES[-1]
 SEARCHES = {
@@ -63,6 +62,13 @@ def outputs(results):
     return [[(str(h["tree"]), round(h["score"].item(), 3)) for h in found] for found in results]
 
 
+def assert_scores_are_the_references(model, sources, results, task=TASK):
+    for source, found in zip(sources, results, strict=True):
+        for h in found:
+            log_prob = Reference(model, source, EOS).log_prob(as_node(h, task))
+            assert h["positional_scores"].sum() == pytest.approx(log_prob, abs=1e-3)
+
+
 @pytest.fixture(autouse=True)
 def no_gradients():
     with torch.no_grad():
@@ -84,6 +90,42 @@ def test_a_decoded_score_is_the_teacher_forced_score(switches, search):
     for (reference,), (best, *_) in zip(forced, results):
         assert reference["tree"] == best["tree"]
         torch.testing.assert_close(reference["positional_scores"], best["positional_scores"])
+
+
+def test_a_search_after_any_weight_has_changed_equals_a_fresh_copys():
+    model, sources = make_model(TASK, SYNC, seed=2), SOURCES[:2]
+    options = SearchOptions(beam=8, min_len=3, max_len_b=4, max_tree_depth=3, unkpen=1e3)
+    search = TreeSequenceGenerator([model], TASK.tree_vocabulary, options).generate
+    search([model], make_sample(sources))
+    for name, weight in model.decoder.state_dict().items():
+        # As fairseq's optimisers do, between two rounds of --eval-bleu.
+        weight.data += 0.1 * torch.randn_like(weight)
+        results, fresh = search([model], make_sample(sources)), [copy.deepcopy(model)]
+        assert outputs(results) == outputs(decode(fresh, sources, **vars(options))), name
+    assert_scores_are_the_references(model, sources, results)
+
+
+def test_a_search_with_too_many_words_to_prepare_tables_equals_the_reference():
+    task = make_task(words=33_000)
+    model = make_model(task, SYNC, scale=0.2, hidden=128)
+    results = decode([model], SOURCES[:1], task, beam=2, min_len=3, unkpen=1e3)
+    assert_scores_are_the_references(model, SOURCES[:1], results, task)
+
+
+def test_steps_taken_after_a_search_still_have_gradients_and_dropout():
+    model, net_input = make_model(TASK, SYNC), make_sample(SOURCES)["net_input"]
+    decode([model])
+
+    def step():
+        ensemble, words = Ensemble([model], 1.0), torch.arange(UNK, UNK + len(SOURCES))
+        _, states, _ = ensemble.begin(net_input, EOS)
+        return ensemble.next_sibling(torch.zeros_like(states), words, words > 0)
+
+    with torch.enable_grad():
+        step().sum().backward()
+    assert model.decoder.embed_words.weight.grad.any()
+    model.train()
+    assert not torch.equal(step(), step())
 
 
 def test_a_generator_that_has_searched_scores_references_with_the_weights_of_now():
@@ -151,16 +193,15 @@ def test_alone_equals_batched_and_a_self_ensemble_equals_the_model(switches, sea
     assert outputs(decode([model, model], **options)) == batched
 
 
-def test_hypotheses_that_reach_a_slot_by_the_same_labels_share_its_states():
-    model = make_model(TASK, SYNC, seed=2)
-    steps = []
-    for copies in (1, 4):
-        with torch.no_grad():
-            fixed = fixed_steps(model.decoder)
-        with mock.patch.object(fixed, "next_sibling", wraps=fixed.next_sibling) as step:
-            decode([model], SOURCES[:1] * copies, beam=1, min_len=4)
-        steps.append(sum(len(call.args[0]) for call in step.call_args_list))
-    assert steps[0] == steps[1] >= 3
+@pytest.mark.parametrize("beam", [1, 3])
+def test_copies_of_a_sentence_in_one_batch_each_get_the_same_result(beam):
+    """Their hypotheses reach each slot by the same labels, which lets a search share states."""
+    model, sources = make_model(TASK, SYNC, seed=2), SOURCES[:2]
+    once, repeated = (
+        decode([model], sources * n, beam=beam, min_len=4, unkpen=1e3) for n in (1, 4)
+    )
+    assert outputs(repeated) == outputs(once) * 4
+    assert_scores_are_the_references(model, sources * 4, repeated)
 
 
 def test_an_ensemble_of_unlike_models_averages_their_probabilities():
