@@ -40,6 +40,7 @@ setup(
         "safetensors",
         "scipy",
         "sentencepiece>=0.2",
+        "subword-nmt",
         "tabulate[widechars]",
         "torch>=2",
         "torch-geometric>=2.5",

@@ -8,6 +8,7 @@ the repeats, with their least and greatest. Peak memory is the whole process's, 
 
 Training is Trainer.train_step, from the checkpoint's weights and settings with a new optimiser.
 Decoding is task.inference_step, and BLEU is for the sentences timed. Both include collation.
+`then_parse` is the Transformer and then `parse`, with a parser that was exported to WORK/parser.
 Preprocessing reuses WORK's SentencePiece models on both sides. Nothing in WORK is changed.
 """
 
@@ -50,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
         default = getattr(Settings, flag.replace("-", "_"))
         add(f"--{flag}", type=positive, default=default, metavar="N", help=f"{meaning} ({default})")
     add("--test-name", default=Settings.test_name, help="CORPUS's test set (%(default)s)")
+    add("--trees-name", default=Settings.trees_name, help="WORK's data with trees (%(default)s)")
     add(
         "--decoding",
         type=model_flags,

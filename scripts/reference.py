@@ -13,13 +13,14 @@ from fairseq.tasks import TASK_DATACLASS_REGISTRY as TASKS
 
 import fairseq_syntax.cli
 from fairseq_syntax.errors import flag_name
+from fairseq_syntax.models.syntax_transformer import TaggerConfig
 from fairseq_syntax.optim import GroupedAdamConfig
 
 INTRODUCTION = """\
 # Commands and flags
 
 This page is the output of `python scripts/reference.py`. It lists what we add; fairseq's own flags
-keep their meaning, and [Decoding](decoding.md) says which of them tree models take. In a Hydra
+keep their meaning, and [Decoding](decoding.md) says which of them tree decoders take. In a Hydra
 config, `--topology-weight` is `topology_weight`.
 """
 FAMILIES = (
@@ -88,9 +89,14 @@ def sections() -> Iterator[str]:
     for task in ("syntax_translation", "constituency_parsing"):
         yield flags(f"`--task {task}`", {"Default": TASKS[task]}, base)
         base = TASKS[task]
-    criterion = "tree_cross_entropy"
-    yield flags(f"`--criterion {criterion}`", {"Default": CRITERION_DATACLASS_REGISTRY[criterion]})
+    criteria = CRITERION_DATACLASS_REGISTRY
+    stock = criteria["label_smoothed_cross_entropy"]
+    for criterion, base in (("syntax_cross_entropy", stock), ("tree_cross_entropy", None)):
+        yield flags(f"`--criterion {criterion}`", {"Default": criteria[criterion]}, base)
     yield flags("`--optimizer grouped_adam`", {"Default": GroupedAdamConfig}, FairseqAdamConfig)
+    title = "`--arch syntax_transformer`, `--arch syntax_transformer_small`"
+    title += "\n\n`syntax_transformer` also takes every flag of fairseq's `transformer`."
+    yield flags(title, {"Default": TaggerConfig})
     for family in FAMILIES:
         names = [f"{name}{size}" for name in family for size in ("", "_small")]
         presets = {f"`{name}`": MODEL_DATACLASS_REGISTRY[name] for name in names}

@@ -25,6 +25,12 @@ TRANSFORMER = "--arch transformer --max-update 1" + "".join(
     for side in ("encoder", "decoder")
     for size in ("embed-dim 8", "ffn-embed-dim 8", "layers 1", "attention-heads 2")
 )
+TAGGER = "--arch syntax_transformer --criterion syntax_cross_entropy --tagger-hidden-size 32"
+FROZEN = f"{TAGGER} --freeze-transformer --init-from-transformer"
+TAGGER_TRAINING = (
+    "--tagger-hidden-size 64 --tagger-dropout 0 --batch-size 16 --max-epoch 7 --lr 0.02 "
+    "--lr-scheduler polynomial_decay --total-num-update 140 --validate-interval 7 --save-interval 7"
+)
 SGB_SIZES = "--decoder-embed-dim 32 --decoder-ffn-embed-dim 40"
 DECODING = "--post-process sentencepiece --max-len-b 40 --num-workers 0 --cpu"
 
@@ -93,7 +99,7 @@ def interactive(data, checkpoint, text, *flags):
 def column(output, kind, field=-1):
     """One field of the S-, T-, H-, D-, P- or A- lines, in input order."""
     rows = [line.split("\t") for line in output.split("\n") if line.startswith(f"{kind}-")]
-    return [row[field] for row in sorted(rows, key=lambda row: int(row[0][2:]))]
+    return [row[field] for row in sorted(rows, key=lambda row: int(row[0][len(kind) + 1 :]))]
 
 
 def export(checkpoint, data, folder):

@@ -4,10 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pipelines
 import pytest
 import tiny_parsers
 import torch
-from commands import REPOSITORY, export, preprocess, train
+from commands import FROZEN, REPOSITORY, TAGGER_TRAINING, TRANSFORMER, export, preprocess, train
 from filelock import FileLock
 from tiny_bert import build_bert
 
@@ -74,6 +75,38 @@ def tree_checkpoint(tree_data, once):
 def tree_model(tree_checkpoint, tree_data, once):
     """That checkpoint, exported."""
     return once("model", lambda folder: export(tree_checkpoint, tree_data, folder))
+
+
+@pytest.fixture(scope="session")
+def raw(corpus, once):
+    return once("raw", lambda folder: pipelines.make_raw(corpus, folder))
+
+
+@pytest.fixture(scope="session")
+def pipeline(raw, once):
+    """`pipeline(kind)` is a folder with a user's `data-bin`, and a copy with trees as `data`."""
+
+    def fill(kind, folder):
+        pipelines.make_data_bin(raw, folder, kind)
+        data = shutil.copytree(folder / "data-bin", folder / "data")
+        pipelines.add_trees(raw, data, pipelines.flags_of(kind, folder))
+
+    return lambda kind: once(kind, lambda folder: fill(kind, folder))
+
+
+@pytest.fixture(scope="session")
+def tagger(pipeline, once):
+    """A folder with a `host` that translates, a frozen `tagger` on it, and that one's `model`."""
+    source = pipeline("iwslt")
+
+    def fill(folder):
+        sizes = "--encoder-embed-dim 32 --decoder-embed-dim 32 --max-update 150 --batch-size 16"
+        flags = TRANSFORMER, sizes, "--task translation --dropout 0 --validate-interval 99"
+        host = train(source / "data-bin", folder / "host", *flags)
+        flags = FROZEN, host, TAGGER_TRAINING
+        export(train(source / "data", folder / "tagger", *flags), source / "data", folder / "model")
+
+    return once("tagger", fill)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,10 @@
-"""The files that the first release stored: see stored/make.py."""
+"""The files that releases stored, one archive for each format version: see stored/make.py."""
 
 import shutil
 from pathlib import Path
 
 
-def unpack(folder):
+def unpack(folder, version="v1"):
     """A fresh copy of them, under `folder`."""
-    shutil.unpack_archive(Path(__file__).parent / "stored/v1.tar.xz", folder)
-    return folder / "v1"
+    shutil.unpack_archive(Path(__file__).parent / f"stored/{version}.tar.xz", folder)
+    return folder / version

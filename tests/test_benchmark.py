@@ -63,7 +63,7 @@ def test_the_command_prints_a_table_and_writes_json(work, corpus, tree_checkpoin
         REPOSITORY / "scripts/benchmark.py",
         work,
         corpus,
-        "--rows '*string_to_tree' 'greedy:*' --threads 1 --repeats 2 --test-name test",
+        "--rows '*string_to_tree' 'greedy:*/lstm' --threads 1 --repeats 2 --test-name test",
         "--batch-size 12 --train-batches 2 --decoding 'seq2drnn_sync=--lenpen 0.5'",
         "--decoding 'string_to_tree=--max-len-a 0 --max-len-b 3 --min-len 3' --json",
         tmp_path / "out.json",
@@ -89,6 +89,22 @@ def test_the_command_prints_a_table_and_writes_json(work, corpus, tree_checkpoin
     assert 0 < decoding["ours"]["bleu"] == pytest.approx(expected)
     assert decoding["peer"]["at_cap"] == 1
     assert "of string_to_tree's trees are well formed" in done.stdout
+
+
+def test_a_tagger_on_a_users_own_data_bin_has_its_hosts_bleu(
+    script, tagger, pipeline, raw, tmp_path
+):
+    links = {"transformer": tagger / "host", "syntax_transformer": tagger / "tagger"}
+    for name, target in (links | {"data-bin": pipeline("iwslt") / "data"}).items():
+        (tmp_path / name).symlink_to(target)
+    rows, figures = script("benchmarking.rows"), []
+    settings = rows.Settings(tmp_path, raw, threads=1, test_name="test", trees_name="data-bin")
+    (row,) = (row for row in rows.ROWS if row.name == "beam5:syntax_transformer/transformer")
+    for side in (row.ours, row.peer):
+        decoding = script("benchmarking.turns").build_job(side, settings, tmp_path)
+        decoding.run(decoding.choose_batches())
+        figures.append(decoding.describe()["bleu"])
+    assert 0 < figures[0] == figures[1]
 
 
 def test_the_reference_brackets_are_well_formed_and_score_100(job):

@@ -12,7 +12,18 @@ from unittest import mock
 
 import pytest
 import torch
-from commands import SGB_SIZES, build, column, generate, lines, run, spawn, train
+from commands import (
+    SGB_SIZES,
+    TAGGER,
+    TRANSFORMER,
+    build,
+    column,
+    generate,
+    lines,
+    run,
+    spawn,
+    train,
+)
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.models import distributed_fairseq_model
 from torch.nn.parallel import DistributedDataParallel
@@ -23,6 +34,7 @@ SIZES = "".join(f" --{s}coder-{d} 12" for s in ("en", "de") for d in ("embed-dim
 FAMILIES = {
     "tree": f"--arch seq2drnn_sync {SIZES} --criterion tree_cross_entropy",
     "graph": f"--arch sgbd_small {SGB_SIZES} --gat-edge-labels on",
+    "tagger": f"{TRANSFORMER} {TAGGER} --tagger-dropout 0 --max-update 0",
 }
 BACKENDS = ["legacy_ddp", "pytorch_ddp"]
 # Plain SGD shows a gradient's scale, which Adam would hide.

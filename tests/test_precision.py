@@ -7,11 +7,12 @@ from argparse import Namespace
 
 import pytest
 import torch
-from commands import PLUGIN, SGB_SIZES, TRAINING, TRANSFORMER, build, column, run
+from commands import PLUGIN, SGB_SIZES, TAGGER, TRAINING, TRANSFORMER, build, column, run
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.criterions.cross_entropy import CrossEntropyCriterion
 from pretend_gpu import CUDA, PretendGpu, leave_on_host
 
+from fairseq_syntax.criterions.syntax_cross_entropy import SyntaxCrossEntropy
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
 
 TREE = "--criterion tree_cross_entropy --arch"
@@ -28,6 +29,7 @@ FAMILIES = {
     "seq2drnn_sync": f"{TREE} seq2drnn_sync {LSTMS}",
     "seq2drnn_transformer": f"{TREE} seq2drnn_transformer {LAYERS} --tree-hidden-size 12",
     "sgb_seq2drnn": f"{TREE} sgb_seq2drnn_small {SGB_SIZES} --tree-hidden-size 12",
+    "syntax_transformer": f"{TAGGER} {LAYERS}",
     "sgbc": f"--arch sgbc_small {SGB_SIZES}",
     "sgbd": f"--arch sgbd_small {SGB_SIZES} --gat-edge-labels on",
     "seq2drnn_parser": f"{PARSING} {TREE} seq2drnn_parser {LSTMS}",
@@ -62,6 +64,8 @@ def make(data_of):
 
 
 def loss_of(task, model, sample):
+    if "tags" in sample:
+        return SyntaxCrossEntropy(task, False, 0.1, 0, False, 1)(model, sample)[0]
     if task.makes_trees:
         return TreeCrossEntropy(task, 0.1, 1, 1, False)(model, sample)[0]
     return CrossEntropyCriterion(task, False)(model, sample)[0]
@@ -110,7 +114,7 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
     if not task.is_parsing:
         searches += [({"print_alignment": "hard"}, {}), ({"score_reference": True}, {})]
     if task.makes_trees and not task.is_parsing:
-        for kind, text in (("template", "(S (NP) (VP) .)"), ("prefix", "The")):
+        for kind, text in (("template", "(S (NP) (VP) .)"), ("prefix", "The"))["tags" in sample :]:
             searches.append(({"beam": 2}, {"steering": [task.steer(kind, text)] * 4}))
     expected = loss_of(task, model.eval(), sample).item()
     leave_on_host(model)

@@ -1,12 +1,13 @@
-"""What users stored with the first release goes on opening, and gives the same output."""
+"""What users stored with a release goes on opening, and gives the same output."""
 
 import json
 import statistics
 
 import pytest
 import released
-from commands import column, export, generate, run
+from commands import column, export, generate, lines, run
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+from stored import make_pipeline
 from stored.make import FAMILIES, UPDATES, decode, train_family
 
 import fairseq_syntax
@@ -62,6 +63,22 @@ def test_training_resumes_with_the_same_flags(v1, arch, tmp_path):
     weights = [name for name in after["model"] if name.endswith("weight")]
     steps = [(after["model"][name] - before["model"][name]).abs().max() for name in weights]
     assert 0 < statistics.median(steps) < 0.1  # One step of Adam, at a rate of 0.03.
+
+
+def test_a_pipeline_and_its_tagger_decode_translate_and_resume(tmp_path):
+    v2 = released.unpack(tmp_path, "v2")
+    then, now = expected(v2, "tagger"), make_pipeline.decode(v2, tmp_path)
+    assert now["trees"] == then["trees"]
+    assert now["scores"] == pytest.approx(then["scores"], abs=1e-3)
+    results = fairseq_syntax.load(v2 / "model").translate(
+        lines(v2 / "test.de"), beam=1, max_len_b=40
+    )
+    assert [str(result.tree) for result in results] == then["trees"]
+    updates, restore = make_pipeline.UPDATES + 1, ("--restore-file", v2 / "tagger.pt")
+    resumed = load_checkpoint_to_cpu(
+        str(make_pipeline.train_tagger(v2, tmp_path, updates, *restore))
+    )
+    assert {int(s["step"]) for s in resumed["last_optimizer_state"]["state"].values()} == {updates}
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

@@ -288,13 +288,16 @@ def test_alignment_points_each_leaf_at_the_source_token_it_attends_to_most():
 
 
 def test_every_generation_flag_is_read_or_refused_by_name():
-    ours = {field.name for field in fields(SearchOptions)}
+    read = {"beam", "lenpen", "unnormalized", "unkpen", "temperature", "print_alignment"}
+    read |= {"min_len", "max_len_a", "max_len_b", "match_source_len", "prefix_size"}
+    read |= {"score_reference", "sampling", "sampling_topk", "sampling_topp"}
     for_the_command = {"_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"}
-    others = {field.name for field in fields(GenerationConfig)} - ours - for_the_command
+    others = {field.name for field in fields(GenerationConfig)} - read - for_the_command
     assert {"no_repeat_ngram_size", "diverse_beam_groups", "lm_path"} < others
     for name in others:
         with pytest.raises(InputError, match=f"--{name.replace('_', '-')}$"):
-            SearchOptions.from_fairseq(Namespace(**{name: 7}))
+            options = SearchOptions.from_fairseq(Namespace(**{name: 7}))
+            TreeSequenceGenerator([make_model(TASK, PLAIN)], TASK.tree_vocabulary, options)
 
 
 @pytest.mark.parametrize(

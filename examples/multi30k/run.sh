@@ -56,6 +56,15 @@ case $model in
             --lr 1.5e-3 --warmup-updates 50 --total-num-update 908 --max-epoch 2
         )
         ;;
+    syntax_transformer)
+        decoding+=(--beam 10 --lenpen 1.5 --tree-output "$out/$split.trees")
+        training=(
+            --arch syntax_transformer --criterion syntax_cross_entropy --freeze-transformer
+            --init-from-transformer "$work/transformer/checkpoint_last.pt"
+            --transformer-cache "$work/cache" --optimizer adam --batch-size 64 --max-epoch 5
+            --lr 8e-3 --lr-scheduler polynomial_decay --warmup-updates 50 --total-num-update 2270
+        )
+        ;;
     sgb_seq2drnn) training=("${frozen[@]}" "${trees[@]}" --arch sgb_seq2drnn_small) ;;
     seq2drnn*) training=("${recurrent[@]}" --criterion tree_cross_entropy --arch "$model") ;;
     paper) training=("${recurrent[@]}" "${trees[@]}" --arch seq2drnn_sync --promise-context off) ;;

@@ -19,8 +19,8 @@ _SEARCH: dict[str, tuple[Callable[[str], float], str, str]] = {
     "beam": (positive, "N", "default: 5"),
     "max_len_b": (positive, "N", "most tokens (default: 200)"),
     "lenpen": (float, "X", "length penalty (default: 1)"),
-    "leaf_reward": (float, "X", "for a tree model (default: the one it was trained with)"),
-    "max_tree_depth": (positive, "N", "likewise"),
+    "leaf_reward": (float, "X", "for a tree decoder (default: the one it was trained with)"),
+    "max_tree_depth": (positive, "N", "for any tree model (default: likewise)"),
 }
 
 

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ref", type=Path, action="append", default=[], help="raw references; repeat for several")
     add("--lang", help="of the references; picks the tokeniser (default: by their script)")
     add("--tokenize", metavar="NAME", help="a sacrebleu tokeniser, in place of the language's")
+    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
     add("--qe-model", metavar="NAME_OR_DIR", help="a TransQuest-style model; needs --source")
     add("--cpu", action="store_true", help="do not use a GPU")
     add("--scores", type=Path, nargs="+", default=[], metavar="FILE", help="for each, one a line")
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer
+    from fairseq_syntax.metrics.system_output import warn_of_case
 
     outputs = Outputs.from_args(args)
     if args.length_bounds and not args.source:
@@ -58,11 +60,16 @@ def run(args: argparse.Namespace) -> None:
     if args.lower_is_better and not args.scores:
         raise InputError("--lower-is-better needs --scores")
     systems = [args.baseline, *args.systems]
-    data = read_experiment(systems, args.names, args.ref, args.scores, args.source, args.probe)
+    files = args.ref, args.scores, args.source, args.probe
+    data = read_experiment(systems, args.names, *files, args.lang)
+    for name, lines in () if args.lowercase else data.translations.items():
+        warn_of_case(name, lines, data.references)
     asked = args.metrics.lower().replace(",", " ").split()
     metrics = choose_metrics(asked, data, has_model=bool(args.qe_model))
     model = QualityModel(args.qe_model, args.cpu) if "qe" in metrics else None
-    scorer = Scorer(data.references, args.lang, args.tokenize, data.sources or None, model)
+    scorer = Scorer(
+        data.references, args.lang, args.tokenize, data.sources or None, model, args.lowercase
+    )
     options = args.worst, args.length_bounds, args.examples, args.lower_is_better
     if report := publish(compare(data, scorer, metrics, *options), outputs):
         print(f"The report is {report}", file=sys.stderr)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.metrics.bracket_report import CUT_OFF, report
-from fairseq_syntax.metrics.tree_files import read_pairs
+from fairseq_syntax.metrics.tree_files import TreePair, read_pairs
 
 _SCORES = {"precision": "precision", "recall": "recall", "f1": "F1", "exact_match": "exact match"}
 _SENTENCES = {
@@ -30,13 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("gold", type=Path, metavar="GOLD", help="a treebank, one tree a line, or a --tree-output")
     add("test", type=Path, metavar="TEST", help="likewise; (ROOT) stands for a failed parse")
     add("--gold-tags", action="store_true", help="put the gold tags on the test words first")
+    add("--lowercase", action="store_true", help="ignore the words' case")
     add("--json", action="store_true", help="print JSON in place of the tables")
 
 
 def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
 
-    results = report(read_pairs(args.gold, args.test), args.gold_tags)
+    pairs = read_pairs(args.gold, args.test)
+    results = report(map(TreePair.lowered, pairs) if args.lowercase else pairs, args.gold_tags)
     Outputs(args.json).publish(results, "\n\n".join([*_tables(results), *_notes(results)]))
 
 
@@ -67,6 +69,8 @@ def _notes(results: dict[str, Any]) -> list[str]:
     if lines := [str(sentence["line"]) for sentence in results["left_out"]]:
         shown = ", ".join(lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN))
         notes.append(f"No score counts the {len(lines):,} left out. Their lines in TEST: {shown}")
+    if results["word_errors"] > results["scored"]:
+        notes.append("If the words differ only in case, pass --lowercase.")
     if results["tag_errors"]:
         notes.append("--gold-tags scores the sentences whose punctuation tags differ.")
     return notes

@@ -8,6 +8,7 @@ from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
 from fairseq_syntax.parsers.settings import ParserSettings
+from fairseq_syntax.syntax.cut_text import BPE_KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parser", choices=BACK_ENDS, required=True, help="seq2drnn is one that you exported")
     add("--parser-model", metavar="NAME_OR_DIR", help="default: chosen by language")
     add("--pretokenized", action="store_true", help="the words are what lies between spaces")
+
+    add = parser.add_argument_group(
+        "cut text", "Pieces and tokens are joined before parsing. By default, marks in IN say how."
+    ).add_argument
+    add("--bpe", choices=(*BPE_KINDS, "none"), help="what cut IN into pieces")
+    add("--tokenizer", choices=("moses", "none"), help="what tokenised IN")
 
     add = parser.add_argument_group(
         "speed", "To resume a killed run, repeat its command."

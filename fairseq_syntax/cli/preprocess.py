@@ -1,10 +1,12 @@
 """Turn text, trees and parses into a data folder for fairseq-train."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
+from fairseq_syntax.syntax.cut_text import BPE_KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--whole-words", action="store_true", help="keep words whole; rare ones become <unk>")
     add(
         "--sentencepiece-model",
-        type=lambda text: tuple(map(Path, text.split(","))),
+        type=_files,
         default=(),
         metavar="FILE[,FILE]",
         help="reuse one model for both languages, or a source and a target model",
@@ -42,11 +44,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--{side}dict", type=Path, metavar="FILE", help=f"reuse this {name} dictionary")
         add(f"--nwords{side}", type=int, default=-1, metavar="N", help=f"keep N {name} symbols")
 
+    add = parser.add_argument_group(
+        "an existing data-bin",
+        "With --add-layers: how its text was cut. P.SRC and P.TGT may be raw.",
+    ).add_argument
+    add("--tokenizer", choices=["moses"], help="it was tokenised")
+    add("--moses-no-dash-splits", action="store_true", help="without cutting words at hyphens")
+    add("--moses-no-escape", action="store_true", help="without escapes such as &apos;")
+    add("--lowercase", action="store_true", help="it was lower-cased")
+    files = partial(add, type=_files, default=(), metavar="FILE[,FILE]")
+    files("--truecase-model", help="it was truecased by these Moses models")
+    add("--bpe", choices=BPE_KINDS, help="it was cut into pieces")
+    files("--bpe-codes", help="the codes for both languages, or the source's and the target's")
+    add("--bpe-separator", default="@@", metavar="MARK", help="default: @@")
+
     add = parser.add_argument_group("output").add_argument
     add("--destdir", type=Path, default=Path("data-bin"), metavar="DIR", help="default: data-bin")
     add("--add-layers", action="store_true", help="add to the data-bin in DIR, leaving it as is")
     add("--overwrite", action="store_true", help="replace what an earlier run wrote in DIR")
     add("--workers", type=positive, default=1, metavar="N", help="processes (default: 1)")
+
+
+def _files(text: str) -> tuple[Path, ...]:
+    return tuple(map(Path, text.split(",")))
 
 
 def run(args: argparse.Namespace) -> None:

@@ -6,7 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.metrics.system_output import count_sentences, read_output, read_text
+from fairseq_syntax.metrics.system_output import (
+    count_sentences,
+    read_output,
+    read_text,
+    warn_of_case,
+)
 
 if TYPE_CHECKING:
     from fairseq_syntax.metrics.scorer import Scores
@@ -19,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--metrics", metavar="LIST", help="of bleu,chrf,ribes,qe (default: all the inputs allow)")
     add("--lang", help="of HYP; picks the tokeniser (default: by the references' script)")
     add("--tokenize", metavar="NAME", help="a sacrebleu tokeniser, in place of the language's")
+    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
     add("--source", type=Path, metavar="SRC", help="the source text, for qe")
     add("--qe-model", metavar="NAME_OR_DIR", help="a TransQuest-style model, for qe")
     add("--cpu", action="store_true", help="do not use a GPU")
@@ -32,13 +38,17 @@ def run(args: argparse.Namespace) -> None:
 
     names = _choose_metrics(args)
     path = Path("/dev/stdin" if args.output == "-" else args.output)
-    hypotheses = read_output(path)
     texts = {path: read_text(path) for path in (*args.ref, args.source) if path}
+    references = [texts[path] for path in args.ref]
+    hypotheses = read_output(path, references, args.lang)
+    if not args.lowercase:
+        warn_of_case(args.output, hypotheses, references)
     size = count_sentences({path: hypotheses} | texts)
     for lines in (hypotheses, *texts.values()):
         del lines[size:]
     scorer = Scorer(
-        references=[texts[path] for path in args.ref],
+        references=references,
+        lowercase=args.lowercase,
         language=args.lang,
         tokenizer=args.tokenize,
         sources=texts.get(args.source),

@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="list N different translations, each after its sentence's id and its score",
     )
+    add("--print-alignment", action="store_true", help="add word alignments to --format json")
     arguments.add_parser_choice(parser)
 
     add = parser.add_argument_group(
@@ -54,12 +55,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.keep_fairseq_quiet()
+    options = arguments.search_options(args)
+    if args.print_alignment:
+        if args.format != "json":
+            raise InputError("--print-alignment needs --format json")
+        options["print_alignment"] = True
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
+    from fairseq_syntax.tasks.checks import require_trees
     from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
 
-    for flag in FLAGS:
-        if getattr(args, flag) and not translator.task.makes_trees:
+    for flag in filter(vars(args).get, FLAGS):
+        if not translator.task.makes_trees:
             raise InputError(f"--{flag} needs a tree model, and {args.model} is none")
+        require_trees(translator.task.needs, flag, f"--{flag}")
     steering = SteeringFlags.find(translator.task.steer, args)
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
@@ -75,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
     while chunk := dict(islice(numbered, size)):
         steered = steering.select([*chunk]) if steering else ()
         numbers, sources = zip(*chunk.values())
-        lists = translator.search(sources, steered, args.nbest, **arguments.search_options(args))
+        lists = translator.search(sources, steered, args.nbest, **options)
         for index, number, found in zip(chunk, numbers, lists):
             if problem := found[0].problem:
                 logger.warning("%s, line %d gets an empty output: %s", path, number, problem)
@@ -114,4 +122,5 @@ def _format(result: "Translation", kind: str) -> str:
 def _fields(result: "Translation") -> dict[str, Any]:
     score = result.score if math.isfinite(result.score) else None  # JSON has no infinity.
     extras = {"tree": result.tree, "problem": result.problem}
-    return {"text": result.text, "score": score} | {k: str(v) for k, v in extras.items() if v}
+    fields = {"text": result.text, "score": score} | {k: str(v) for k, v in extras.items() if v}
+    return fields if result.alignment is None else fields | {"alignment": result.alignment}

@@ -1,5 +1,5 @@
 """Training losses."""
 
-from fairseq_syntax.criterions import tree_cross_entropy
+from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
 
-__all__ = ["tree_cross_entropy"]
+__all__ = ["syntax_cross_entropy", "tree_cross_entropy"]

@@ -22,7 +22,9 @@ class Needs(Flag):
     NOTHING = 0
     SOURCE_WORDPIECES = auto()
     SOURCE_DEPENDENCIES = auto()
-    TARGET_CONSTITUENTS = auto()
+    TARGET_CONSTITUENTS = auto()  # Over pieces, for a tree decoder.
+    TARGET_TAGS = auto()  # The same trees over words, for a tagger.
+    TARGET_TREES = TARGET_CONSTITUENTS | TARGET_TAGS
 
     @classmethod
     def of(cls, models: Iterable[nn.Module]) -> "Needs":
@@ -50,8 +52,10 @@ class Annotation(ABC):
         """The prefixes of the layers that it reads."""
 
     @abstractmethod
-    def collate(self, layers: Sequence[Sequence[Tensor]], is_token: Tensor) -> Mapping[str, Any]:
-        """A batch, from each layer's tensors. `is_token` [B, S] is False at its side's padding."""
+    def collate(
+        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+    ) -> Mapping[str, Any]:
+        """A batch, from each layer's tensors and the padded `tokens` [B, S] of its side."""
 
     def save(self, folder: DataFolder, language: str) -> None:
         for path, labels in self.symbols(folder, language).items():

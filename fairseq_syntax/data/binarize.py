@@ -1,6 +1,7 @@
 """Turns checked pairs into ids, and writes them as memory-mapped layers."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,7 @@ from fairseq.data import Dictionary, indexed_dataset
 
 from fairseq_syntax.data.corpus import Pair
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.tree_vocabulary import PHRASE
 from fairseq_syntax.data.vocabularies import Vocabularies
@@ -38,46 +40,45 @@ class Binarizer:
     keeps_gold: bool = False
 
     def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
-        split, vocabularies, folder = self.split, self.vocabularies, self.vocabularies.folder
-        texts: dict[str, list[list[int]]] = {folder.source: [], folder.target: []}
-        all_pieces, graphs, trees, gold = [], [], [], []
-        summary, encoder = Summary(), vocabularies.graphs
+        layers: Layers = defaultdict(list)
+        summary = Summary()
         for pair in pairs:
-            texts[folder.source].append(vocabularies.source.line(pair.source))
-            if encoder:
-                sentence = pair.graph or pair.words
-                pieces, words = encoder.encode(sentence, pair.source, vocabularies.source)
-                all_pieces.append(pieces)
-                graphs.append(words)
-                summary.tokens[BERT] += len(pieces)
-                summary.unknown[BERT] += pieces.count(encoder.bert.spec.unknown)
-                if len(pieces) > encoder.bert.spec.window:
-                    summary.note(WINDOWED, pair.number)
-            if pair.tree and vocabularies.trees:
-                rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
-                trees.append([*chain.from_iterable(rows)])
-                leaves = [label for _, label, tag in rows if tag != PHRASE]
-                leaves.append(vocabularies.target.dictionary.eos())
-                texts[folder.target].append(leaves)
-                summary.depths[pair.tree.depth] += 1
-                if self.keeps_gold:
-                    gold.append([*str(pair.tree).encode()])
-                elif self.reports_recut and vocabularies.target.line(pair.target or "") != leaves:
-                    summary.note(RECUT, pair.number)
-            elif pair.target is not None:
-                texts[folder.target].append(vocabularies.target.line(pair.target))
-        layers = {
-            folder.pieces(split): all_pieces,
-            folder.graphs(split): graphs,
-            folder.trees(split): trees,
-            folder.gold(split): gold,
-        }
-        for language, sentences in texts.items():
-            layers[folder.text(split, language)] = sentences
-            for ids in sentences:
-                summary.tokens[language] += len(ids)
-                summary.unknown[language] += ids.count(vocabularies.source.dictionary.unk())
-        return {prefix: layer for prefix, layer in layers.items() if layer}, summary
+            for prefix, ids in self.layers(pair, summary):
+                layers[prefix].append(ids)
+        return layers, summary
+
+    def layers(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
+        """What each layer holds for the pair."""
+        vocabularies, folder = self.vocabularies, self.vocabularies.folder
+        texts = {folder.source: vocabularies.source.line(pair.source)}
+        if vocabularies.wordpieces:
+            yield from self.word_layers(pair, vocabularies.source.offsets(pair.source), summary)
+        if pair.tree and vocabularies.trees:
+            rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
+            yield folder.trees(self.split), [*chain.from_iterable(rows)]
+            leaves = [label for _, label, tag in rows if tag != PHRASE]
+            texts[folder.target] = leaves = [*leaves, vocabularies.target.dictionary.eos()]
+            summary.depths[pair.tree.depth] += 1
+            if self.keeps_gold:
+                yield folder.gold(self.split), [*str(pair.tree).encode()]
+            elif self.reports_recut and vocabularies.target.line(pair.target or "") != leaves:
+                summary.note(RECUT, pair.number)
+        elif pair.target is not None:
+            texts[folder.target] = vocabularies.target.line(pair.target)
+        for language, ids in texts.items():
+            summary.count(language, ids, vocabularies.source.dictionary.unk())
+            yield folder.text(self.split, language), ids
+
+    def word_layers(
+        self, pair: Pair, offsets: list[int], summary: Summary
+    ) -> Iterator[tuple[Path, list[int]]]:
+        """BERT's ids and the word table. `offsets` are where the source's own pieces end."""
+        encoder, folder = self.vocabularies.require_graphs(), self.vocabularies.folder
+        pieces, words = encoder.encode_at(pair.graph or pair.words, offsets)
+        summary.count(BERT, pieces, encoder.bert.spec.unknown)
+        if len(pieces) > encoder.bert.spec.window:
+            summary.note(WINDOWED, pair.number)
+        yield from ((folder.pieces(self.split), pieces), (folder.graphs(self.split), words))
 
 
 class LayerWriter:
@@ -85,7 +86,10 @@ class LayerWriter:
 
     def __init__(self, vocabularies: Vocabularies) -> None:
         symbols = max(len(vocabularies.source.dictionary), len(vocabularies.target.dictionary))
-        self._dtype = np.int32 if vocabularies.graphs or symbols >= 2**15 else np.int16
+        is_wide = (
+            vocabularies.graphs or symbols >= 2**15 or isinstance(vocabularies.target, Pipeline)
+        )
+        self._dtype = np.int32 if is_wide else np.int16
         self._builders: dict[Path, indexed_dataset.MMapIndexedDatasetBuilder] = {}
 
     def add(self, layers: Layers) -> None:

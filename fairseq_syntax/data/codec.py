@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fairseq.data import Dictionary
 
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.syntax.cut_text import count_characters
 
 
 class Piece(NamedTuple):
@@ -44,6 +45,10 @@ class TextCodec(ABC):
     def save(self, folder: DataFolder, language: str) -> None:
         """Write the files that it needs besides the dictionary."""
 
+    def read_cut(self, line: str) -> list[int] | None:
+        """The ids of a line that is in pieces already, if they are to be taken as they are."""
+        return None
+
     def join(self, spellings: Iterable[str]) -> str:
         """Natural text, from spaced spellings."""
         return "".join(spellings).strip(" ")
@@ -55,6 +60,12 @@ class TextCodec(ABC):
     def line(self, line: str) -> list[int]:
         """The ids of raw text, with the closing end-of-sentence."""
         return [*(piece.id for piece in chain(*self.cut(self.split(line)))), self.dictionary.eos()]
+
+    def show(self, ids: Sequence[int]) -> list[str]:
+        """As `spell`, but padding, <s> and </s> spell nothing, as in fairseq's output."""
+        unknown = self.dictionary.unk()
+        spellings = iter(self.spell([i for i in ids if i >= unknown]))
+        return [next(spellings) if i >= unknown else "" for i in ids]
 
     def text(self, ids: Iterable[int], unknown: str = "<unk>") -> str:
         """The natural text of ids, which may include padding and an end-of-sentence."""
@@ -73,8 +84,3 @@ class TextCodec(ABC):
             ends += [min(start + size, end) for size in accumulate(sizes)] + [end] * bool(pieces)
             start = end
         return ends
-
-
-def count_characters(text: str) -> int:
-    """The length of text without its spaces, which no way of cutting it changes."""
-    return len("".join(text.split()))

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice, pairwise, repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from fairseq_syntax.data.codec import Piece
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import guess_line, space_like
-from fairseq_syntax.syntax.text import SPACES, check_length, read_lines, split_words
+from fairseq_syntax.syntax.text import (
+    SPACES,
+    check_length,
+    read_exact_lines,
+    read_lines,
+    split_words,
+)
 from fairseq_syntax.syntax.tree import Tree
 
 EMPTY_LINE = "empty line"
@@ -42,6 +49,7 @@ class Pair(NamedTuple):
     graph: Graph | None
     notes: list[str]
     words: Sequence[str] = ()  # The source's, where they are known without a parse.
+    pieces: tuple[Sequence[Piece], Sequence[Piece]] = (), ()  # Those that a user's data-bin has.
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,17 @@ class Corpus:
     target_lang: str
     size: int
     blank_trees_count: bool
+    is_for_pipeline: bool = False
 
     @classmethod
-    def find(cls, prefix: str, settings: PreprocessSettings, is_test: bool) -> "Corpus":
-        """Find the files and count their sentences. Test data may be a source alone."""
+    def find(
+        cls, prefix: str, settings: PreprocessSettings, is_test: bool, is_for_pipeline: bool = False
+    ) -> "Corpus":
+        """Find the files and count their sentences. Test data may be a source alone.
+
+        Args:
+            is_for_pipeline: the lines are read just as they are, and the trees may end early.
+        """
         left, right = f"{prefix}.{settings.source_lang}", f"{prefix}.{settings.target_lang}"
         graphs = _find(f"{left}.conllu", required=True) if settings.source_graphs else None
         trees = _find(f"{right}.tree", required=not is_test) if settings.target_trees else None
@@ -72,28 +87,39 @@ class Corpus:
         tree_count = None
         if trees:
             tree_count = _Count.of(trees, "trees", (t.text for t in split_trees(trees)))
-        size, blanks_count = _shared_size(counts, tree_count)
-        return cls(source, target, trees, graphs, settings.target_lang, size, blanks_count)
+        if is_for_pipeline and tree_count and tree_count.filled < counts[0].to_last:
+            size, blanks_count = _shared_size(counts, None)[0], not _are_spaced(tree_count.path)
+            if blanks_count and tree_count.to_last > size:
+                size, blanks_count = _shared_size(counts, tree_count)
+        else:
+            size, blanks_count = _shared_size(counts, tree_count)
+        files = source, target, trees, graphs
+        return cls(*files, settings.target_lang, size, blanks_count, is_for_pipeline)
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time."""
-        texts = (read_lines(path) if path else repeat(None) for path in (self.source, self.target))
+        read = read_exact_lines if self.is_for_pipeline else read_lines
+        texts = (read(path) if path else repeat(None) for path in (self.source, self.target))
         trees: Iterable[TreeText | None] = repeat(None)
         if self.trees:
             trees = (t for t in split_trees(self.trees) if t.text or self.blank_trees_count)
+            trees = chain(trees, repeat(TreeText(0, "")))
         graphs = split_graphs(self.graphs) if self.graphs else repeat(None)
         records = map(Record._make, zip(range(1, self.size + 1), *texts, trees, graphs))
         while chunk := list(islice(records, size)):
             yield chunk
 
-    def check(self, record: Record) -> Pair:
-        """Read the record's tree and graph, and compare them with their lines."""
-        number, source, target = record[:3]
-        for path, line in ((self.source, source), (self.target, target)):
+    def check_lengths(self, record: Record) -> None:
+        for path, line in ((self.source, record.source), (self.target, record.target)):
             try:
                 check_length(len(split_words(line or "")))
             except InputError as error:
-                raise InputError.at(str(path), number, error) from None
+                raise InputError.at(str(path), record.number, error) from None
+
+    def check(self, record: Record) -> Pair:
+        """Read the record's tree and graph, and compare them with their lines."""
+        self.check_lengths(record)
+        number, source, target = record[:3]
         tree = graph = None
         notes = []
         if self.graphs and record.graph:
@@ -169,6 +195,11 @@ def _shared_size(counts: list[_Count], trees: _Count | None) -> tuple[int, bool]
     raise InputError(
         f"{first.path} has {first.total} {first.unit}, but {other.path} has {found} {other.unit}"
     )
+
+
+def _are_spaced(path: Path) -> bool:
+    """Whether the blank lines only part trees of several lines each, as in a treebank."""
+    return any(b.line > a.line + 1 for a, b in pairwise(split_trees(path)))
 
 
 def _find(name: str, required: bool) -> Path | None:

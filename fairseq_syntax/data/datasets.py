@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from fairseq.data import BaseWrapperDataset, ConcatDataset, LanguagePairDataset, data_utils
 from torch import Tensor
 
 from fairseq_syntax.data.annotation import Annotation
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.word_tags import WordTags
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 
@@ -30,7 +32,9 @@ class SyntaxDataset(BaseWrapperDataset):
 
     Attributes:
         pieces, bert: the layer of the source's wordpieces and their BertSpec, if it has them.
-        states: BERT's cached output [B, P, C] for the sentences with given indices.
+        states: the cached output [B, P, C] of BERT or a tagger's host, for given indices.
+        has_tree: [N], False for a sentence whose target has no stored tree.
+        skips_treeless: such a sentence is in no batch.
         extras: more keys for each batch, with a function from a sentence's index to its item.
     """
 
@@ -39,6 +43,8 @@ class SyntaxDataset(BaseWrapperDataset):
         self.annotations: list[tuple[Annotation, bool, Sequence[Layer]]] = []
         self.pieces: Layer | None = None
         self.states: Callable[[list[int]], Tensor] | None = None
+        self.has_tree = np.ones(len(pairs), dtype=bool)
+        self.skips_treeless = False
         self.extras: dict[str, Callable[[int], Any]] = {}
 
     def add(self, annotation: Annotation, is_source: bool, layers: Sequence[Layer]) -> None:
@@ -47,6 +53,8 @@ class SyntaxDataset(BaseWrapperDataset):
             self.pieces, self.bert = layers[0], annotation.bert.spec
             # Limits and --max-tokens count BERT's pieces where they are more.
             self.dataset.src_sizes = np.maximum(self.dataset.src_sizes, layers[0].sizes)
+        elif not is_source:
+            self.has_tree = np.asarray(layers[0].sizes) > 0
 
     def load(self, annotation: Annotation, folder: DataFolder, split: str, language: str) -> None:
         """Add an annotation with its layers from a folder."""
@@ -55,22 +63,32 @@ class SyntaxDataset(BaseWrapperDataset):
             return annotation.layers(folder, part, language)[place]
 
         places = range(len(annotation.layers(folder, split, language)))
-        layers = [self.load_layer(partial(prefix, place), split) for place in places]
-        self.add(annotation, language == folder.source, layers)
+        is_source = language == folder.source
+        layers = [self.load_layer(partial(prefix, p), split, not is_source) for p in places]
+        self.add(annotation, is_source, layers)
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
         batch = self.dataset.collater(samples)
         if not batch:
             return batch
-        indices, net_input = batch["id"].tolist(), batch["net_input"]
+        indices, net_input, pad = (
+            batch["id"].tolist(),
+            batch["net_input"],
+            self.dataset.src_dict.pad(),
+        )
         for annotation, is_source, layers in self.annotations:
             home, tokens = (net_input, "src_tokens") if is_source else (batch, "target")
-            is_token = home[tokens] != self.dataset.src_dict.pad()
-            collated = annotation.collate([[x[i] for i in indices] for x in layers], is_token)
+            collated = annotation.collate(
+                [[x[i] for i in indices] for x in layers], home[tokens], pad
+            )
             home.setdefault(annotation.key, {}).update(collated)
         if self.states:
-            net_input[Wordpieces.key]["states"] = self.states(indices)
+            (batch.get(WordTags.key) or net_input[Wordpieces.key])["states"] = self.states(indices)
         return batch | {key: [*map(item, indices)] for key, item in self.extras.items()}
+
+    def ordered_indices(self) -> np.ndarray:
+        indices = self.dataset.ordered_indices()
+        return indices[self.has_tree[indices]] if self.skips_treeless else indices
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self.dataset.num_tokens_vec(indices)
@@ -78,14 +96,22 @@ class SyntaxDataset(BaseWrapperDataset):
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> Any:
         return self.dataset.filter_indices_by_size(indices, max_sizes)
 
-    def load_layer(self, prefix: Callable[[str], Path], split: str) -> Layer:
-        """A layer of this split, put together as fairseq put train, train1... together."""
+    def load_layer(
+        self, prefix: Callable[[str], Path], split: str, may_lack: bool = False
+    ) -> Layer:
+        """A layer of this split, put together as fairseq put train, train1... together.
+
+        Args:
+            may_lack: a part after the first may be missing. Its entries are then empty.
+        """
         source = self.dataset.src
         is_combined = isinstance(source, ConcatDataset)
         parts = []
         for index, text in enumerate(source.datasets if is_combined else [source]):
             path = prefix(f"{split}{index or ''}")
             part = data_utils.load_indexed_dataset(str(path))
+            if part is None and index and may_lack:
+                part = ListLayer([torch.zeros(0, dtype=torch.long)] * len(text))
             if part is None:
                 raise InputError(f"{path}.bin is missing: preprocess this split with its parses")
             if len(part) != len(text):

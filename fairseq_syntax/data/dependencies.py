@@ -52,7 +52,9 @@ class Dependencies(Annotation):
         seeds = folder.pieces if folder.bert()[0].exists() else folder.graphs
         return [seeds(split, language), folder.graphs(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], is_token: Tensor) -> DependencyBatch:
+    def collate(
+        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+    ) -> DependencyBatch:
         return collate_dependencies(*layers)
 
 

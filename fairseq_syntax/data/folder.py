@@ -9,7 +9,7 @@ from fairseq_syntax.data.staging import UNFINISHED
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 2 adds `pipeline`. A folder that has none is still written as 1.
 METADATA = "syntax.json"
 WEIGHTS = "model.pt"  # In a model folder.
 
@@ -24,8 +24,9 @@ class Metadata:
     fingerprints: dict[str, str]
     parser: dict[str, Any] | None = None  # The ParserSettings that made the source's parses.
     files: list[str] = field(default_factory=list)
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     treebank: bool = False  # The target is the source's own tree, in whole words.
+    pipeline: dict[str, Any] | None = None  # The PipelineSettings of a user's own data-bin.
 
     @classmethod
     def load(cls, folder: Path) -> "Metadata | None":
@@ -50,7 +51,10 @@ class Metadata:
         )
 
     def save(self, folder: Path) -> None:
-        (folder / METADATA).write_text(json.dumps(asdict(self), indent=2) + "\n")
+        fields = asdict(self) | {"format_version": 2 if self.pipeline else 1}
+        if not self.pipeline:
+            del fields["pipeline"]
+        (folder / METADATA).write_text(json.dumps(fields, indent=2) + "\n")
 
     def parser_settings(self, folder: Path) -> ParserSettings | None:
         """In a model folder, the parser's model lies inside, at a path that begins with ./"""
@@ -78,6 +82,10 @@ class DataFolder:
         """The prefix of a .bin and .idx pair of encoded trees; by default, the target's."""
         return self.text(split, f"{language or self.target}.tree")
 
+    def words(self, split: str, language: str = "") -> Path:
+        """The same for trees whose leaves are whole words, each given by its length."""
+        return self.text(split, f"{language or self.target}.words")
+
     def gold(self, split: str) -> Path:
         """The prefix of a .bin and .idx pair of a treebank's trees, as UTF-8 brackets."""
         return self.text(split, f"{self.target}.gold")
@@ -95,6 +103,12 @@ class DataFolder:
 
     def sentencepiece(self, language: str) -> Path:
         return self.path / f"sentencepiece.{language}.model"
+
+    def bpe_codes(self, language: str) -> Path:
+        return self.path / f"bpe.{language}.merges"
+
+    def truecase(self, language: str) -> Path:
+        return self.path / f"truecase.{language}.counts"
 
     def phrases(self, language: str = "") -> Path:
         return self.path / f"phrases.{language or self.target}.txt"

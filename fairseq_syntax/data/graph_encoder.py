@@ -22,6 +22,9 @@ class GraphEncoder:
         self.bert, self.relations = wordpieces.bert, dependencies.relations
 
     def encode(self, sentence: Graph | Sequence[str], line: str, text: TextCodec) -> EncodedGraph:
+        return self.encode_at(sentence, text.offsets(line))
+
+    def encode_at(self, sentence: Graph | Sequence[str], offsets: list[int]) -> EncodedGraph:
         """`sentence` is a parse or bare words. An empty one gets a word, to be attended to."""
         if isinstance(sentence, Graph):
             parse = sentence if sentence.words else Graph.chain([""])
@@ -30,5 +33,5 @@ class GraphEncoder:
             words = (*sentence,) or ("",)
             tokens = tuple(Token(word, 1, True) for word in words)
             columns = range(len(words)), [1] + [0] * (len(words) - 1)  # The format's filler.
-        pieces, own_columns = self.wordpieces.encode(words, tokens, text.offsets(line))
+        pieces, own_columns = self.wordpieces.encode(words, tokens, offsets)
         return EncodedGraph(pieces, [*chain(*zip(*columns, *own_columns))])

@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq.data import Dictionary
 
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
+from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.corpus import Pair
 from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.folder import DataFolder
@@ -66,7 +67,7 @@ class Counts:
         self.parsers.update(other.parsers)
 
 
-def check_flags(settings: PreprocessSettings) -> None:
+def check_flags(settings: PreprocessSettings, has_pipeline: bool = False) -> None:
     """Refuse vocabulary flags that contradict each other, before any file is read."""
     s = settings
     reuses_dictionary = s.srcdict or s.tgtdict or s.add_layers
@@ -78,7 +79,7 @@ def check_flags(settings: PreprocessSettings) -> None:
         raise InputError("--vocab-size cannot change the size of a --sentencepiece-model")
     if len(s.sentencepiece_model) > 2:
         raise InputError("--sentencepiece-model takes one model, or a source and a target model")
-    if reuses_dictionary and not (s.whole_words or s.sentencepiece_model):
+    if reuses_dictionary and not (s.whole_words or s.sentencepiece_model or has_pipeline):
         raise InputError(
             "an existing dictionary needs the --sentencepiece-model that it was made with, "
             "or --whole-words"
@@ -91,9 +92,21 @@ def check_flags(settings: PreprocessSettings) -> None:
 
 
 def learn_vocabularies(
-    settings: PreprocessSettings, counts: Counts, folder: DataFolder, bert: BertTokenizer | None
+    settings: PreprocessSettings,
+    counts: Counts,
+    folder: DataFolder,
+    bert: BertTokenizer | None,
+    codecs: tuple[TextCodec, TextCodec] | None = None,
 ) -> Vocabularies:
+    """`codecs` are those of a user's own pipeline, which leaves only the labels to be learnt."""
     s = settings
+    source, target = codecs or _learn_codecs(s, counts)
+    trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
+    of_words = (Wordpieces(bert), _dependencies(s, counts)) if bert else (None, None)
+    return Vocabularies(folder, source, target, trees, *of_words)
+
+
+def _learn_codecs(s: PreprocessSettings, counts: Counts) -> tuple[TextCodec, TextCodec]:
     models = s.sentencepiece_model or (None,)
     if s.joined_dictionary:
         words = counts.source + counts.target
@@ -106,9 +119,7 @@ def learn_vocabularies(
     else:
         source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
         target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
-    trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
-    of_words = (Wordpieces(bert), _dependencies(s, counts)) if bert else (None, None)
-    return Vocabularies(folder, source, target, trees, *of_words)
+    return source, target
 
 
 def _encoder(
@@ -131,7 +142,7 @@ def _encoder(
     if not any(symbol.startswith(SPACE) for symbol in dictionary.symbols):
         raise InputError(
             f"no symbol of {dictionary_path} begins with {SPACE}, so every word would be unknown; "
-            "only dictionaries of SentencePiece pieces, or our own, can be reused"
+            "to use any other dictionary, make the data-bin with fairseq and pass --add-layers"
         )
     return TextEncoder(segmenter, dictionary)
 

@@ -14,11 +14,15 @@ from typing import Any
 
 from tqdm import tqdm
 
+from fairseq_syntax.data.adopt import adopt, has_pipeline, word_by_word
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.binarize import Binarizer, Layers, LayerWriter, check_same_sentences
+from fairseq_syntax.data.binarize_beside import BesideBinarizer
 from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
+from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.folder import METADATA, WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
+from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.settings import TREEBANK_TARGET, PreprocessSettings
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.data.summary import Summary
@@ -28,6 +32,8 @@ from fairseq_syntax.data.workers import map_in_order
 from fairseq_syntax.errors import InputError, flag_name
 
 _CHUNK = 500
+
+Reader = Corpus | Treebank | DataBin
 
 
 def preprocess(settings: PreprocessSettings) -> str:
@@ -39,24 +45,31 @@ def preprocess(settings: PreprocessSettings) -> str:
         s = replace(s, srcdict=srcdict, tgtdict=tgtdict, joined_dictionary=False)
     recover(s.destdir)
     _check_settings(s)
-    check_flags(s)
+    is_theirs = has_pipeline(s, destination)
+    check_flags(s, is_theirs)
     corpora: dict[str, Any] = {
         split: Treebank.find(prefix, s)
         if s.treebank
-        else Corpus.find(prefix, s, is_test=split.startswith("test"))
+        else Corpus.find(prefix, s, split.startswith("test"), is_theirs)
         for split, prefix in s.prefixes.items()
     }
     bert = BertTokenizer.from_pretrained(s.bert) if s.bert else None
     with staging_folder(s.destdir) as staged:
         staging = replace(destination, path=staged)
+        codecs = adopt(s, destination, staging) if is_theirs else None
         counts, summaries = Counts(), {}
         for split, corpus in corpora.items():
-            summaries[split] = _read(s, split, corpus, staged.parent / split, counts)
-        vocabularies = learn_vocabularies(s, counts, staging, bert)
+            reader = DataBin.find(corpus, destination, split, codecs) if codecs else corpus
+            summaries[split] = _read(s, split, reader, staged.parent / split, counts)
+        vocabularies = learn_vocabularies(s, counts, staging, bert, codecs)
         for split, corpus in corpora.items():
             binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model), s.treebank)
+            if codecs:
+                binarizer = BesideBinarizer(
+                    split, vocabularies, True, by_word=word_by_word(s, codecs[1])
+                )
             _write(binarizer, staged.parent / split, summaries[split], s.workers)
-            if s.add_layers:
+            if s.add_layers and not codecs:
                 check_same_sentences(staging, destination, split, corpus.source or corpus.graphs)
                 for language in (s.source_lang, s.target_lang):
                     for suffix in ("bin", "idx"):
@@ -97,7 +110,7 @@ def _check_settings(s: PreprocessSettings) -> None:
 
 
 def _read(
-    settings: PreprocessSettings, split: str, corpus: Corpus | Treebank, spool: Path, counts: Counts
+    settings: PreprocessSettings, split: str, corpus: Reader, spool: Path, counts: Counts
 ) -> Summary:
     """The first pass. Only training data is counted, and only training data may lose lines."""
     is_train = split.startswith("train")
@@ -117,7 +130,7 @@ def _read(
 
 
 def _check_chunk(
-    corpus: Corpus | Treebank, may_drop: bool, whole_words: bool, records: list[Record]
+    corpus: Reader, may_drop: bool, whole_words: bool, records: list[Record]
 ) -> tuple[bytes, Counts, Summary]:
     """The kept pairs stay pickled, so that the main process need not look at them."""
     kept, counts, summary = [], Counts(), Summary()
@@ -161,7 +174,7 @@ def _progress(description: str, total: int) -> tqdm:
 def _save_vocabularies(
     settings: PreprocessSettings, vocabularies: Vocabularies, counts: Counts, kept: set[str]
 ) -> None:
-    folder, parser = vocabularies.folder, counts.usual_parser()
+    folder, codec, parser = vocabularies.folder, vocabularies.source, counts.usual_parser()
     vocabularies.save(dictionaries=not settings.add_layers)
     Metadata(
         source_lang=folder.source,
@@ -170,6 +183,7 @@ def _save_vocabularies(
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
         parser=vars(parser) if parser else None,
         treebank=settings.treebank,
+        pipeline=vars(codec.settings) if isinstance(codec, Pipeline) else None,
         files=sorted(kept | {path.name for path in folder.path.iterdir()}),
     ).save(folder.path)
 

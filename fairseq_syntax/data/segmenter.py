@@ -18,9 +18,8 @@ from fairseq.data import Dictionary
 from fairseq_syntax.data.codec import Piece, TextCodec
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.cut_text import SPACE as SPACE
 from fairseq_syntax.syntax.text import split_words
-
-SPACE = "▁"
 
 _TOKEN = regex.compile(r"\w+(?:[-'’]\w+)*|.", regex.DOTALL)
 _LEARNT_AT_ONCE = 1_000  # Characters. The trainer passes over a word of more than 4,192 bytes.

@@ -33,6 +33,14 @@ class PreprocessSettings:
     overwrite: bool = False
     workers: int = 1
     treebank: bool = False
+    tokenizer: str | None = None
+    moses_no_dash_splits: bool = False
+    moses_no_escape: bool = False
+    lowercase: bool = False
+    truecase_model: tuple[Path, ...] = ()
+    bpe: str | None = None
+    bpe_codes: tuple[Path, ...] = ()
+    bpe_separator: str = "@@"
 
     @property
     def prefixes(self) -> dict[str, str]:

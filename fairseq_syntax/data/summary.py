@@ -19,6 +19,10 @@ class Summary:
         self.notes[what] += 1
         self.first_lines.setdefault(what, line)
 
+    def count(self, language: str, ids: list[int], unknown: int) -> None:
+        self.tokens[language] += len(ids)
+        self.unknown[language] += ids.count(unknown)
+
     def add(self, later: "Summary") -> None:
         self.kept += later.kept
         self.notes += later.notes

@@ -64,7 +64,7 @@ class TreeVocabulary(Annotation):
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.trees(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], is_token: Tensor) -> TreeBatch:
+    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
         return collate_trees(layers[0], self.words.eos(), self.words.pad())
 
     @cached_property
@@ -72,12 +72,13 @@ class TreeVocabulary(Annotation):
         return self.codec or TextEncoder(Segmenter(None), self.words)
 
     @cached_property
-    def _ids(self) -> tuple[dict[str, int], ...]:
+    def ids(self) -> tuple[dict[str, int], ...]:
+        """Those of the phrases, and those of the tags."""
         return tuple({name: i for i, name in enumerate(n)} for n in (self.phrases, self.tags))
 
     def encode(self, tree: Tree, encode_word: Callable[[str], list[int]]) -> list[Row]:
         """The rows of a spaced tree. A label that training never saw becomes X or XX."""
-        phrases, tags = self._ids
+        phrases, tags = self.ids
         unknown_phrase, unknown_tag = phrases[UNKNOWN_PHRASE], tags[UNKNOWN_TAG]
         rows = []
         for depth, label, word in tree.nodes:
@@ -93,7 +94,8 @@ class TreeVocabulary(Annotation):
     def decode(self, rows: Iterable[Row], spellings: Iterable[str] = ()) -> Tree:
         """The tree with whole words and their tags. `spellings` replace its first leaves' text."""
         nodes: list[Node] = []
-        spelt = iter(spellings)
+        rows = [*rows]
+        spelt = iter([*spellings] or self.text.spell([i for _, i, tag in rows if tag != PHRASE]))
         for depth, label, tag in rows:
             if tag == PHRASE:
                 nodes.append(Node(depth, self.phrases[label]))

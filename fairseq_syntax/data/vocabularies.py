@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq.data import Dictionary
@@ -11,10 +11,13 @@ from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.dependencies import Dependencies
-from fairseq_syntax.data.folder import DataFolder, Metadata
+from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
 from fairseq_syntax.data.graph_encoder import GraphEncoder
+from fairseq_syntax.data.pipeline import Pipeline
+from fairseq_syntax.data.pipeline_files import PipelineSettings
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.word_tags import WordTags
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.text import read_exact_lines
@@ -36,21 +39,26 @@ class Vocabularies:
         cls, folder: DataFolder, metadata: Metadata | None, source: Dictionary, target: Dictionary
     ) -> "Vocabularies":
         """Read what lies beside the two dictionaries. A stock data-bin has nothing there."""
-        bert = folder.bert()
+        bert, trees = folder.bert(), TreeVocabulary.load(folder, folder.target, target)
+        target_codec = _load_codec(folder, metadata, folder.target, target)
         return cls(
             folder,
             _load_codec(folder, metadata, folder.source, source),
-            _load_codec(folder, metadata, folder.target, target),
-            TreeVocabulary.load(folder, folder.target, target),
+            target_codec,
+            replace(trees, codec=target_codec) if trees else None,
             Wordpieces(BertTokenizer.load(bert)) if bert[0].exists() else None,
             Dependencies.load(folder, folder.source),
         )
 
-    def annotations(self, needs: Needs = ~Needs.NOTHING) -> list[tuple[Annotation, str]]:
-        """Those of the needed annotations that there are, each with its language."""
+    def annotations(self, needs: Needs = ~Needs.TARGET_TAGS) -> list[tuple[Annotation, str]]:
+        """Those of the needed annotations that there are, each with its language.
+
+        By default, all that have files of symbols.
+        """
         folder = self.folder
         offers: dict[Needs, tuple[Annotation | None, str]] = {
             Needs.TARGET_CONSTITUENTS: (self.trees, folder.target),
+            Needs.TARGET_TAGS: (self.trees and self.require_tags(), folder.target),
             Needs.SOURCE_WORDPIECES: (self.wordpieces, folder.source),
             Needs.SOURCE_DEPENDENCIES: (self.dependencies, folder.source),
         }
@@ -73,7 +81,7 @@ class Vocabularies:
             folder.dictionary(folder.target): self.target.dictionary.symbols,
         }
         for annotation, language in self.annotations():
-            if trees if annotation is self.trees else graphs:
+            if trees if language == folder.target else graphs:
                 symbols |= annotation.symbols(folder, language)
         return {
             path.name: hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
@@ -94,6 +102,9 @@ class Vocabularies:
             )
         return self.trees
 
+    def require_tags(self) -> WordTags:
+        return WordTags(self.require_trees(), by_length=isinstance(self.target, Pipeline))
+
     def require_graphs(self) -> GraphEncoder:
         if not self.graphs:
             raise InputError(
@@ -106,6 +117,12 @@ class Vocabularies:
 def _load_codec(
     folder: DataFolder, metadata: Metadata | None, language: str, dictionary: Dictionary
 ) -> TextCodec:
+    if metadata and metadata.pipeline:
+        try:
+            settings = PipelineSettings(**metadata.pipeline)
+        except TypeError as error:
+            raise InputError(f"{folder.path / METADATA} is damaged ({error})") from None
+        return Pipeline(settings, folder, language, dictionary)
     is_tree = metadata and metadata.treebank and language == folder.target
     is_cut = metadata and not metadata.whole_words and not is_tree
     segmenter = Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)

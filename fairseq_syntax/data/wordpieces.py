@@ -16,8 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_syntax.data.annotation import Annotation, Columns, padding_of, read_tables
 from fairseq_syntax.data.bert_tokenizer import BertSpec, BertTokenizer
-from fairseq_syntax.data.codec import count_characters
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.syntax.cut_text import count_characters
 from fairseq_syntax.syntax.graph import Token
 
 
@@ -70,8 +70,10 @@ class Wordpieces(Annotation):
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.pieces(split, language), folder.graphs(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], is_token: Tensor) -> WordpieceBatch:
-        return collate_wordpieces(layers[0], layers[1], is_token, self.bert.spec)
+    def collate(
+        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+    ) -> WordpieceBatch:
+        return collate_wordpieces(layers[0], layers[1], tokens != pad, self.bert.spec)
 
 
 def collate_wordpieces(

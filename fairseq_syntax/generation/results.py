@@ -50,6 +50,7 @@ class Reporter:
             "attention": torch.empty(0),
             "alignment": torch.empty(0),
             "text": self.vocabulary.text.join(spellings),
+            "spellings": spellings,
             "tree": self._tree(nodes, spellings),
             "nodes": nodes,
         }

@@ -15,6 +15,7 @@ from fairseq_syntax.syntax.text import check_length, compose, split_words
 from fairseq_syntax.syntax.tree import Node, Tree
 
 ANY = -1
+_STAND_IN = " "  # The tag of a word that only keeps the place of a hole.
 
 
 class Step(NamedTuple):
@@ -78,13 +79,17 @@ class Steering:
     def from_template(cls, text: str, vocabularies: Vocabularies) -> "Steering":
         trees, target = vocabularies.require_trees(), vocabularies.target
         nodes = parse_template(text, trees.phrases, trees.tags)
+        nodes = _spaced(nodes, vocabularies.folder.target)
+        pieces = iter(target.cut([node.word for node in nodes if node.word is not None]))
         rows = []
-        for depth, label, word in _spaced(nodes, vocabularies.folder.target):
+        for depth, label, word in nodes:
             if word is None:
                 rows.append((depth, False, trees.phrases.index(label), ANY))
                 continue
-            ids = target.word(word)
-            if max(ids) >= trees.size or trees.words.unk() in ids:
+            ids = [piece.id for piece in next(pieces)]
+            if label == _STAND_IN:
+                continue
+            if not ids or max(ids) >= trees.size or trees.words.unk() in ids:
                 raise InputError(f"the model's vocabulary cannot spell {word.strip()!r}")
             tags = [ANY if label == NO_TAG else trees.tags.index(label)]
             rows += [(depth, True, *leaf) for leaf in zip_longest(ids, tags, fillvalue=CONTINUES)]
@@ -105,9 +110,9 @@ def _spaced(nodes: list[Node], language: str) -> list[Node]:
     for node, following in pairwise([*nodes, Node(0, "")]):
         filled.append(node)
         if node.word is None and following.depth <= node.depth:
-            filled.append(Node(node.depth + 1, " ", stand_in))
+            filled.append(Node(node.depth + 1, _STAND_IN, stand_in))
     if not filled:
         return []
     tree = Tree(tuple(filled))
     spaced, _ = space_like(tree, guess_line(tree, language))
-    return [node for node in spaced.nodes if node.label != " "]
+    return [*spaced.nodes]

@@ -13,7 +13,7 @@ from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
 from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
-from fairseq_syntax.data.folder import WEIGHTS, Metadata
+from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.averaging import average_checkpoints
@@ -22,9 +22,14 @@ from fairseq_syntax.parsers import ParserSettings
 
 _PARSER = "parser"
 _TASKS = ("syntax_translation", "constituency_parsing")
-# fairseq's from_pretrained looks for this name, and then cuts raw text for any model class.
-_STOCK_SENTENCEPIECE = "sentencepiece.bpe.model"
-_FOR_INFERENCE = {"eval_bleu": False, "bert_cache": None, "tree_output": None}
+# fairseq's from_pretrained looks for these names, and then cuts raw text for any model class.
+_STOCK_SENTENCEPIECE, _STOCK_CODES = "sentencepiece.bpe.model", "bpecodes"
+_FOR_INFERENCE = {
+    "eval_bleu": False,
+    "bert_cache": None,
+    "transformer_cache": None,
+    "tree_output": None,
+}
 # A stock model's settings are a Namespace. omegaconf 2.0 has no flag for such objects.
 _ALLOW_OBJECTS: dict[str, Any] = (
     {} if omegaconf.__version__.startswith("2.0.") else {"flags": {"allow_objects": True}}
@@ -58,10 +63,7 @@ def export_model(
         folder = replace(vocabularies.folder, path=staged)
         vocabularies = replace(vocabularies, folder=folder)
         vocabularies.save(dictionaries=True)
-        if not metadata.whole_words:
-            shutil.copy(folder.sentencepiece(folder.source), folder.path / _STOCK_SENTENCEPIECE)
-            bpe = {"_name": "sentencepiece", "sentencepiece_model": _STOCK_SENTENCEPIECE}
-            state["cfg"]["bpe"] = bpe
+        state["cfg"] |= _stock_encoders(folder, metadata.pipeline or {})
         state["task_state"] = task.state_dict()
         with (folder.path / WEIGHTS).open("wb") as file:
             torch.save(state, file)
@@ -115,6 +117,23 @@ def _load(
     with without_code():
         models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
     return Translator(task, models)
+
+
+def _stock_encoders(folder: DataFolder, pipeline: dict[str, Any]) -> dict[str, Any]:
+    """The settings of fairseq's own hub interface. Copies the file that they name."""
+    cfg: dict[str, Any] = {}
+    if (model := folder.sentencepiece(folder.source)).exists():
+        shutil.copy(model, folder.path / _STOCK_SENTENCEPIECE)
+        cfg["bpe"] = {"_name": "sentencepiece", "sentencepiece_model": _STOCK_SENTENCEPIECE}
+    elif (codes := folder.bpe_codes(folder.source)).exists():
+        shutil.copy(codes, folder.path / _STOCK_CODES)
+        cfg["bpe"] = {"_name": "subword_nmt", "bpe_codes": _STOCK_CODES}
+        cfg["bpe"]["bpe_separator"] = pipeline["bpe_separator"]
+    if pipeline.get("tokenizer"):
+        cfg["tokenizer"] = {key: value for key, value in pipeline.items() if "moses" in key}
+        cfg["tokenizer"] |= {"_name": "moses", "source_lang": folder.source}
+        cfg["tokenizer"]["target_lang"] = folder.target
+    return cfg
 
 
 def _bundle(settings: ParserSettings, folder: Path) -> dict[str, Any]:

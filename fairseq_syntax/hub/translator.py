@@ -14,10 +14,12 @@ from torch import Tensor, nn
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.hub.alignment import align_words
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import too_long, too_many_words
+from fairseq_syntax.syntax.text import compose, too_long, too_many_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
+from fairseq_syntax.tasks.checks import require_trees
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +35,15 @@ class Translation:
     """`score` is the one that fairseq-generate prints: a log-probability per token, in base 2.
 
     A sentence that is past a limit has no text, a score of -inf, and the reason as `problem`.
+    `alignment` is there if it was asked for. Each pair is a word of the source and a word of
+    `text`, counted from 0, where words are what lies between spaces.
     """
 
     text: str
     score: float
     tree: Tree | None = None
     problem: str | None = None
+    alignment: tuple[tuple[int, int], ...] | None = None
 
 
 class Translator(nn.Module):
@@ -69,6 +74,7 @@ class Translator(nn.Module):
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
                 also takes ours, such as `leaf_reward=1`, and one of `template`, `prefix` and
                 `translation`, as one text for all the sentences or a list with one for each.
+                `print_alignment=True` gives word alignments.
         """
         bests = [best for best, *_ in self._lists(sentences, 0, options)]
         return bests[0] if isinstance(sentences, Source) else bests
@@ -101,16 +107,18 @@ class Translator(nn.Module):
         texts = [s if isinstance(s, str) else s.text for s in sentences]
         problems = [*map(_too_long, sentences)]
         places = [place for place, text in enumerate(texts) if not problems[place] and text.strip()]
-        results = [[self._nothing(problem)] for problem in problems]
+        results = [[self._nothing(problem, options)] for problem in problems]
         tokens = self.task.raw_input.encode([sentences[place] for place in places])
         steering = steering and [steering[place] for place in places]
-        for place, found in zip(places, self._decode(tokens, steering, n, options)):
+        lines = [compose(texts[place]) for place in places]
+        for place, found in zip(places, self._decode(tokens, lines, steering, n, options)):
             results[place] = found
         return results
 
     def translate_encoded(self, tokens: Sequence[Tensor], **options: Any) -> list[Translation]:
         """`translate`, for sentences as `task.raw_input.encode` gives them."""
-        return [best for best, *_ in _warn_of_problems(self._decode(tokens, (), 0, options))]
+        lines = [self.task.vocabularies.source.text(ids.tolist()) for ids in tokens]
+        return [best for best, *_ in _warn_of_problems(self._decode(tokens, lines, (), 0, options))]
 
     def _lists(
         self, sentences: Source | Sequence[Source], n: int, options: dict[str, Any]
@@ -130,8 +138,7 @@ class Translator(nn.Module):
         if len(kinds) > 1:
             raise InputError(f"{kinds[0]} and {kinds[1]} exclude each other")
         kind, texts, steering = kinds[0], given[kinds[0]], []
-        if not self.task.makes_trees:
-            raise InputError(f"a {kind} needs a tree model")
+        require_trees(self.task.needs, kind, f"a {kind}")
         if not isinstance(texts, str) and len(texts) != count:
             raise InputError(f"{kind} has {len(texts)} items for {count} sentences")
         for index, text in enumerate([texts] if isinstance(texts, str) else texts):
@@ -145,6 +152,7 @@ class Translator(nn.Module):
     def _decode(
         self,
         tokens: Sequence[Tensor],
+        lines: Sequence[str],
         steering: Sequence[Steering],
         n: int,
         options: dict[str, Any],
@@ -158,14 +166,15 @@ class Translator(nn.Module):
         sizes = dataset.num_tokens_vec(order)
         for index, size in zip(order[sizes > limit], sizes[sizes > limit]):
             problem = f"the sentence has {size:,} tokens; the limit is {limit:,}"
-            results[index] = [self._nothing(problem)]
+            results[index] = [self._nothing(problem, options)]
         for sample in self.batches(dataset, order[sizes <= limit]):
             indices = sample["id"].tolist()
             if steering:
                 sample["steering"] = [steering[index] for index in indices]
             for index, found in zip(indices, task.inference_step(generator, models, sample)):
                 by_text: dict[str, Translation] = {}
-                for result in map(self._translation, found if n else found[:1]):
+                aligned = lines[index] if options.get("print_alignment") else None
+                for result in (self._translation(h, aligned) for h in (found if n else found[:1])):
                     by_text.setdefault(result.text, result)
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
@@ -175,11 +184,14 @@ class Translator(nn.Module):
         for name in given:
             if name == "nbest" or name not in (flag.name for flag in fields(SearchOptions)):
                 raise InputError(f"translate has no option {name!r}")
-            if name in TREE_FLAGS and not self.task.makes_trees:
-                raise InputError(f"{flag_name(name)} needs a tree model")
+            if name in TREE_FLAGS:
+                require_trees(self.task.needs, name, flag_name(name))
+        if given.get("print_alignment"):
+            given = given | {"print_alignment": "hard"}
         if n:
-            given = given | {"beam": max(n, self.task.search_options(given).beam)}
-        return self.task.search_options(given | {"distinct_sentences": True} if n else given)
+            beam = max(n, self.task.search_options(given).beam)
+            given = given | {"beam": beam, "nbest": beam, "distinct_sentences": True}
+        return self.task.search_options(given)
 
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""
@@ -197,14 +209,22 @@ class Translator(nn.Module):
             sample = dataset.collater([dataset[index] for index in batch])
             yield utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
 
-    def _translation(self, hypothesis: dict[str, Any]) -> Translation:
+    def _translation(self, hypothesis: dict[str, Any], source: str | None) -> Translation:
+        """With the `source`'s text, it is aligned to that."""
+        vocabularies, ids = self.task.vocabularies, hypothesis["tokens"].tolist()
         if (text := hypothesis.get("text")) is None:
-            text = self.task.vocabularies.target.text(hypothesis["tokens"].tolist())
-        return Translation(text, float(hypothesis["score"]) / math.log(2), hypothesis.get("tree"))
+            text = vocabularies.target.text(ids)
+        score, tree = float(hypothesis["score"]) / math.log(2), hypothesis.get("tree")
+        if source is None:
+            return Translation(text, score, tree)
+        spellings = hypothesis.get("spellings") or vocabularies.target.show(ids)
+        pairs = align_words(hypothesis["alignment"], vocabularies.source, source, spellings, text)
+        return Translation(text, score, tree, alignment=pairs)
 
-    def _nothing(self, problem: str | None) -> Translation:
+    def _nothing(self, problem: str | None, options: dict[str, Any]) -> Translation:
         tree = Tree() if self.task.makes_trees else None
-        return Translation("", -math.inf if problem else 0.0, tree, problem)
+        alignment = () if options.get("print_alignment") else None
+        return Translation("", -math.inf if problem else 0.0, tree, problem, alignment)
 
 
 def _too_long(sentence: Source) -> str | None:

@@ -44,6 +44,7 @@ class Scorer:
             does.
         tokenizer: the name of one of sacrebleu's, in place of the language's.
         sources, quality_model: for `qe`.
+        lowercase: BLEU and chrF ignore case, as RIBES always does.
     """
 
     references: Sequence[Sequence[str]] = ()
@@ -51,6 +52,7 @@ class Scorer:
     tokenizer: str | None = None
     sources: Sequence[str] | None = None
     quality_model: QualityModel | None = None
+    lowercase: bool = False
 
     def score(self, name: str, hypotheses: Sequence[str]) -> Scores:
         """`name` is bleu, chrf, ribes or qe."""
@@ -78,7 +80,7 @@ class Scorer:
         if not self.references:
             raise InputError(f"{name} needs references: pass --ref")
         if name == "chrf":
-            return CHRF(references=self.references)
+            return CHRF(lowercase=self.lowercase, references=self.references)
         if name == "ribes":
             return RIBES(self._bleu().tokenizer, self.references)
         return self._bleu(self.references)
@@ -89,7 +91,9 @@ class Scorer:
         language = self.language or guess_language(self.references[0])
         language = re.split("[-_]", language.lower())[0]
         try:
-            return BLEU(tokenize=self.tokenizer, trg_lang=language, references=references)
+            return BLEU(
+                self.lowercase, tokenize=self.tokenizer, trg_lang=language, references=references
+            )
         except (RuntimeError, ImportError) as error:  # The message says what to install.
             raise InputError(" ".join(str(error).split())) from None
 

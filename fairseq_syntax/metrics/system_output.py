@@ -7,25 +7,44 @@ from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.cut_text import Cutting, has_bpe_marks, is_tokenised
 from fairseq_syntax.syntax.text import SPACES, compose, read_exact_lines, read_lines
 
 logger = logging.getLogger(__name__)
 
 _RECORD = re.compile(r"\b(?P<kind>[STHD])-(?P<id>\d{1,9})\t(?P<fields>.*)")
 _LOGGER_NOISE = re.compile(r"\d\d:\d\d:\d\d \| [A-Z]+ \| ")
-_BPE_MARK = re.compile(r"\S@@ \S")
-_BPE_SHARE = 0.02  # Fewer lines with the mark than this are taken for text that happens to hold it.
-_PIECE_MARK = "\u2581"
 
 
-def read_output(path: Path) -> list[str]:
-    """A system's translations in input order, from plain text or a log of fairseq-generate."""
+def read_output(
+    path: Path, references: Sequence[Sequence[str]] = (), language: str | None = None
+) -> list[str]:
+    """A system's translations in input order, from plain text or a log of fairseq-generate.
+
+    A log's pieces are joined. Its tokens are too, unless the `references` are tokenised.
+    """
     lines = read_text(path)
-    if any(map(_RECORD.match, lines)):
+    if is_log := any(map(_RECORD.match, lines)):
         lines = _read_log(path, lines)
     elif any("| fairseq_cli.generate |" in line for line in lines):
         raise InputError(f"{path} is a log with no translations; generate it without --quiet")
-    return _join_pieces(path, lines)
+    cutting = Cutting.guess(lines)
+    if cutting.bpe == "subword_nmt" and not is_log:
+        raise InputError(
+            f"{path} still has BPE's @@ marks, as in {next(filter(has_bpe_marks, lines))[:60]!r}; "
+            "give the log of fairseq-generate, or remove them (--post-process subword_nmt) "
+            "and detokenise (--tokenizer moses) before scoring"
+        )
+    lines = [*map(Cutting(cutting.bpe).undo, lines)]
+    wants_natural = not any(map(is_tokenised, references)) if references else cutting.tokenizer
+    if is_log and wants_natural and is_tokenised(lines):
+        return [Cutting(tokenizer="moses").undo(line, language or "en") for line in lines]
+    return lines
+
+
+def warn_of_case(name: str, lines: Sequence[str], references: Sequence[Sequence[str]]) -> None:
+    if "".join(lines).islower() and not all("".join(other).islower() for other in references):
+        logger.warning("%s has no capitals, and the references do; see --lowercase", name)
 
 
 def read_text(path: Path) -> list[str]:
@@ -110,19 +129,6 @@ def _read_log(path: Path, lines: list[str]) -> list[str]:
             "the run was cut short, was one shard, or skipped long inputs"
         )
     return [best[index][1] for index in range(len(best))]
-
-
-def _join_pieces(path: Path, lines: list[str]) -> list[str]:
-    """Undo SentencePiece. BPE is refused, since the text under it is still tokenised."""
-    filled = list(filter(None, lines))
-    if sum(line.startswith(_PIECE_MARK) for line in filled) > len(filled) / 2:
-        return [line.replace(" ", "").replace(_PIECE_MARK, " ").strip() for line in lines]
-    if len(marked := list(filter(_BPE_MARK.search, filled))) > _BPE_SHARE * len(filled):
-        raise InputError(
-            f"{path} still has BPE's @@ marks, as in {marked[0][:60]!r}; remove them "
-            "(--post-process subword_nmt) and detokenise (--tokenizer moses) before scoring"
-        )
-    return lines
 
 
 def _number(text: str) -> float:

@@ -18,6 +18,10 @@ class TreePair(NamedTuple):
     test: Tree | None  # None if it is malformed.
     line: int  # Where the test tree begins.
 
+    def lowered(self) -> "TreePair":
+        gold, test = (t and t.with_words(map(str.lower, t.words)) for t in (self.gold, self.test))
+        return TreePair(gold or Tree(), test, self.line)
+
 
 class _Entry(NamedTuple):
     line: int

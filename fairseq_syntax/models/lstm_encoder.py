@@ -6,9 +6,9 @@ import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from fairseq_syntax.modules.dropout import Dropout, dropout
+from fairseq_syntax.modules.bilstm import read_both_ways
+from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.tree_decoder import EncoderOut
 
 
@@ -47,28 +47,4 @@ class BiLSTMEncoder(FairseqEncoder):
 
     def read(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """[S, B, E], padded on the right, to [S, B, 2H]."""
-        inputs = self.dropout(inputs)
-        if inputs.device.type == "cpu":
-            return self._read_unpacked(inputs, lengths)
-        packed = pack_padded_sequence(inputs, lengths.cpu(), enforce_sorted=False)
-        return pad_packed_sequence(self.lstm(packed)[0], total_length=len(inputs))[0]
-
-    def _read_unpacked(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        """The CPU's fused LSTM takes no packed input, so each direction runs apart, forwards."""
-        time, sentence = torch.arange(len(inputs)).unsqueeze(1), torch.arange(len(lengths))
-        is_token = time < lengths
-        mirror = (torch.where(is_token, lengths - 1 - time, time) * len(lengths) + sentence).ravel()
-        zero = inputs.new_zeros(1, len(lengths), self.lstm.hidden_size)
-
-        def reverse(states: Tensor) -> Tensor:
-            return states.flatten(0, 1).index_select(0, mirror).view(states.shape)
-
-        def run(states: Tensor, weights: Any) -> Tensor:
-            training = torch.is_grad_enabled()
-            return torch.lstm(states, (zero, zero), weights, True, 1, 0, training, False, False)[0]
-
-        weights = self.lstm.all_weights
-        for layer, (forth, back) in enumerate(zip(weights[::2], weights[1::2])):
-            inputs = dropout(inputs, self.lstm.dropout, self.training and layer > 0)
-            inputs = torch.cat([run(inputs, forth), reverse(run(reverse(inputs), back))], dim=2)
-        return inputs * is_token.unsqueeze(2)
+        return read_both_ways(self.lstm, self.dropout(inputs), lengths)

@@ -4,10 +4,13 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from fairseq.models.transformer import TransformerConfig
+from fairseq.models.transformer import TransformerConfig, TransformerEncoderBase
 
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.models.syntax_model import Task
+
+_SIZES = {"embed_dim": 256, "ffn_embed_dim": 512, "layers": 2, "attention_heads": 4}
+SMALL_TRANSFORMER = {f"{side}_{k}": n for side in ("encoder", "decoder") for k, n in _SIZES.items()}
 
 
 def flag_names(config: type) -> list[str]:
@@ -27,3 +30,10 @@ def check_heads(cfg: Any, heads: str, width: str) -> None:
     """Refuse a number of heads that does not divide the width. Both are names of flags."""
     if getattr(cfg, heads) < 1 or getattr(cfg, width) % getattr(cfg, heads):
         raise InputError(f"{flag_name(heads)} must divide {flag_name(width)}")
+
+
+def freeze_unused_copies(encoder: TransformerEncoderBase) -> None:
+    """In 0.12.2 each layer has some. With no gradient they would stop distributed training."""
+    for layer in encoder.layers:
+        for weights in layer.parameters(recurse=False):
+            weights.requires_grad_(False)

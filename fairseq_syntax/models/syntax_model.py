@@ -1,6 +1,7 @@
 """What all our models share, and what they expect of a task."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from fairseq import hub_utils
@@ -29,6 +30,10 @@ class Task(Protocol):
     def is_fresh_start(self) -> bool:
         """Whether the model being built will get no weights from a checkpoint."""
 
+    @property
+    def restored_checkpoint(self) -> Path | None:
+        """The one that training is about to load into the model being built."""
+
     def search_options(self, args: Any) -> SearchOptions:
         """fairseq's generation flags, with the task's own."""
 
@@ -43,6 +48,11 @@ class SyntaxModel(BaseFairseqModel):
 
     criterion: ClassVar[str | None] = None
     hub_interface: ClassVar[Callable[..., nn.Module]]
+
+    @property
+    def needs_every_tree(self) -> bool:
+        """Whether a sentence that has no tree would teach it nothing."""
+        return False
 
     def build_generator(
         self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]

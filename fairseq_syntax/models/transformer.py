@@ -10,7 +10,13 @@ from fairseq.models.transformer import Embedding, TransformerConfig, Transformer
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.sgb import SMALL, SGBConfig, build_sgb_encoder
-from fairseq_syntax.models.stock_config import check_heads, flag_names, transformer_config
+from fairseq_syntax.models.stock_config import (
+    SMALL_TRANSFORMER,
+    check_heads,
+    flag_names,
+    freeze_unused_copies,
+    transformer_config,
+)
 from fairseq_syntax.models.syntax_model import Task, vocabularies_of
 from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
 from fairseq_syntax.models.warm_start import start_from_transformer
@@ -80,10 +86,7 @@ class TreeTransformerModel(TreeModel):
             check_shared_embeddings(cfg, task)
             embed_source.weight = decoder.embed_words.weight
         encoder = TransformerEncoderBase(config, source, embed_source)
-        for layer in encoder.layers:
-            # In 0.12.2 these are unused copies. With no gradient they stop distributed training.
-            for weights in layer.parameters(recurse=False):
-                weights.requires_grad_(False)
+        freeze_unused_copies(encoder)
         model = cls(encoder, decoder, vocabularies.fingerprints(trees=True))
         if cfg.init_from_transformer and task.is_fresh_start:
             flags = {name: getattr(cfg, name) for name in flag_names(StockConfig)}
@@ -125,10 +128,8 @@ def _build_decoder(cfg: Any, task: Task, config: TransformerConfig) -> TreeDecod
     )
 
 
-_SIZES = {"embed_dim": 256, "ffn_embed_dim": 512, "layers": 2, "attention_heads": 4}
-_SMALL = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in _SIZES.items()}
 for _name, _model, _config, _defaults, _small in (
-    ("seq2drnn_transformer", TreeTransformerModel, TreeTransformerConfig, {}, _SMALL),
+    ("seq2drnn_transformer", TreeTransformerModel, TreeTransformerConfig, {}, SMALL_TRANSFORMER),
     ("sgb_seq2drnn", SGBTreeModel, SGBTreeConfig, {"graph_fusion": "concatenate"}, SMALL),
 ):
     register_preset(_name, _model, _config, **_defaults)

@@ -22,6 +22,7 @@ class TreeModel(SyntaxModel):
     """It decides a tree from the top down, and the leaves are its output."""
 
     needs = Needs.TARGET_CONSTITUENTS
+    needs_every_tree = True
     criterion = "tree_cross_entropy"
 
     def __init__(

@@ -16,7 +16,8 @@ from fairseq_syntax.parsers.loading import load_graph_parser, load_tree_parser
 from fairseq_syntax.parsers.partial_output import PartialOutput
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.conllu import format_graph
-from fairseq_syntax.syntax.text import read_lines
+from fairseq_syntax.syntax.cut_text import Cutting
+from fairseq_syntax.syntax.text import read_lines, too_long
 
 # For each kind of parse, how to load its parser and how to write a record.
 KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any], str]]] = {
@@ -26,6 +27,7 @@ KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any], str]]] = 
 BATCHES_PER_SAVE = 16
 
 _SHOWN_FALLBACKS = 10
+_SAMPLE = 1_000  # Lines that show how the text was cut.
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class ParseJob:
     num_shards: int = 1
     shard_id: int = 0
     overwrite: bool = False
+    bpe: str | None = None  # How the text was cut, or "none". By default, its marks say.
+    tokenizer: str | None = None
 
 
 def parse_file(job: ParseJob) -> str:
@@ -54,24 +58,36 @@ def parse_file(job: ParseJob) -> str:
         "model files": _model_files(job.settings),
         "shards": f"{job.shard_id}/{job.num_shards}",
     }
+    if (cutting := _cutting(job)) != Cutting():
+        identity["--bpe and --tokenizer"] = flags = cutting.flags()
+        print(f"{job.input} is cut text; undoing {flags}", file=sys.stderr)
     with PartialOutput(job.output.resolve(), identity, job.overwrite) as output:
         if done := output.progress.lines:
             print(f"resuming after {done:,} of {end - start:,} lines", file=sys.stderr)
-        _parse_lines(job, output, start, end)
+        _parse_lines(job, cutting, output, start, end)
         if _survey(job.input) != (total, digest):
             raise InputError(f"{job.input} changed while it was being parsed")
         output.finish()
     return f"{job.output}: lines: {end - start:,}, fallbacks: {output.progress.fallbacks:,}"
 
 
-def _parse_lines(job: ParseJob, output: PartialOutput, start: int, end: int) -> None:
+def _cutting(job: ParseJob) -> Cutting:
+    lines = islice(read_lines(job.input, cut_long=True), _SAMPLE)
+    return Cutting.guess([line for line in lines if not too_long(line)], job.bpe, job.tokenizer)
+
+
+def _parse_lines(
+    job: ParseJob, cutting: Cutting, output: PartialOutput, start: int, end: int
+) -> None:
     load, format_record = KINDS[job.kind]
     parser = load(job.settings, job.device)
     progress = output.progress
     lines = islice(read_lines(job.input, cut_long=True), start + progress.lines, end)
+    language = None if job.settings.pretokenized else job.settings.lang
     with tqdm(total=end - start, initial=progress.lines, unit=" lines", disable=None) as bar:
         while chunk := list(islice(lines, job.batch_size * BATCHES_PER_SAVE)):
-            parses = parser.parse(chunk, job.batch_size)
+            natural = [x if too_long(x) else cutting.undo(x, language) for x in chunk]
+            parses = parser.parse(natural, job.batch_size)
             numbered = enumerate(parses, start + progress.lines + 1)
             problems = [(number, problem) for number, (_, problem) in numbered if problem]
             for number, problem in problems[: max(0, _SHOWN_FALLBACKS - progress.fallbacks)]:

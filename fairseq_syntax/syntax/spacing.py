@@ -89,7 +89,12 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
 def guess_line(tree: Tree, language: str) -> str:
     """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
     words = [_ORIGINALS.get(word, [_unescape(word)])[0] for word in tree.words]
-    return _detokeniser(language).detokenize(words, unescape=False).replace(" n't", "n't")
+    return detokenise(words, language).replace(" n't", "n't")
+
+
+def detokenise(tokens: list[str], language: str) -> str:
+    """Moses's spacing for tokens that have no escapes."""
+    return _detokeniser(language).detokenize(tokens, unescape=False)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """What translation and parsing share: a data folder, and models that say what they need of it."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -14,7 +15,6 @@ from fairseq.tasks.translation import TranslationTask
 from torch import Tensor, nn
 
 from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.bert_cache import BertCache
 from fairseq_syntax.data.datasets import SyntaxDataset
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
@@ -24,14 +24,16 @@ from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
-from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.optim import warn_of_full_rate
 from fairseq_syntax.tasks import checks, overlong
+from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
-from fairseq_syntax.tasks.interactive import Interactive
+from fairseq_syntax.tasks.interactive import Interactive, PrintsTree
 from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
 from fairseq_syntax.tasks.tree_output import TreeOutput
 from fairseq_syntax.tasks.validation_bleu import score_batch
+
+logger = logging.getLogger(__name__)
 
 Sample = dict[str, Any]
 
@@ -103,16 +105,27 @@ class SyntaxTask(TranslationTask, ABC):
 
     @property
     def makes_trees(self) -> bool:
-        return Needs.TARGET_CONSTITUENTS in self.needs
+        return bool(self.needs & Needs.TARGET_TREES)
 
     @property
     def is_fresh_start(self) -> bool:
         """Whether the model being built will get no weights from a checkpoint."""
-        file = Path(self.cfg.restore_file)
+        return not (_from_checkpoint.get() or self.restored_checkpoint)
+
+    @property
+    def restored_checkpoint(self) -> Path | None:
+        """The one that training is about to load into the model being built."""
+        if _from_checkpoint.get():
+            return None
+        cfg, file = self.cfg, Path(self.cfg.restore_file)
         if str(file) == "checkpoint_last.pt":
-            file = self.cfg.save_dir / file
-        resumes = file.with_stem(file.stem + self.cfg.checkpoint_suffix).exists()
-        return not (resumes or _from_checkpoint.get())
+            file = cfg.save_dir / file
+        files = (
+            file.with_stem(file.stem + cfg.checkpoint_suffix),
+            cfg.continue_once,
+            cfg.finetune_from_model,
+        )
+        return next((Path(file) for file in files if file and Path(file).exists()), None)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
         token = _from_checkpoint.set(from_checkpoint)
@@ -144,6 +157,8 @@ class SyntaxTask(TranslationTask, ABC):
     def load_dataset(
         self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
     ) -> None:
+        if self.cfg.print_trees:
+            raise InputError("--print-trees is for fairseq-interactive; see --tree-output")
         shards = self.folders if split == self.cfg.train_subset else self.folders[:1]
         folder = shards[(epoch - 1) % len(shards)]
         if metadata := Metadata.load(folder.path):
@@ -167,20 +182,25 @@ class SyntaxTask(TranslationTask, ABC):
             return pairs
         if Needs.SOURCE_WORDPIECES in needs and self.cfg.truncate_source:
             raise InputError("--truncate-source would cut the parse; BERT reads long sources")
-        dataset = SyntaxDataset(pairs)
+        dataset, is_for_loss = SyntaxDataset(pairs), self.is_for_loss(split)
+        needs = needs if is_for_loss else needs & ~Needs.TARGET_TAGS
         for annotation, language in self.vocabularies.annotations(needs):
             is_there = Path(f"{annotation.layers(folder, split, language)[0]}.idx").exists()
-            if is_there or language == folder.source or self.is_for_loss(split):
+            if is_there or language == folder.source or is_for_loss:
                 dataset.load(annotation, folder, split, language)
+        if is_for_loss and split == self.cfg.train_subset and not dataset.has_tree.all():
+            logger.info(
+                "%s has trees for %d of %d pairs", split, dataset.has_tree.sum(), len(pairs)
+            )
+            dataset.skips_treeless = any(getattr(m, "needs_every_tree", False) for m in self.models)
         return dataset
 
     def get_batch_iterator(self, dataset: FairseqDataset, *args: Any, **kwargs: Any) -> Any:
-        """The cache is opened here: by now BERT has its final weights and its device."""
+        """A cache is opened here: by now the model has its final weights and its device."""
         split = next((name for name, loaded in self.datasets.items() if loaded is dataset), None)
         if split and self.is_for_loss(split):
-            if self.cfg.bert_cache and (bert := find_bert(self.models)) and not dataset.states:
-                folder = Path(self.cfg.bert_cache)
-                dataset.states = BertCache(folder, bert, dataset.pieces, dataset.bert)
+            if isinstance(dataset, SyntaxDataset) and not dataset.states:
+                dataset.states = open_cache(self.cfg, self.models, dataset)
         elif not kwargs.get("ignore_invalid_inputs"):
             dataset = overlong.OverlongAlone(dataset, self._interactive.ids.start)
         batches = super().get_batch_iterator(dataset, *args, **kwargs)
@@ -249,9 +269,8 @@ class SyntaxTask(TranslationTask, ABC):
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
         checks.check_decoding(self.cfg, models)
         build_stock = partial(super().build_generator, models, args, **kwargs)
-        if not isinstance(models[0], SyntaxModel):
-            return build_stock()
-        return models[0].build_generator(models, self, args, build_stock)
+        ours = next((model for model in models if isinstance(model, SyntaxModel)), None)
+        return ours.build_generator(models, self, args, build_stock) if ours else build_stock()
 
     def inference_step(
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
@@ -263,6 +282,8 @@ class SyntaxTask(TranslationTask, ABC):
             results = self.generate(generator, models, sample, *args, **kw)
         if self._tree_output:
             self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
+        if self.cfg.print_trees:
+            return [[PrintsTree(h, i) for h in r] for i, r in zip(sample["id"].tolist(), results)]
         return results
 
     def generate(self, *args: Any, **kwargs: Any) -> list[list[Hypothesis]]:

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 
 from torch import nn
 
-from fairseq_syntax.criterions import tree_cross_entropy
+from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
 from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
-_FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences")
+_FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences", "print_trees")
+_FOR_TREE_DECODERS = {
+    *("template", "templates", "distinct_sentences", "leaf_reward", "tree_order"),
+}
 
 
 def check_training(
@@ -21,24 +24,39 @@ def check_training(
         wanted = getattr(model, "criterion", None)
         if isinstance(wanted, str) and criterion != wanted:
             raise InputError(f"a tree model needs --criterion {wanted}, not {criterion}")
-        if not wanted and criterion == tree_cross_entropy.NAME:
+        if not wanted and criterion in (tree_cross_entropy.NAME, syntax_cross_entropy.NAME):
             raise InputError(
                 f"--criterion {criterion} needs a tree model; use label_smoothed_cross_entropy"
             )
         if cfg.bert_cache and not ((bert := find_bert(model)) and bert.frozen):
             raise InputError("--bert-cache needs a model with BERT, and --freeze-bert")
+        if cfg.transformer_cache and not getattr(model, "is_frozen", False):
+            raise InputError(
+                "--transformer-cache needs syntax_transformer, and --freeze-transformer"
+            )
     refuse_files_by_sentence(cfg)
     if cfg.template:
         raise InputError("--template is for decoding, not for training")
 
 
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:
-    needs, *others = {Needs.of([model]) & ~Needs.SOURCE_DEPENDENCIES for model in models}
-    if others:
+    # A tagger's host is a stock model, so the two kinds mix.
+    if len({Needs.of([m]) & ~(Needs.SOURCE_DEPENDENCIES | Needs.TARGET_TAGS) for m in models}) > 1:
         raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
     for flag in _FOR_TREES:
-        if getattr(cfg, flag) and Needs.TARGET_CONSTITUENTS not in needs:
-            raise InputError(f"{flag_name(flag)} needs a tree model")
+        if getattr(cfg, flag):
+            require_trees(Needs.of(models), flag, flag_name(flag))
+
+
+def require_trees(needs: Needs, option: str, name: str) -> None:
+    """Refuse a tree model's `option`, which the user calls `name`, if the models cannot take it."""
+    if not needs & Needs.TARGET_TREES:
+        raise InputError(f"{name} needs a tree model")
+    if option in _FOR_TREE_DECODERS and Needs.TARGET_CONSTITUENTS not in needs:
+        raise InputError(
+            f"{name} needs a tree decoder, such as seq2drnn_transformer; "
+            "syntax_transformer makes its tree after its words"
+        )
 
 
 def refuse_files_by_sentence(cfg: SyntaxTranslationConfig) -> None:

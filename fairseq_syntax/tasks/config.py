@@ -13,6 +13,7 @@ from fairseq_syntax.models.presets import option
 @dataclass
 class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     tree_output: Optional[str] = option(None, "write each sentence's id, a tab and its best tree")
+    print_trees: bool = option(False, "in fairseq-interactive, print each hypothesis's tree")
     template: Optional[str] = option(None, "the top of every output tree, as (S (NP) (VP) .)")
     templates: Optional[str] = option(None, "file with a template, or a blank, for each sentence")
     prefixes: Optional[str] = option(None, "file with each translation's first words")
@@ -21,12 +22,15 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
         None, "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"
     )
     bert_cache: Optional[str] = option(None, "folder for a frozen BERT's states during training")
+    transformer_cache: Optional[str] = option(None, "the same for --freeze-transformer")
     parser: Optional[str] = option(None, "stanza or hanlp, for raw text (default: the data's)")
     parser_model: Optional[str] = option(None, "the parser's model, a name or a folder")
-    # With these three, the task knows whether training is about to restore a checkpoint.
+    # With these, the task knows whether training is about to restore a checkpoint.
     save_dir: str = II("checkpoint.save_dir")
     restore_file: str = II("checkpoint.restore_file")
     checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
+    finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
+    continue_once: Optional[str] = II("checkpoint.continue_once")
     # With these three, it knows which splits are for a loss, and which are to be decoded.
     valid_subset: str = II("dataset.valid_subset")
     gen_subset: str = II("dataset.gen_subset")

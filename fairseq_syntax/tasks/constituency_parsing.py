@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-from fairseq import metrics
 from fairseq.data import FairseqDataset, LanguagePairDataset
 from fairseq.tasks import register_task
 from torch import Tensor, nn
 
+from fairseq_syntax.criterions.bracket_log import count_for_log, log_f1
 from fairseq_syntax.data.datasets import SyntaxDataset
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.metrics.evalb import BracketCounts, count_brackets, with_gold_tags
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
@@ -28,7 +27,6 @@ from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.raw_input import EncodedSentences
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
 
-_COUNTS = ("matched", "gold", "test", "errors")
 _NO_STEERING = "a parser's words are given, so its output cannot be steered"
 
 
@@ -115,10 +113,8 @@ class ConstituencyParsingTask(SyntaxTask):
         loss, sample_size, log = super().valid_step(sample, model, criterion)
         if "gold" in sample:
             generator = self.build_generator([model], self._validation_flags)
-            counts = BracketCounts()
-            for gold, (best, *_) in zip(sample["gold"], self.generate(generator, [model], sample)):
-                counts += count_brackets(gold, with_gold_tags(gold, best["tree"]))
-            log |= {f"_brackets_{name}": getattr(counts, name) for name in _COUNTS}
+            results = self.generate(generator, [model], sample)
+            log |= count_for_log(sample["gold"], (best["tree"] for best, *_ in results))
         return loss, sample_size, log
 
     @cached_property
@@ -130,17 +126,7 @@ class ConstituencyParsingTask(SyntaxTask):
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         super().reduce_metrics(logging_outputs, criterion)
-        if not any("_brackets_gold" in log for log in logging_outputs):
-            return
-        for name in _COUNTS:
-            total = sum(log.get(f"_brackets_{name}", 0) for log in logging_outputs)
-            metrics.log_scalar(f"_brackets_{name}", float(total))
-
-        def counts(meters: Any) -> BracketCounts:
-            return BracketCounts(**{n: int(meters[f"_brackets_{n}"].sum) for n in _COUNTS})
-
-        metrics.log_derived("f1", lambda meters: round(counts(meters).f1, 2))
-        metrics.log_derived("left_out", lambda meters: counts(meters).errors)
+        log_f1(logging_outputs)
 
 
 def _copy_unknown(tree: Tree, words: list[str], unknown: str) -> Tree:

@@ -14,6 +14,22 @@ from fairseq_syntax.tasks.overlong import ENDLESS
 from fairseq_syntax.tasks.raw_input import RawInput
 
 
+class PrintsTree(dict[str, Any]):
+    """A hypothesis that puts a TREE- line after its D- line.
+
+    fairseq-interactive has no hook for output, but reads the positional scores at just that point.
+    """
+
+    def __init__(self, hypothesis: dict[str, Any], sentence: int) -> None:
+        super().__init__(hypothesis)
+        self.sentence = sentence
+
+    def __getitem__(self, key: str) -> Any:
+        if key == "positional_scores":
+            print(f"TREE-{self.sentence}\t{self['tree']}")
+        return super().__getitem__(key)
+
+
 class Interactive:
     """It decodes each batch as soon as it is collated, so the rest is that of the latest batch.
 
@@ -31,16 +47,23 @@ class Interactive:
     def encode(
         self, lines: list[str], encode_fn: Callable[[str], str], raw_input: RawInput
     ) -> tuple[list[Tensor], list[int]]:
-        """Raw text is cut as the training data was. So is text that came cut into pieces."""
+        """Raw text is cut as the training data was. The text may also come in pieces."""
         for index, line in zip(self.ids, lines):
             try:
                 check_unicode(line)
             except InputError as error:
                 raise InputError.at("the input", index + 1, error) from None
-        uncut = raw_input.vocabularies.source.uncut
-        lines = [uncut(encode_fn(line.removeprefix("\ufeff"))) for line in lines]
+        codec = raw_input.vocabularies.source
+        lines = [encode_fn(line.removeprefix("\ufeff")) for line in lines]
+        cut = [None if raw_input.needs_graphs else codec.read_cut(line) for line in lines]
+        lines = [*map(codec.uncut, lines)]
         fits = [not too_long(line) for line in lines]
-        tokens = raw_input.encode([line if ok else "" for line, ok in zip(lines, fits)])
+        tokens = raw_input.encode(
+            [x if ok and not ids else "" for x, ok, ids in zip(lines, fits, cut)]
+        )
+        for place, ids in enumerate(cut):
+            if ids and fits[place]:
+                tokens[place] = torch.tensor(ids)
         return tokens, [len(ids) if ok else ENDLESS for ids, ok in zip(tokens, fits)]
 
     def watch(self, batches: EpochBatchIterator) -> EpochBatchIterator:

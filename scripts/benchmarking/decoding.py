@@ -1,18 +1,22 @@
 """Translation, set up as fairseq-generate sets it up."""
 
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 import sacrebleu
 from fairseq import checkpoint_utils, options, tasks, utils
-from fairseq.data.data_utils import post_process
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from benchmarking.brackets import is_bracket, is_well_formed
 from benchmarking.job import Batches, ModelJob
 from benchmarking.rows import STOCK_MODELS, Settings
+from fairseq_syntax.data.folder import Metadata
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.parsers import ParserSettings
+from fairseq_syntax.parsers.loading import load_tree_parser
 from fairseq_syntax.syntax.text import read_lines
 
 _CAP = ["--max-len-a", "1.5", "--max-len-b", "10"]
@@ -47,6 +51,9 @@ class Decoding(ModelJob):
                 f"{settings.references} has {len(self.references)} lines, and the test split of "
                 f"{settings.data(model)} has {len(self.dataset)}"
             )
+        folder, words = settings.trees, (self.task.src_dict, self.task.tgt_dict)
+        folder = replace(folder, path=settings.data(model))
+        self.codec = Vocabularies.load(folder, Metadata.load(folder.path), *words).target
         self.generator = self.task.build_generator(self.models, self.cfg.generation)
 
     def choose_batches(self) -> Batches:
@@ -64,14 +71,16 @@ class Decoding(ModelJob):
 
     def describe(self) -> dict[str, Any]:
         figures, words = super().describe(), self.task.target_dictionary
-        outputs = [[words[token] for token in tokens] for tokens in self.outputs.values()]
+        outputs = [*self.outputs.values()]
         if self.model_name == "string_to_tree":
-            figures["well_formed"] = mean(map(is_well_formed, outputs))
-            outputs = [[piece for piece in pieces if not is_bracket(piece)] for pieces in outputs]
-        texts = [post_process(" ".join(pieces), "sentencepiece") for pieces in outputs]
+            figures["well_formed"] = mean(is_well_formed([words[i] for i in x]) for x in outputs)
+            outputs = [[i for i in ids if not is_bracket(words[i])] for ids in outputs]
+        texts = [*map(self.codec.text, outputs)]
         references = [self.references[index] for index in self.outputs]
         return figures | {
-            "bleu": sacrebleu.corpus_bleu(texts, [references]).score,
+            "bleu": sacrebleu.corpus_bleu(
+                texts, [references], lowercase="".join(texts).islower()
+            ).score,
             "at_cap": mean(len(tokens) >= self._cap(i) for i, tokens in self.outputs.items()),
         }
 
@@ -79,3 +88,14 @@ class Decoding(ModelJob):
         """By the sentence's own length. A stock model may pass it, as its cap is the batch's."""
         search = self.cfg.generation
         return int(search.max_len_a * len(self.dataset[index]["source"]) + search.max_len_b)
+
+
+class DecodingThenParsing(Decoding):
+    def __init__(self, settings: Settings, scratch: Path, model: str, beam: int) -> None:
+        super().__init__(settings, scratch, model, beam)
+        choice = ParserSettings("seq2drnn", settings.trees.target, str(settings.parser))
+        self.parser = load_tree_parser(choice, settings.device)
+
+    def run(self, batches: Batches) -> None:
+        super().run(batches)
+        self.parser.parse([*map(self.codec.text, self.outputs.values())], self.settings.batch_size)

@@ -14,6 +14,7 @@ MODELS = {  # Each with its data folder.
     "seq2drnn": "trees",
     "seq2drnn_sync": "trees",
     "seq2drnn_transformer": "trees",
+    "syntax_transformer": "trees",
     "bert_transformer": "graphs",
     "sgbc": "graphs",
     "sgbd": "graphs",
@@ -36,21 +37,27 @@ class Settings:
     decode_batches: int = 4
     pairs: int = 29_000
     test_name: str = "test2016"
+    trees_name: str = "trees"
     decoding: dict[str, list[str]] = field(default_factory=dict)
 
     def checkpoint(self, model: str) -> Path:
         return self.work / model / "checkpoint_last.pt"
 
     def data(self, model: str) -> Path:
-        return self.work / MODELS[model]
+        return self.work / (self.trees_name if MODELS[model] == "trees" else MODELS[model])
 
     @property
     def trees(self) -> DataFolder:
         """The folder that gives the languages and the SentencePiece models."""
-        path = self.work / "trees"
+        path = self.work / self.trees_name
         if not (metadata := Metadata.load(path)):
             raise InputError(f"{path} is not a data folder; examples/multi30k/run.sh makes it")
         return DataFolder(path, metadata.source_lang, metadata.target_lang)
+
+    @property
+    def parser(self) -> Path:
+        """A model folder."""
+        return self.work / "parser"
 
     @property
     def references(self) -> Path:
@@ -93,10 +100,12 @@ class Row:
             return settings.training_files
         models = self.ours.model, self.peer.model
         paths = [*map(settings.checkpoint, models), *map(settings.data, models)]
-        return [*paths, settings.references] if self.ours.job == _DECODING else paths
+        more = {_DECODING: [settings.references], _PARSING: [settings.references, settings.parser]}
+        return paths + more.get(self.ours.job, [])
 
 
 _TRAINING, _DECODING = "training.Training", "decoding.Decoding"
+_PARSING = "decoding.DecodingThenParsing"
 _TREE_PAIRS = [
     ("seq2drnn_sync", "lstm"),
     ("seq2drnn_sync", "transformer"),
@@ -110,12 +119,21 @@ def _rows(activity: str, pairs: list[tuple[str, str]], job: str, *options: objec
     return [Row(activity, *(Side(model, job, model, options) for model in pair)) for pair in pairs]
 
 
+def _on_transformer(activity: str, beam: int, *models: str) -> list[Row]:
+    """Each way to get trees with a Transformer's translations, against that Transformer."""
+    rows = _rows(activity, [(model, "transformer") for model in models], _DECODING, beam)
+    parsing = Side("then_parse", _PARSING, "transformer", (beam,))
+    return [*rows, Row(activity, parsing, rows[0].peer)]
+
+
 ROWS = [
     *_rows("train", _TREE_PAIRS, _TRAINING),
     *_rows("train", _GRAPH_PAIRS, "training.CachedTraining"),
     *_rows("train-uncached", _GRAPH_PAIRS, _TRAINING),
     *_rows("fine-tune", _GRAPH_PAIRS, "training.FineTuning"),
     *_rows("greedy", [("seq2drnn_sync", "lstm"), ("seq2drnn", "lstm")], _DECODING, 1),
+    *_on_transformer("greedy", 1, "syntax_transformer", "seq2drnn_transformer"),
+    *_on_transformer("beam5", 5, "syntax_transformer"),
     *_rows("beam5", _TREE_PAIRS + _GRAPH_PAIRS, _DECODING, 5),
     Row(  # sgbc over all of BERT's layers.
         "whole-bert",

@@ -41,6 +41,7 @@ def read_experiment(
     scores: Sequence[Path] = (),
     source: Path | None = None,
     probe: Path | None = None,
+    language: str | None = None,
 ) -> Experiment:
     """Read the files, and check that they belong together. `systems` begins with the baseline."""
     for flag, values in ("--names", names), ("--scores", scores):
@@ -54,9 +55,10 @@ def read_experiment(
     notes = []
     if not names and (names := _name_systems(systems)) != [path.name for path in systems]:
         notes.append(f"Some files share a name, so the systems are called {', '.join(names)}.")
+    texts = [*map(read_text, references)]
     experiment = Experiment(
-        translations=dict(zip(names, map(read_output, systems))),
-        references=[*map(read_text, references)],
+        translations={n: read_output(path, texts, language) for n, path in zip(names, systems)},
+        references=texts,
         scores=dict(zip(names, map(read_scores, scores))),
         notes=notes,
     )

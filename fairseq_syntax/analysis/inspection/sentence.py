@@ -15,6 +15,7 @@ from fairseq_syntax.analysis.inspection.attention_map import AttentionMap, Step
 from fairseq_syntax.analysis.inspection.canvas import draw_panels
 from fairseq_syntax.analysis.inspection.graph import GraphWeights
 from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
@@ -66,7 +67,7 @@ def inspect_sentence(
     dataset = task.build_dataset_for_inference(tokens, [len(tokens[0])])
     (sample,) = translator.batches(dataset, dataset.ordered_indices())
     # fairseq's own generator always keeps the attention.
-    alignment = "soft" if task.makes_trees else None
+    alignment = "soft" if Needs.TARGET_CONSTITUENTS in task.needs else None
     options = task.search_options(
         {"beam": beam, "max_len_b": max_len_b, "print_alignment": alignment}
     )
@@ -85,16 +86,20 @@ def inspect_sentence(
 
 
 def _attention_map(task: SyntaxTask, source: Tensor, hypothesis: dict[str, Any]) -> AttentionMap:
-    if task.makes_trees:
+    if "nodes" in hypothesis:
         steps = _tree_steps(
             hypothesis["nodes"], hypothesis["tree"], task.vocabularies.require_trees()
         )
         weights = hypothesis["nodes"].attention
-    elif hypothesis["attention"].numel():
+    elif not hypothesis["attention"].numel():
+        raise InputError("this model's decoder has no attention to show")
+    elif task.makes_trees and hypothesis["tree"].nodes:
+        pieces = task.vocabularies.target.show(hypothesis["tokens"].tolist())
+        steps, shares = _tagged_steps(hypothesis["tree"], pieces)
+        weights = shares @ hypothesis["attention"].t().float().cpu()
+    else:
         steps = [*map(Step, _labels(task.vocabularies.target, hypothesis["tokens"]))]
         weights = hypothesis["attention"].t()
-    else:
-        raise InputError("this model's decoder has no attention to show")
     _check_size(len(steps), MAX_STEPS, "the output, which --max-len-b can cap, has {} columns")
     labels = _labels(task.vocabularies.source, source)
     return AttentionMap(labels, steps, weights.float().cpu().numpy())
@@ -117,6 +122,28 @@ def _tree_steps(nodes: Nodes, tree: Tree, vocabulary: TreeVocabulary) -> list[St
     return steps
 
 
+def _tagged_steps(tree: Tree, pieces: Sequence[str]) -> tuple[list[Step], Tensor]:
+    """A tagger's N nodes attend to nothing, so each shows the mean of the T pieces that spell it.
+
+    Returns:
+        The steps, and the share [N, T] of each piece in each.
+    """
+    sizes = torch.tensor([len(piece.replace(" ", "")) for piece in pieces])
+    owners = torch.arange(len(pieces)).repeat_interleave(sizes)  # Of each character.
+    shares, place = torch.zeros(len(tree.nodes), len(pieces)), 0
+    steps: list[Step] = []
+    path: list[int] = []
+    for depth, label, word in tree.nodes:
+        path[depth - 1 :] = [len(steps)]
+        if word is None:
+            steps.append(Step(label, depth, is_phrase=True))
+        else:
+            steps.append(Step(word, depth, tag=label))
+            shares[torch.tensor(path).unsqueeze(1), owners[place : place + len(word)]] = 1
+            place += len(word)
+    return steps, shares / shares.sum(dim=1, keepdim=True)
+
+
 def _graph_weights(
     parse: Graph, kind: str, edges: Tensor, layers: Sequence[Tensor]
 ) -> GraphWeights:
@@ -133,7 +160,7 @@ def _labels(codec: TextCodec, ids: Tensor) -> list[str]:
 
 def _label(piece: str) -> str:
     """A piece without its space. One that goes on with a word, as `ing` may, gets a dot: `·ing`."""
-    goes_on = piece[0].isalnum() and cells(piece[0]) == 1
+    goes_on = piece[:1].isalnum() and cells(piece[0]) == 1
     return "·" * goes_on + (piece.removeprefix(" ") or "▁")
 
 

@@ -1,0 +1,91 @@
+"""Takes on the pipeline of a data-bin that --add-layers is given."""
+
+import logging
+from dataclasses import fields
+
+from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.folder import DataFolder, Metadata
+from fairseq_syntax.data.pipeline import Pipeline
+from fairseq_syntax.data.pipeline_files import PipelineSettings, check_marks, copy_pipeline
+from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
+from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.vocabularies import load_dictionary
+from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.syntax.cut_text import SPACE
+
+logger = logging.getLogger(__name__)
+
+_FLAGS = {
+    **{flag.name: flag.default for flag in fields(PipelineSettings) if flag.name != "files"},
+    **{"bpe_codes": (), "truecase_model": ()},
+}
+
+
+def has_pipeline(s: PreprocessSettings, folder: DataFolder) -> bool:
+    """Whether the text is cut by the user's own tools, and not by us. Checks their flags."""
+    given = _given(s)
+    if given and not s.add_layers:
+        raise InputError(
+            f"{flag_name(given[0])} describes an existing data-bin: "
+            "make that with fairseq-preprocess, and pass --add-layers"
+        )
+    if not s.add_layers:
+        return False
+    if not (path := folder.dictionary(folder.source)).is_file():
+        raise InputError(f"--add-layers needs a data-bin in --destdir, and there is no {path}")
+    metadata = Metadata.load(folder.path)
+    is_ours = (metadata and path.name in metadata.files) or (
+        s.whole_words and SPACE in load_dictionary(path)
+    )
+    if is_ours and given:
+        raise InputError(
+            f"{folder.path} was cut by fairseq-syntax, so it takes no {flag_name(given[0])}"
+        )
+    if not is_ours:
+        _check_flags(s)
+    return not is_ours
+
+
+def adopt(
+    s: PreprocessSettings, data_bin: DataFolder, staging: DataFolder
+) -> tuple[Pipeline, Pipeline]:
+    """The two sides' codecs, with their files in the staging folder."""
+    settings, codecs = copy_pipeline(s, staging), []
+    for language in (data_bin.source, data_bin.target):
+        dictionary = load_dictionary(path := data_bin.dictionary(language))
+        check_marks(settings, dictionary, path)
+        codecs.append(Pipeline(settings, staging, language, dictionary))
+    letters = "".join(codecs[0].dictionary.symbols)
+    if letters.islower() and not settings.lowercase:
+        logger.warning("the source dictionary has no capitals, so raw text may need --lowercase")
+    return codecs[0], codecs[1]
+
+
+def word_by_word(s: PreprocessSettings, target: Pipeline) -> TextCodec | None:
+    """With --sentencepiece-model alone, a tree decoder's pieces stop at the ends of words."""
+    if _given(s) or not target.model:
+        return None
+    return TextEncoder(Segmenter.load(target.model), target.dictionary)
+
+
+def _given(s: PreprocessSettings) -> list[str]:
+    return [name for name, default in _FLAGS.items() if getattr(s, name) != default]
+
+
+def _check_flags(s: PreprocessSettings) -> None:
+    has_separator = s.bpe in ("subword_nmt", "fastbpe")
+    problems = {
+        "--bpe-codes needs --bpe subword_nmt or --bpe fastbpe": s.bpe_codes and not has_separator,
+        f"--bpe {s.bpe} takes no --sentencepiece-model": has_separator and s.sentencepiece_model,
+        "--whole-words and --bpe exclude each other": s.whole_words and s.bpe,
+        "--lowercase and --truecase-model exclude each other": s.lowercase and s.truecase_model,
+        "--bpe-separator cannot be empty": not s.bpe_separator,
+        "--moses-no-dash-splits and --moses-no-escape need --tokenizer moses": not s.tokenizer
+        and (s.moses_no_dash_splits or s.moses_no_escape),
+        "give one file for both languages, or the source's and the target's": (
+            max(len(s.bpe_codes), len(s.truecase_model)) > 2
+        ),
+    }
+    for problem, applies in problems.items():
+        if applies:
+            raise InputError(problem)

@@ -1,0 +1,108 @@
+"""fairseq's own generator makes the words, and the hypotheses that are returned get trees."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from fairseq.data.data_utils import collate_tokens
+from fairseq.sequence_scorer import SequenceScorer
+from torch import Tensor, nn
+
+from fairseq_syntax.data.word_tags import WordTags
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.tagging import TaggingNetwork, tag
+from fairseq_syntax.modules.recording_decoder import recording
+
+
+class TaggedGenerator:
+    """Gives each sentence's first `options.nbest` hypotheses a `tree`.
+
+    A sample may hold `steering`, a list with a prefix or a whole translation for each sentence.
+
+    Args:
+        stock: fairseq's generator, or its scorer of references.
+        taggers: those of its models that have a tagger.
+    """
+
+    def __init__(
+        self,
+        stock: Any,
+        taggers: Sequence[TaggingNetwork],
+        vocabulary: WordTags,
+        options: SearchOptions,
+    ) -> None:
+        self.stock, self.taggers, self.vocabulary = stock, taggers, vocabulary
+        self.options = options
+        self.eos, self.pad = stock.eos, stock.pad
+        self.symbols_to_strip_from_output = stock.symbols_to_strip_from_output
+
+    @torch.no_grad()
+    def generate(
+        self, models: Sequence[nn.Module], sample: Mapping[str, Any], **kwargs: Any
+    ) -> list[list[Hypothesis]]:
+        steering = sample.get("steering", ())
+        with recording([model.decoder for model in self.taggers]) as recordings:
+            results = self._make_words(models, sample, steering, kwargs)
+        chosen = [(i, h) for i, found in enumerate(results) for h in found[: self.options.nbest]]
+        ids = [(sentence, hypothesis["tokens"].tolist()) for sentence, hypothesis in chosen]
+        spellings = [self.vocabulary.trees.text.show(tokens) for _, tokens in ids]
+        for (sentence, hypothesis), pieces in zip(chosen, spellings) if steering else ():
+            given = steering[sentence].spellings  # They may be unknown to the model.
+            pieces[: len(given)] = given
+            hypothesis |= {"text": self.vocabulary.trees.text.join(pieces), "spellings": pieces}
+
+        forced = self._force(sample, ids)
+        found = (kept.find(len(results), ids) for kept in recordings)
+        states = [
+            model.read(forced["net_input"]) if recorded is None else recorded
+            for model, recorded in zip(self.taggers, found)
+        ]
+        depth = self.options.max_tree_depth
+        trees = tag(self.taggers, states, forced["target"], spellings, self.vocabulary, depth)
+        for (_, hypothesis), tree in zip(chosen, trees):
+            hypothesis["tree"] = tree
+        return results
+
+    def _make_words(
+        self,
+        models: Sequence[Any],
+        sample: Mapping[str, Any],
+        steering: Sequence[Steering],
+        kwargs: dict[str, Any],
+    ) -> list[list[Hypothesis]]:
+        if self.options.score_reference and sample.get("target") is None:
+            raise InputError("--score-reference needs a split with references")
+        if not steering:
+            return self.stock.generate(models, sample, **kwargs)
+        longest = max(len(given.leaves) for given in steering)
+        if longest >= (limit := min(model.max_decoder_positions() for model in models)):
+            raise InputError(f"{longest:,} tokens are given, and the model takes {limit - 1:,}")
+        forced = self._force(sample, [(i, [*s.leaves, self.eos]) for i, s in enumerate(steering)])
+        if steering[0].is_complete:
+            words, aligns = self.vocabulary.trees.words, bool(self.options.print_alignment)
+            return SequenceScorer(words, compute_alignment=aligns).generate(models, forced)
+        width = sample["net_input"]["src_tokens"].size(1)
+        if longest > int(self.options.max_len_a * width + self.options.max_len_b):
+            raise InputError(f"a prefix has {longest:,} tokens; raise --max-len-b")
+        prefixes = forced["target"].masked_fill(forced["target"] == self.eos, self.pad)[:, :-1]
+        return self.stock.generate(models, sample, **kwargs | {"prefix_tokens": prefixes})
+
+    def _force(
+        self, sample: Mapping[str, Any], outputs: Sequence[tuple[int, list[int]]]
+    ) -> dict[str, Any]:
+        """A batch as in training. An output is its sentence's place in `sample`, and its ids."""
+        sentences = [sentence for sentence, _ in outputs]
+        net_input = {k: sample["net_input"][k][sentences] for k in ("src_tokens", "src_lengths")}
+        tokens = [torch.tensor(ids) for _, ids in outputs]
+
+        def padded(is_input: bool) -> Tensor:
+            batch = collate_tokens(tokens, self.pad, self.eos, move_eos_to_beginning=is_input)
+            return batch.to(net_input["src_tokens"])
+
+        return {
+            "net_input": net_input | {"prev_output_tokens": padded(True)},
+            "target": padded(False),
+        }

@@ -1,0 +1,201 @@
+"""fairseq's Transformer, and a tagger that reads a tree off its decoder's states."""
+
+import logging
+from argparse import ArgumentParser
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from fairseq.dataclass import FairseqDataclass
+from fairseq.dataclass.utils import gen_parser_from_dataclass
+from fairseq.models import register_model, register_model_architecture
+from fairseq.models.transformer import TransformerModel, base_architecture
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fairseq_syntax.compat.checkpoints import read_checkpoint
+from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.characters import Characters
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.tagged_generator import TaggedGenerator
+from fairseq_syntax.models.host import check_dictionaries, check_shape, read_host
+from fairseq_syntax.models.host_shape import take_shape
+from fairseq_syntax.models.presets import option
+from fairseq_syntax.models.stock_config import SMALL_TRANSFORMER, flag_names, freeze_unused_copies
+from fairseq_syntax.models.syntax_model import SyntaxModel, Task, vocabularies_of
+from fairseq_syntax.models.vocabulary_check import VocabularyCheck
+from fairseq_syntax.modules.dropout import Dropout
+from fairseq_syntax.modules.recording_decoder import RecordingDecoder
+from fairseq_syntax.modules.tagger import Tagger
+from fairseq_syntax.modules.word_cutter import Reading, WordCutter
+
+logger = logging.getLogger(__name__)
+
+NAME = "syntax_transformer"
+_HOST = ("encoder.", "decoder.")
+
+
+@dataclass
+class TaggerConfig(FairseqDataclass):
+    """The flags that it has besides those of fairseq's `transformer`."""
+
+    init_from_transformer: str = option("", "take the sizes and weights of this stock Transformer")
+    freeze_transformer: bool = option(False, "train only the tagger, so no translation changes")
+    tagger_hidden_size: int = option(128, "width of the tagger")
+    tagger_layers: int = option(2, "its BiLSTM layers")
+    tagger_dropout: float = option(0.1, "its dropout probability")
+
+
+@register_model(NAME)
+class SyntaxTransformerModel(SyntaxModel, TransformerModel):
+    """The *host* is the Transformer. Its weights have their stock names."""
+
+    needs = Needs.TARGET_TAGS
+    criterion = "syntax_cross_entropy"
+    is_frozen = False
+    _as_loaded: Mapping[str, Tensor] = {}
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        gen_parser_from_dataclass(parser, TaggerConfig(), delete_default=True)
+
+    @classmethod
+    def build_model(cls, args: Any, task: Task) -> "SyntaxTransformerModel":
+        """The host's shape goes into `args`, which fairseq saves with every checkpoint."""
+        vocabularies, path = vocabularies_of(task, args), args.init_from_transformer
+        trees = vocabularies.require_trees()
+        _check_flags(args, task)
+        host = read_host(path) if path and task.is_fresh_start else None
+        if host:
+            take_shape(args, host, path, "transformer", NAME)
+            check_dictionaries(host, vocabularies, path)
+        elif restored := task.restored_checkpoint:
+            take_shape(args, read_checkpoint(restored), str(restored), NAME)
+
+        model = super().build_model(args, task)
+        with torch.random.fork_rng(devices=[]):  # So that --sampling draws what the host would.
+            model.add_tagger(args, trees)
+        model.vocabularies = VocabularyCheck(vocabularies.fingerprints(trees=True))
+        freeze_unused_copies(model.encoder)
+        # Only for training: torch rounds some products otherwise if the weights need no gradient.
+        if args.freeze_transformer and (host or task.restored_checkpoint):
+            model.freeze()
+        if host:
+            model.load_host(host["model"], path)
+        return model
+
+    @classmethod
+    def build_decoder(cls, args: Any, tgt_dict: Any, embed_tokens: nn.Module) -> RecordingDecoder:
+        return RecordingDecoder(args, tgt_dict, embed_tokens, args.no_cross_attention)
+
+    # The host
+
+    def freeze(self) -> None:
+        """From now on the host is saved just as it was loaded, though --fp16 rounds it."""
+        self.is_frozen = True
+        for part in (self.encoder, self.decoder):
+            part.requires_grad_(False).eval()
+
+    @property
+    def needs_every_tree(self) -> bool:
+        return self.is_frozen
+
+    def train(self, mode: bool = True) -> "SyntaxTransformerModel":
+        super().train(mode)
+        if self.is_frozen:
+            self.encoder.eval()
+            self.decoder.eval()
+        return self
+
+    def load_host(self, weights: dict[str, Tensor], path: str) -> None:
+        self.upgrade_state_dict(theirs := _of_host(weights))
+        ours = self.state_dict()
+        trained = {name for name in _of_host(ours) if name.endswith((".weight", ".bias"))}
+        for name in sorted(trained | (theirs.keys() - ours.keys())):
+            check_shape(name, theirs.get(name), ours.get(name), path)
+        self.load_state_dict(ours | theirs)
+        logger.info("the sizes and weights are those of the Transformer in %s", path)
+
+    def load_state_dict(self, state_dict: dict[str, Tensor], *args: Any, **kwargs: Any) -> Any:
+        result = super().load_state_dict(state_dict, *args, **kwargs)
+        if self.is_frozen:
+            self._as_loaded = _of_host(state_dict)
+        return result
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        state, prefix = super().state_dict(*args, **kwargs), kwargs.get("prefix", "")
+        state.update({prefix + name: weights for name, weights in self._as_loaded.items()})
+        return state
+
+    def read(self, net_input: dict[str, Tensor]) -> Tensor:
+        """The decoder's top states [B, T, C]. State t has read the tokens before token t."""
+        return super().forward(**net_input, return_all_hiddens=False, features_only=True)[0]
+
+    # The tagger
+
+    def add_tagger(self, args: Any, trees: TreeVocabulary) -> None:
+        dim, dropout, decoder = args.tagger_hidden_size, args.tagger_dropout, self.decoder
+        self.dropout = Dropout(dropout)
+        self.cutter = WordCutter(decoder.output_embed_dim + decoder.embed_tokens.embedding_dim, dim)
+        self.tagger = Tagger(dim, args.tagger_layers, dropout, len(trees.phrases), len(trees.tags))
+
+    def read_pieces(self, states: Tensor, tokens: Tensor, characters: Characters) -> Reading:
+        """A piece's vector is the state after it, with its embedding. `tokens` are [B, T]."""
+        parts = states[:, 1:], self.decoder.embed_tokens(tokens[:, : states.size(1) - 1])
+        normalised = [F.layer_norm(part.to(parts[1]), part.shape[2:]) for part in parts]
+        return self.cutter(self.dropout(torch.cat(normalised, dim=2)), characters)
+
+    def forward(self, *args: Any, sample: dict[str, Any] | None = None, **kwargs: Any) -> Any:
+        """The stock model's output or, for a criterion that passes its `sample`, three things.
+
+        Returns:
+            The stock output, unless the host is frozen. Then the logits [R, N] of the words'
+            starts and their TagLogits, unless no sentence has a tree.
+        """
+        if sample is None:
+            return super().forward(*args, **kwargs)
+        tags = sample["tags"]
+        states = tags["states"] if "states" in tags else self.read(sample["net_input"])
+        words: Any = None if self.is_frozen else (self.decoder.output_layer(states), {})
+        if not len(parsed := tags["sentences"]):
+            return words, None, None
+        reading = self.read_pieces(states[parsed], sample["target"][parsed], tags["characters"])
+        vectors = self.cutter.words(reading, tags["characters"], tags["starts"])
+        return words, reading.starts, self.tagger(vectors, tags["starts"].sum(dim=1))
+
+    def build_generator(
+        self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]
+    ) -> TaggedGenerator:
+        taggers = [model for model in models if isinstance(model, SyntaxTransformerModel)]
+        vocabulary, options = task.vocabularies.require_tags(), task.search_options(args)
+        return TaggedGenerator(build_stock(), taggers, vocabulary, options)
+
+
+def _of_host(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in weights.items() if name.startswith(_HOST)}
+
+
+def _check_flags(args: Any, task: Task) -> None:
+    if task.cfg.left_pad_target:
+        raise InputError(f"{NAME} does not take --left-pad-target, which changes no weight")
+    if args.freeze_transformer and task.is_fresh_start and not args.init_from_transformer:
+        raise InputError("--freeze-transformer needs --init-from-transformer")
+    if args.tagger_hidden_size < 2 or args.tagger_hidden_size % 2:
+        raise InputError("--tagger-hidden-size must be even, since the BiLSTM has two directions")
+
+
+def _register(name: str, **sizes: int) -> None:
+    defaults = {flag.name: flag.default for flag in fields(TaggerConfig)} | sizes
+
+    @register_model_architecture(NAME, name)
+    def fill_in(args: Any) -> None:
+        for key in (*flag_names(TaggerConfig), *sizes):
+            setattr(args, key, getattr(args, key, defaults[key]))
+        base_architecture(args)
+
+
+_register(NAME)
+_register(f"{NAME}_small", **SMALL_TRANSFORMER)
