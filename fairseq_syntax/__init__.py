@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairseq_syntax.errors import InputError, hide_input_error_tracebacks
 from fairseq_syntax.parsers.loading import BACK_ENDS
+from fairseq_syntax.parsers.settings import OUR_PARSER
 from fairseq_syntax.syntax.brackets import parse_tree, read_trees
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph
@@ -32,7 +33,8 @@ __all__ = [
 ]
 
 __path__.append(str(Path(__file__).with_name("former")))
-BACK_ENDS["seq2drnn"] = "fairseq_syntax.hub.parser_back_end"
+for _name in (OUR_PARSER, "bert_tagger", "seq2drnn"):
+    BACK_ENDS[_name] = "fairseq_syntax.hub.parser_back_end"
 
 
 def __getattr__(name: str) -> Any:

@@ -26,6 +26,7 @@ LAYERS = """
     syntax
     compat
     device
+    workers
     writing
     errors
 """.split()  # noqa: SIM905

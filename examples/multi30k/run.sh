@@ -2,17 +2,20 @@
 # usage: run.sh CORPUS WORK MODEL [flags for fairseq-train]
 # Trains one model on Multi30k de-en and decodes test2016. A stopped run resumes.
 # NAME=N keeps the run in WORK/N, not WORK/MODEL. SPLIT=valid decodes the validation set.
+# TARGET=de translates the other way, into German dependencies; give it a WORK of its own.
 set -euo pipefail
 [ $# -ge 3 ] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 corpus=$1 work=$2 model=$3
 shift 3
 out=$work/${NAME:-$model} split=${SPLIT:-test}
+source=de target=en layers=(--target-trees) parses=$out/$split.trees
+[ "${TARGET:-en}" = en ] || source=en target=de layers=(--target-dependencies) parses=$out/$split.conllu
 plugin=(--user-dir "$(dirname "$0")/../../fairseq_syntax" --num-workers 0)
 task=syntax_translation
 decoding=(--beam 5 --max-len-a 1.5 --max-len-b 10)
 
 # The recurrent models share their data and all these settings.
-data=$work/trees layers=(--target-trees)
+data=$work/trees
 recurrent=(
     --dropout 0.2 --optimizer adam --lr 2e-3 --lr-scheduler inverse_sqrt --warmup-updates 400
     --batch-size 64 --max-epoch 6
@@ -57,7 +60,7 @@ case $model in
         )
         ;;
     syntax_transformer)
-        decoding+=(--beam 10 --lenpen 1.5 --tree-output "$out/$split.trees")
+        decoding+=(--beam 10 --lenpen 1.5 --tree-output "$parses")
         training=(
             --arch syntax_transformer --criterion syntax_cross_entropy --freeze-transformer
             --init-from-transformer "$work/transformer/checkpoint_last.pt"
@@ -84,9 +87,9 @@ esac
 case $model in bert* | sgb*)
     data=$work/graphs layers+=(--source-graphs --bert google-bert/bert-base-german-cased) ;;
 esac
-case $model in *seq2drnn* | paper) decoding+=(--tree-output "$out/$split.trees") ;; esac
+case $model in *seq2drnn* | paper) decoding+=(--tree-output "$parses") ;; esac
 
-[ -e "$data" ] || fairseq-syntax preprocess -s de -t en "${layers[@]}" --vocab-size 4000 \
+[ -e "$data" ] || fairseq-syntax preprocess -s $source -t $target "${layers[@]}" --vocab-size 4000 \
     --trainpref "$corpus/train" --validpref "$corpus/valid" --testpref "$corpus/test2016" \
     --destdir "$data" --workers 2
 if [ "$model" = string_to_tree ]; then
@@ -104,5 +107,5 @@ fairseq-generate "$data" "${plugin[@]}" --task "$task" --path "$out/checkpoint_l
 
 # Join the pieces, less any brackets, and score against the raw references.
 grep '^H-' "$out/generate-$split.txt" | sort -t- -k2,2n | cut -f3 |
-    sed -E 's/(^| )[()][^ ]*▁//g; s/ //g; s/▁/ /g; s/^ +//' >"$out/$split.en"
-fairseq-syntax score "$out/$split.en" --ref "$corpus/${split/test/test2016}.en"
+    sed -E 's/(^| )[()][^ ]*▁//g; s/ //g; s/▁/ /g; s/^ +//' >"$out/$split.$target"
+fairseq-syntax score "$out/$split.$target" --ref "$corpus/${split/test/test2016}.$target"

@@ -26,7 +26,7 @@ _SEARCH: dict[str, tuple[Callable[[str], float], str, str]] = {
 
 def add_parser_choice(parser: argparse.ArgumentParser) -> None:
     """For a model that reads parses: which parser is to read raw text."""
-    parser.add_argument("--parser", help="stanza or hanlp (default: the one that parsed the data)")
+    parser.add_argument("--parser", help="stanza, hanlp or spacy (default: the data's parser)")
     parser.add_argument("--parser-model", metavar="NAME_OR_DIR", help="that parser's model")
 
 

@@ -4,8 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.bracket_report import CUT_OFF, report
 from fairseq_syntax.metrics.tree_files import TreePair, read_pairs
+from fairseq_syntax.syntax.conllu import is_conllu
 
 _SCORES = {"precision": "precision", "recall": "recall", "f1": "F1", "exact_match": "exact match"}
 _SENTENCES = {
@@ -37,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
 
+    if is_conllu(args.gold) or is_conllu(args.test):
+        raise InputError("evalb scores brackets; for CoNLL-U, use fairseq-syntax las")
     pairs = read_pairs(args.gold, args.test)
     results = report(map(TreePair.lowered, pairs) if args.lowercase else pairs, args.gold_tags)
     Outputs(args.json).publish(results, "\n\n".join([*_tables(results), *_notes(results)]))

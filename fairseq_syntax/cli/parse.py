@@ -2,12 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
-from fairseq_syntax.parsers.settings import ParserSettings
+from fairseq_syntax.parsers.settings import ParserSettings, parser_of
 from fairseq_syntax.syntax.cut_text import BPE_KINDS
 
 
@@ -20,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("parser").add_argument
     add("--lang", required=True, help="the text's language, such as de, en, ru or zh")
-    add("--parser", choices=BACK_ENDS, required=True, help="seq2drnn is one that you exported")
+    add("--parser", choices=BACK_ENDS, help="not needed for a parser that you exported")
     add("--parser-model", metavar="NAME_OR_DIR", help="default: chosen by language")
     add("--pretokenized", action="store_true", help="the words are what lies between spaces")
 
@@ -41,13 +43,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"at most N sentences at a time (default: {DEFAULT_BATCH_SIZE})",
     )
+    add("--workers", type=positive, default=1, metavar="N", help="processes, of one thread each")
     add("--num-shards", type=positive, default=1, metavar="N", help="cut IN into N runs of lines")
     add("--shard-id", type=int, default=0, metavar="I", help="parse run I, counted from 0")
 
 
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
-    options = dict(vars(args))
+    options: dict[str, Any] = vars(args) | {"parser": args.parser or parser_of(args.parser_model)}
+    if not options["parser"]:
+        raise InputError("give --parser, or as --parser-model a folder from fairseq-syntax export")
     names = ("parser", "lang", "parser_model", "pretokenized")
     settings = ParserSettings(*(options.pop(name) for name in names))
     print(parse_file(ParseJob(settings=settings, **options)))

@@ -11,7 +11,7 @@ from fairseq_syntax.syntax.cut_text import BPE_KINDS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
-        "input", "A prefix P names P.SRC, P.TGT, P.TGT.tree and P.SRC.conllu; each may be .gz."
+        "input", "A prefix P names P.SRC, P.TGT, P.TGT.tree and P.LANG.conllu; each may be .gz."
     ).add_argument
     add("-s", "--source-lang", required=True, metavar="SRC", help="source language")
     add("-t", "--target-lang", default="", metavar="TGT", help="target language")
@@ -19,9 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--validpref", metavar="P[,P]", help="validation data")
     add("--testpref", metavar="P[,P]", help="test data; its trees and targets are optional")
     add("--target-trees", action="store_true", help="read the target's bracketed trees")
-    add("--source-graphs", action="store_true", help="read the source's dependency parses")
-    add("--treebank", action="store_true", help="train a parser: P is a file of trees in SRC")
-    add("--bert", metavar="NAME_OR_DIR", help="the encoder that will read the parsed words")
+    add("--target-dependencies", action="store_true", help="read its dependency parses instead")
+    add("--source-dependencies", action="store_true", help="read the source's dependency parses")
+    add("--source-graphs", action="store_true", help="the same, for a graph model; needs --bert")
+    add("--treebank", action="store_true", help="train a parser: P is brackets or CoNLL-U in SRC")
+    add("--bert", metavar="NAME_OR_DIR", help="the encoder that will read the source")
 
     add = parser.add_argument_group("vocabulary").add_argument
     add(

@@ -15,7 +15,7 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
+from fairseq_syntax.syntax.conllu import format_graph, is_conllu, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import read_lines
 
@@ -32,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help="a folder from fairseq-syntax export")
     add("input", nargs="?", default="-", metavar="IN", help="default: standard input")
     add("--input-format", choices=("text", "conllu"), help="default: conllu if IN is so named")
-    add("--format", choices=("text", "tree", "json"), default="text", help="one line a sentence")
+    add(
+        "--format", choices=("text", "tree", "json", "conllu"), default="text", help="default: text"
+    )
+    add("--split-sentences", action="store_true", help="translate a line sentence by sentence")
     arguments.add_search(parser, "lenpen", "leaf_reward", "max_tree_depth")
     add(
         "--nbest",
@@ -60,6 +63,7 @@ def run(args: argparse.Namespace) -> None:
         if args.format != "json":
             raise InputError("--print-alignment needs --format json")
         options["print_alignment"] = True
+    options["split_sentences"] = args.split_sentences
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.tasks.checks import require_trees
     from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
@@ -71,9 +75,11 @@ def run(args: argparse.Namespace) -> None:
     steering = SteeringFlags.find(translator.task.steer, args)
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
+    if args.format == "conllu" and not (translator.task.makes_trees and translator.task.is_headed):
+        raise InputError("--format conllu needs a tree model that was trained on dependencies")
     translator.to(choose_device(args.cpu))
     path = Path("/dev/stdin" if args.input == "-" else args.input)
-    kind = args.input_format or ("conllu" if ".conllu" in path.suffixes[-2:] else "text")
+    kind = args.input_format or ("conllu" if is_conllu(path) else "text")
     sentences = _graphs(path) if kind == "conllu" else _lines(path)
     if steering and steering.path:
         sentences = iter(listed := list(sentences))
@@ -87,10 +93,9 @@ def run(args: argparse.Namespace) -> None:
         for index, number, found in zip(chunk, numbers, lists):
             if problem := found[0].problem:
                 logger.warning("%s, line %d gets an empty output: %s", path, number, problem)
-            lines = (
-                _list(index, found, args.format) if args.nbest else [_format(found[0], args.format)]
-            )
-            print(*lines, sep="\n")
+            if warning := found[0].warning:
+                logger.warning("%s, line %d: %s", path, number, warning)
+            print(_record(index, found, args.format, is_list=bool(args.nbest)), end="")
         sys.stdout.flush()
 
 
@@ -107,16 +112,16 @@ def _graphs(path: Path) -> Iterator[tuple[int, str | Graph]]:
     return ((r.line, parse_graph_at(path, r, any_length=True)) for r in split_graphs(path))
 
 
-def _list(index: int, found: list["Translation"], kind: str) -> list[str]:
+def _record(index: int, found: list["Translation"], kind: str, is_list: bool) -> str:
+    """The lines for one input."""
     if kind == "json":
-        return [json.dumps([_fields(result) for result in found], ensure_ascii=False)]
-    return [f"{index}\t{result.score:.4f}\t{_format(result, kind)}" for result in found]
-
-
-def _format(result: "Translation", kind: str) -> str:
-    if kind == "json":
-        return json.dumps(_fields(result), ensure_ascii=False)
-    return str(result.tree) if kind == "tree" else result.text
+        fields = [*map(_fields, found)]
+        return json.dumps(fields if is_list else fields[0], ensure_ascii=False) + "\n"
+    if kind == "conllu":
+        names = (f"{index + 1}.{n}" if is_list else index + 1 for n in range(1, len(found) + 1))
+        return "".join(format_graph(r.graph or Graph(), name) for r, name in zip(found, names))
+    starts = (f"{index}\t{result.score:.4f}\t" * is_list for result in found)
+    return "".join(f"{x}{r.tree if kind == 'tree' else r.text}\n" for x, r in zip(starts, found))
 
 
 def _fields(result: "Translation") -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """The loss of a model with a tagger: fairseq's own for the words, and ours for their tags."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
@@ -15,15 +15,15 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
 from torch import Tensor
 from torch.nn import functional as F
 
-from fairseq_syntax.criterions.bracket_log import count_for_log, log_f1
+from fairseq_syntax.criterions.parse_log import count_for_log, log_parse_scores
 from fairseq_syntax.data.characters import PADDING
-from fairseq_syntax.data.word_tags import NO_GAP, TAG, TagBatch
+from fairseq_syntax.data.word_syntax import TagBatch
+from fairseq_syntax.data.word_tags import NO_GAP, TAG
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.viterbi import best_rows
+from fairseq_syntax.generation.tagging import choose_rows
 from fairseq_syntax.models.presets import option
-from fairseq_syntax.models.syntax_model import Task
-from fairseq_syntax.models.syntax_transformer import SyntaxTransformerModel
-from fairseq_syntax.modules.tagger import TagLogits
+from fairseq_syntax.models.syntax_model import SyntaxModel, Task
+from fairseq_syntax.modules.tagger import ArcLogits, Logits
 
 NAME = "syntax_cross_entropy"
 
@@ -35,7 +35,7 @@ class SyntaxCrossEntropyConfig(LabelSmoothedCrossEntropyCriterionConfig):
 
 @register_criterion(NAME, dataclass=SyntaxCrossEntropyConfig)
 class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
-    """With a frozen host the loss is the tagger's alone. Validation also logs bracket F1."""
+    """For a parser or a frozen host it is the tagger's alone. Validation also scores the trees."""
 
     def __init__(
         self,
@@ -53,19 +53,19 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         self.vocabulary = task.vocabularies.require_tags()
 
     def forward(
-        self, model: SyntaxTransformerModel, sample: dict[str, Any], reduce: bool = True
+        self, model: SyntaxModel, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
         words, starts, logits = model(sample=sample)
         tags: TagBatch = sample["tags"]
         if logits:
             loss, log = _tagger_loss(starts, logits, tags)
         else:  # Distributed training waits for a gradient of every weight.
-            weights = chain(model.cutter.parameters(), model.tagger.parameters())
+            weights = (weight for weight in model.parameters() if weight.requires_grad)
             loss, log = torch.stack([w.flatten()[0] for w in weights]).float().sum() * 0, {}
         log = {key: log.get(key, 0) for key in ("syntax_loss", "tag_correct", "cut_correct")}
-        log |= {"nwords": len(tags["rows"]), "ntrees": len(tags["sentences"])}
+        log |= {"nwords": len(tags["rows"]), "ncut": len(tags["sentences"]) * ("starts" in tags)}
         if not model.training:
-            log |= self._brackets(logits, tags) if logits else count_for_log((), ())
+            log |= self._count_trees(logits, sample)
         if words:
             translation, nll = self.compute_loss(model, words, sample)
             loss, log["nll_loss"] = translation + self.syntax_weight * loss, nll.detach()
@@ -77,15 +77,17 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         counts = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
         return loss, size, log | counts | {"loss": loss.detach(), "sample_size": size}
 
-    def _brackets(self, logits: TagLogits, tags: TagBatch) -> dict[str, int]:
-        """For the gold words."""
-        lengths = tags["starts"].sum(dim=1)
-        gold = [rows.tolist() for rows in tags["rows"].cpu().split(lengths.tolist())]
-        trees = (
-            [self.vocabulary.decode(rows, ["x"] * len(rows)) for rows in sentences]
-            for sentences in (gold, best_rows(logits, lengths))
-        )
-        return count_for_log(*trees)
+    def _count_trees(self, logits: Logits | None, sample: dict[str, Any]) -> dict[str, int]:
+        """For the gold words. A treebank's own parses are used if the sample has them."""
+        tags, decode = sample["tags"], self.vocabulary.decode
+        if "gold" in sample:
+            gold = [sample["gold"][place] for place in tags["sentences"].tolist()]
+        else:
+            sentences = tags["rows"].cpu().split(tags["lengths"].tolist())
+            gold = [decode(rows.tolist(), ["x"] * len(rows)) for rows in sentences]
+        found = choose_rows([logits], tags["lengths"]) if logits else []
+        trees = (decode(rows, parse.words) for rows, parse in zip(found, gold))
+        return count_for_log(gold, trees, self.vocabulary.trees.are_headed)
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
@@ -102,29 +104,35 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
             log("loss", "loss", "sample_size", 1 / math.log(2))
         log("syntax_loss", "syntax_loss", "nwords", 1 / math.log(2))
         log("tag_accuracy", "tag_correct", "nwords", 100)
-        log("cut_accuracy", "cut_correct", "ntrees", 100)
-        log_f1(logging_outputs)
+        log("cut_accuracy", "cut_correct", "ncut", 100)
+        log_parse_scores(logging_outputs)
 
 
 def _tagger_loss(
-    starts: Tensor, logits: TagLogits, tags: TagBatch
+    starts: Tensor | None, logits: Logits, tags: TagBatch
 ) -> tuple[Tensor, dict[str, Any]]:
-    """The sum over the characters' `starts` [R, N], and over every id of the words' rows."""
-    gold, parts = tags["rows"][:, :-1].reshape(-1, TAG), tags["rows"][:, -1]
-    labels = logits.lowest.size(3)
+    """The sum over every id of the words' rows, and over the characters' `starts` [R, N]."""
+    losses = [
+        F.cross_entropy(x.float(), y, reduction="sum") for x, y in _choices(logits, tags["rows"])
+    ]
+    log = {"tag_correct": (logits.parts.argmax(dim=1) == tags["rows"][:, -1]).sum()}
+    if starts is not None:
+        truth, is_character = tags["starts"], tags["characters"]["kinds"] != PADDING
+        arguments = starts.float(), truth.float(), is_character.float()
+        losses.append(F.binary_cross_entropy_with_logits(*arguments, reduction="sum"))
+        log["cut_correct"] = (((starts > 0) & is_character) == truth).all(dim=1).sum()
+    loss = torch.stack(losses).sum()
+    return loss, log | {"syntax_loss": loss.detach()}
+
+
+def _choices(logits: Logits, rows: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
+    """Pairs of logits [N, classes] and the right classes [N]."""
+    if isinstance(logits, ArcLogits):
+        return zip(logits, rows.unbind(dim=1))
+    gold, labels = rows[:, :-1].reshape(-1, TAG), logits.lowest.size(3)
     lowest = torch.where(gold[:, 0] == NO_GAP, NO_GAP, gold[:, 0] * labels + gold[:, 1])
-    is_character = tags["characters"]["kinds"] != PADDING
-    loss = F.binary_cross_entropy_with_logits(
-        starts.float(), tags["starts"].float(), is_character.float(), reduction="sum"
-    )
-    for scores, truth in (
+    return (
         (logits.lowest.reshape(-1, 2 * labels), lowest),
         (logits.higher.reshape(-1, labels), gold[:, 2:].flatten()),
-        (logits.parts, parts),
-    ):
-        loss = loss + F.cross_entropy(scores.float(), truth, reduction="sum")
-    return loss, {
-        "syntax_loss": loss.detach(),
-        "tag_correct": (logits.parts.argmax(dim=1) == parts).sum(),
-        "cut_correct": (((starts > 0) & is_character) == tags["starts"]).all(dim=1).sum(),
-    }
+        (logits.parts, rows[:, -1]),
+    )

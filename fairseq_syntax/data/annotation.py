@@ -1,8 +1,10 @@
 """What is stored about a sentence besides its tokens, and how a model asks for it."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Flag, auto
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.syntax.cut_text import count_characters
+from fairseq_syntax.syntax.graph import Token
 
-# A *word table* is a layer with a row for each word. Dependencies and wordpieces own half each.
+# A *word table* is a layer with a row for each word. Its columns are the word's head, its relation,
+# the number of its wordpieces, and the token in which it begins.
 COLUMNS = 4
 Columns = tuple[Sequence[int], Sequence[int]]
 
@@ -60,6 +65,13 @@ class Annotation(ABC):
     def save(self, folder: DataFolder, language: str) -> None:
         for path, labels in self.symbols(folder, language).items():
             path.write_bytes("".join(f"{label}\n" for label in labels).encode())
+
+
+def find_anchors(tokens: Sequence[Token], offsets: list[int]) -> list[int]:
+    """The piece in which each word begins. `offsets` are what a TextCodec gives for the text."""
+    starts = accumulate((count_characters(token.text) for token in tokens), initial=0)
+    places = (min(bisect_right(offsets, start), max(len(offsets) - 1, 0)) for start in starts)
+    return [place for token, place in zip(tokens, places) for _ in range(token.size)]
 
 
 def read_tables(tables: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -12,11 +12,13 @@ from fairseq.data import Dictionary, indexed_dataset
 
 from fairseq_syntax.data.corpus import Pair
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.graph_encoder import encode_words
 from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.tree_vocabulary import PHRASE
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.text import split_words
 
 RECUT = "cut differently at the tree's word boundaries"
 WINDOWED = "longer than BERT's window, so read in parts"
@@ -51,7 +53,7 @@ class Binarizer:
         """What each layer holds for the pair."""
         vocabularies, folder = self.vocabularies, self.vocabularies.folder
         texts = {folder.source: vocabularies.source.line(pair.source)}
-        if vocabularies.wordpieces:
+        if vocabularies.wordpieces or vocabularies.dependencies:
             yield from self.word_layers(pair, vocabularies.source.offsets(pair.source), summary)
         if pair.tree and vocabularies.trees:
             rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
@@ -60,7 +62,7 @@ class Binarizer:
             texts[folder.target] = leaves = [*leaves, vocabularies.target.dictionary.eos()]
             summary.depths[pair.tree.depth] += 1
             if self.keeps_gold:
-                yield folder.gold(self.split), [*str(pair.tree).encode()]
+                yield folder.gold(self.split), [*(pair.gold or str(pair.tree)).encode()]
             elif self.reports_recut and vocabularies.target.line(pair.target or "") != leaves:
                 summary.note(RECUT, pair.number)
         elif pair.target is not None:
@@ -73,12 +75,15 @@ class Binarizer:
         self, pair: Pair, offsets: list[int], summary: Summary
     ) -> Iterator[tuple[Path, list[int]]]:
         """BERT's ids and the word table. `offsets` are where the source's own pieces end."""
-        encoder, folder = self.vocabularies.require_graphs(), self.vocabularies.folder
-        pieces, words = encoder.encode_at(pair.graph or pair.words, offsets)
-        summary.count(BERT, pieces, encoder.bert.spec.unknown)
-        if len(pieces) > encoder.bert.spec.window:
-            summary.note(WINDOWED, pair.number)
-        yield from ((folder.pieces(self.split), pieces), (folder.graphs(self.split), words))
+        folder, wordpieces = self.vocabularies.folder, self.vocabularies.wordpieces
+        sentence = pair.graph or pair.words or split_words(pair.source)
+        pieces, words = encode_words(sentence, offsets, wordpieces, self.vocabularies.dependencies)
+        if wordpieces:
+            summary.count(BERT, pieces, wordpieces.bert.spec.unknown)
+            if len(pieces) > wordpieces.bert.spec.window:
+                summary.note(WINDOWED, pair.number)
+            yield folder.pieces(self.split), pieces
+        yield folder.graphs(self.split), words
 
 
 class LayerWriter:
@@ -86,9 +91,8 @@ class LayerWriter:
 
     def __init__(self, vocabularies: Vocabularies) -> None:
         symbols = max(len(vocabularies.source.dictionary), len(vocabularies.target.dictionary))
-        is_wide = (
-            vocabularies.graphs or symbols >= 2**15 or isinstance(vocabularies.target, Pipeline)
-        )
+        has_words = vocabularies.wordpieces or vocabularies.dependencies
+        is_wide = has_words or symbols >= 2**15 or isinstance(vocabularies.target, Pipeline)
         self._dtype = np.int32 if is_wide else np.int16
         self._builders: dict[Path, indexed_dataset.MMapIndexedDatasetBuilder] = {}
 

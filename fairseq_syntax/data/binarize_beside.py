@@ -31,7 +31,7 @@ class BesideBinarizer(Binarizer):
     def layers(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
         vocabularies, folder = self.vocabularies, self.vocabularies.folder
         source, target = pair.pieces
-        if vocabularies.wordpieces:
+        if vocabularies.wordpieces or vocabularies.dependencies:
             offsets = [*accumulate(count_characters(piece.spelling) for piece in source)]
             yield from self.word_layers(pair, offsets, summary)
         if pair.tree is None or not (trees := vocabularies.trees):

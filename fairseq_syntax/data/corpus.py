@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from fairseq_syntax.data.codec import Piece
 from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.target_parses import TargetParses
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
+from fairseq_syntax.syntax.brackets import TreeText, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import guess_line, space_like
@@ -50,6 +51,7 @@ class Pair(NamedTuple):
     notes: list[str]
     words: Sequence[str] = ()  # The source's, where they are known without a parse.
     pieces: tuple[Sequence[Piece], Sequence[Piece]] = (), ()  # Those that a user's data-bin has.
+    gold: str = ""  # A treebank's CoNLL-U.
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Corpus:
     size: int
     blank_trees_count: bool
     is_for_pipeline: bool = False
+    has_dependencies: bool = False  # The file of `trees` is CoNLL-U.
 
     @classmethod
     def find(
@@ -76,7 +79,9 @@ class Corpus:
         """
         left, right = f"{prefix}.{settings.source_lang}", f"{prefix}.{settings.target_lang}"
         graphs = _find(f"{left}.conllu", required=True) if settings.source_graphs else None
-        trees = _find(f"{right}.tree", required=not is_test) if settings.target_trees else None
+        is_headed = settings.target_dependencies
+        name = f"{right}.conllu" if is_headed else f"{right}.tree"
+        trees = _find(name, required=not is_test) if settings.target_trees else None
         source = _find(left, required=not graphs)
         target = _find(right, required=not is_test and not trees)
 
@@ -86,23 +91,29 @@ class Corpus:
             counts.insert(bool(source), _Count.of(graphs, "parses", texts))
         tree_count = None
         if trees:
-            tree_count = _Count.of(trees, "trees", (t.text for t in split_trees(trees)))
+            texts = (record.text for record in TargetParses(trees, is_headed).records())
+            tree_count = _Count.of(trees, "parses" if is_headed else "trees", texts)
         if is_for_pipeline and tree_count and tree_count.filled < counts[0].to_last:
-            size, blanks_count = _shared_size(counts, None)[0], not _are_spaced(tree_count.path)
+            size = _shared_size(counts, None)[0]
+            blanks_count = is_headed or not _are_spaced(tree_count.path)
             if blanks_count and tree_count.to_last > size:
                 size, blanks_count = _shared_size(counts, tree_count)
         else:
             size, blanks_count = _shared_size(counts, tree_count)
         files = source, target, trees, graphs
-        return cls(*files, settings.target_lang, size, blanks_count, is_for_pipeline)
+        return cls(*files, settings.target_lang, size, blanks_count, is_for_pipeline, is_headed)
+
+    @property
+    def parses(self) -> TargetParses | None:
+        return TargetParses(self.trees, self.has_dependencies) if self.trees else None
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time."""
         read = read_exact_lines if self.is_for_pipeline else read_lines
         texts = (read(path) if path else repeat(None) for path in (self.source, self.target))
         trees: Iterable[TreeText | None] = repeat(None)
-        if self.trees:
-            trees = (t for t in split_trees(self.trees) if t.text or self.blank_trees_count)
+        if self.parses:
+            trees = (t for t in self.parses.records() if t.text or self.blank_trees_count)
             trees = chain(trees, repeat(TreeText(0, "")))
         graphs = split_graphs(self.graphs) if self.graphs else repeat(None)
         records = map(Record._make, zip(range(1, self.size + 1), *texts, trees, graphs))
@@ -121,7 +132,8 @@ class Corpus:
         self.check_lengths(record)
         number, source, target = record[:3]
         tree = graph = None
-        notes = []
+        notes: list[str] = []
+        of_arcs: list[str] = []
         if self.graphs and record.graph:
             graph = parse_graph_at(self.graphs, record.graph)
             source = graph.text if source is None else source
@@ -133,22 +145,22 @@ class Corpus:
             if "".join("".join(tokens).split()) != "".join(source.split()):
                 other = f"{self.source}, line {number}" if self.source else "its # text"
                 _fit(Tree.flat(tokens), source, (self.graphs, record.graph.line), other)
-        if self.trees and record.tree:
-            tree = parse_tree_at(self.trees, record.tree)
+        if self.parses and record.tree:
+            tree, parse, of_arcs = self.parses.read(record.tree)
             if target is None:
-                target = guess_line(tree, self.target_lang)
-                notes.append(GUESSED)
+                target = parse.text if parse else guess_line(tree, self.target_lang)
+                notes += [GUESSED] * (not parse)
             if not tree.nodes:
                 tree = Tree.flat(split_words(target))
             if tree.is_fallback:
                 notes.append(FAILED_PARSE)
-            place = self.trees, record.tree.line
-            tree, respelt = _fit(tree, target, place, f"{self.target}, line {number}")
+            other = f"{self.target}, line {number}" if self.target else "its # text"
+            tree, respelt = _fit(tree, target, (self.parses.path, record.tree.line), other)
             notes += [RESPELT] * respelt
         assert source is not None
         if not source.strip() or (target is not None and not target.strip()):
             notes = [EMPTY_LINE]
-        return Pair(number, source, target, tree, graph, list(dict.fromkeys(notes)))
+        return Pair(number, source, target, tree, graph, [*dict.fromkeys(notes), *of_arcs])
 
 
 def _fit(tree: Tree, line: str, place: tuple[Path, int], other: str) -> tuple[Tree, bool]:

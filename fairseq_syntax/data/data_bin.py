@@ -13,7 +13,7 @@ from fairseq_syntax.data.datasets import Layer
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at
+from fairseq_syntax.syntax.brackets import TreeText
 from fairseq_syntax.syntax.cut_text import has_moses_marks
 from fairseq_syntax.syntax.refit import fit_to_text
 from fairseq_syntax.syntax.tree import Tree
@@ -84,10 +84,16 @@ class DataBin:
     corpus: Corpus
     source: StoredText
     target: StoredText | None
+    has_bert: bool
 
     @classmethod
     def find(
-        cls, corpus: Corpus, folder: DataFolder, split: str, codecs: tuple[Pipeline, Pipeline]
+        cls,
+        corpus: Corpus,
+        folder: DataFolder,
+        split: str,
+        codecs: tuple[Pipeline, Pipeline],
+        has_bert: bool,
     ) -> "DataBin":
         source = StoredText.find(folder, split, codecs[0], corpus.source)
         target = StoredText.find(folder, split, codecs[1], corpus.target)
@@ -100,7 +106,7 @@ class DataBin:
                     f"{corpus.source or corpus.graphs} has {corpus.size} sentences, but "
                     f"{side.prefix}.bin has {len(side)}; only the file of trees may be shorter"
                 )
-        return cls(corpus, source, target)
+        return cls(corpus, source, target, has_bert)
 
     @property
     def size(self) -> int:
@@ -115,7 +121,7 @@ class DataBin:
         source = self.source.read(record.number, record.source, notes)
         target = self.target.read(record.number, record.target, notes) if self.target else []
         line = "".join(piece.spelling for piece in source)
-        if record.graph:
+        if record.graph or self.has_bert:
             line = self.source.codec.join([line])
         pair = self.corpus.check(record._replace(source=line, target=None, tree=None))
         tree = self._tree(record.tree, target, record.number, notes) if record.tree else None
@@ -123,8 +129,8 @@ class DataBin:
 
     def _tree(self, record: TreeText, pieces: list[Piece], number: int, notes: list[str]) -> Tree:
         """A tree with no nodes stands for none."""
-        assert self.corpus.trees and self.target
-        tree = parse_tree_at(self.corpus.trees, record)
+        assert self.corpus.parses and self.target
+        tree, _, of_arcs = self.corpus.parses.read(record)
         if not tree.nodes or tree.is_fallback:
             notes.append(FAILED_PARSE if record.text else NO_TREE)
             return Tree()
@@ -134,6 +140,8 @@ class DataBin:
         except InputError as error:
             hint = "Pass --tokenizer moses" if has_moses_marks(text) else "Is one file shifted?"
             problem = f"this tree is not of sentence {number} of {self.target.prefix}: {error}"
-            raise InputError.at(self.corpus.trees, record.line, f"{problem}. {hint}") from None
-        notes += [RESPELT] * is_rewritten
+            raise InputError.at(
+                self.corpus.parses.path, record.line, f"{problem}. {hint}"
+            ) from None
+        notes += [RESPELT] * is_rewritten + of_arcs
         return tree

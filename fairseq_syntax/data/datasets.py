@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.annotation import Annotation
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.word_tags import WordTags
+from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 
@@ -83,7 +83,8 @@ class SyntaxDataset(BaseWrapperDataset):
             )
             home.setdefault(annotation.key, {}).update(collated)
         if self.states:
-            (batch.get(WordTags.key) or net_input[Wordpieces.key])["states"] = self.states(indices)
+            home = net_input[Wordpieces.key] if self.pieces is not None else batch[WordSyntax.key]
+            home["states"] = self.states(indices)
         return batch | {key: [*map(item, indices)] for key, item in self.extras.items()}
 
     def ordered_indices(self) -> np.ndarray:

@@ -9,7 +9,8 @@ from fairseq_syntax.data.staging import UNFINISHED
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 
-FORMAT_VERSION = 2  # Version 2 adds `pipeline`. A folder that has none is still written as 1.
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = ("pipeline", "headed")  # A folder that needs neither is still written as 1.
 METADATA = "syntax.json"
 WEIGHTS = "model.pt"  # In a model folder.
 
@@ -27,6 +28,7 @@ class Metadata:
     format_version: int = 1
     treebank: bool = False  # The target is the source's own tree, in whole words.
     pipeline: dict[str, Any] | None = None  # The PipelineSettings of a user's own data-bin.
+    headed: bool = False  # The target's trees are dependencies, as headed phrases.
 
     @classmethod
     def load(cls, folder: Path) -> "Metadata | None":
@@ -51,9 +53,8 @@ class Metadata:
         )
 
     def save(self, folder: Path) -> None:
-        fields = asdict(self) | {"format_version": 2 if self.pipeline else 1}
-        if not self.pipeline:
-            del fields["pipeline"]
+        fields = {k: v for k, v in asdict(self).items() if v or k not in _SINCE_VERSION_2}
+        fields["format_version"] = 2 if fields.keys() & _SINCE_VERSION_2 else 1
         (folder / METADATA).write_text(json.dumps(fields, indent=2) + "\n")
 
     def parser_settings(self, folder: Path) -> ParserSettings | None:
@@ -87,7 +88,7 @@ class DataFolder:
         return self.text(split, f"{language or self.target}.words")
 
     def gold(self, split: str) -> Path:
-        """The prefix of a .bin and .idx pair of a treebank's trees, as UTF-8 brackets."""
+        """The prefix of a .bin and .idx pair of a treebank's own records, in UTF-8."""
         return self.text(split, f"{self.target}.gold")
 
     def pieces(self, split: str, language: str = "") -> Path:
@@ -109,6 +110,10 @@ class DataFolder:
 
     def truecase(self, language: str) -> Path:
         return self.path / f"truecase.{language}.counts"
+
+    def tokeniser(self) -> Path:
+        """In a parser's model folder."""
+        return self.path / f"tokeniser.{self.source}.json"
 
     def phrases(self, language: str = "") -> Path:
         return self.path / f"phrases.{language or self.target}.txt"

@@ -5,10 +5,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from fairseq_syntax.data.annotation import COLUMNS as COLUMNS
+from fairseq_syntax.data.annotation import Columns, find_anchors
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.wordpieces import Wordpieces
-from fairseq_syntax.syntax.graph import Graph, Token
+from fairseq_syntax.syntax.graph import Graph
 
 
 class EncodedGraph(NamedTuple):
@@ -17,21 +18,28 @@ class EncodedGraph(NamedTuple):
 
 
 class GraphEncoder:
-    def __init__(self, wordpieces: Wordpieces, dependencies: Dependencies) -> None:
+    """It reads a sentence for BERT."""
+
+    def __init__(self, wordpieces: Wordpieces, dependencies: Dependencies | None) -> None:
         self.wordpieces, self.dependencies = wordpieces, dependencies
-        self.bert, self.relations = wordpieces.bert, dependencies.relations
+        self.bert, self.relations = wordpieces.bert, dependencies.relations if dependencies else ()
 
     def encode(self, sentence: Graph | Sequence[str], line: str, text: TextCodec) -> EncodedGraph:
-        return self.encode_at(sentence, text.offsets(line))
+        return encode_words(sentence, text.offsets(line), self.wordpieces, self.dependencies)
 
-    def encode_at(self, sentence: Graph | Sequence[str], offsets: list[int]) -> EncodedGraph:
-        """`sentence` is a parse or bare words. An empty one gets a word, to be attended to."""
-        if isinstance(sentence, Graph):
-            parse = sentence if sentence.words else Graph.chain([""])
-            words, tokens, columns = parse.words, parse.tokens, self.dependencies.encode(parse)
-        else:
-            words = (*sentence,) or ("",)
-            tokens = tuple(Token(word, 1, True) for word in words)
-            columns = range(len(words)), [1] + [0] * (len(words) - 1)  # The format's filler.
-        pieces, own_columns = self.wordpieces.encode(words, tokens, offsets)
-        return EncodedGraph(pieces, [*chain(*zip(*columns, *own_columns))])
+
+def encode_words(
+    sentence: Graph | Sequence[str],
+    offsets: list[int],
+    wordpieces: Wordpieces | None,
+    dependencies: Dependencies | None,
+) -> EncodedGraph:
+    """`sentence` is a parse or bare words. An empty one gets a word, to be attended to."""
+    parse = sentence if isinstance(sentence, Graph) else Graph.chain(sentence)
+    parse = parse if parse.words else Graph.chain([""])
+    count = len(parse.words)
+    arcs: Columns = range(count), [1] + [0] * (count - 1)  # The format's filler.
+    if dependencies and isinstance(sentence, Graph):
+        arcs = dependencies.encode(parse)
+    pieces, sizes = wordpieces.encode(parse.words) if wordpieces else ([], [0] * count)
+    return EncodedGraph(pieces, [*chain(*zip(*arcs, sizes, find_anchors(parse.tokens, offsets)))])

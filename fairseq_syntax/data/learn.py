@@ -1,7 +1,7 @@
 """Learns the vocabularies from the training data's word counts, or reuses the user's."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fairseq.data import Dictionary
@@ -71,8 +71,6 @@ def check_flags(settings: PreprocessSettings, has_pipeline: bool = False) -> Non
     """Refuse vocabulary flags that contradict each other, before any file is read."""
     s = settings
     reuses_dictionary = s.srcdict or s.tgtdict or s.add_layers
-    if s.source_graphs != bool(s.bert):
-        raise InputError("--source-graphs and --bert need each other")
     if s.whole_words and s.sentencepiece_model:
         raise InputError("--whole-words and --sentencepiece-model exclude each other")
     if s.vocab_size and s.sentencepiece_model:
@@ -102,8 +100,9 @@ def learn_vocabularies(
     s = settings
     source, target = codecs or _learn_codecs(s, counts)
     trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
-    of_words = (Wordpieces(bert), _dependencies(s, counts)) if bert else (None, None)
-    return Vocabularies(folder, source, target, trees, *of_words)
+    dependencies = _dependencies(s, counts) if s.source_graphs else None
+    wordpieces = Wordpieces(bert) if bert else None
+    return Vocabularies(folder, source, target, trees, wordpieces, dependencies)
 
 
 def _learn_codecs(s: PreprocessSettings, counts: Counts) -> tuple[TextCodec, TextCodec]:
@@ -162,12 +161,14 @@ def _tree_vocabulary(
     settings: PreprocessSettings, counts: Counts, words: Dictionary
 ) -> TreeVocabulary:
     """The labels that lie beside a reused target dictionary, or else the training data's."""
-    beside = _beside(settings, settings.tgtdict)
-    if reused := beside and load_tree_vocabulary(beside, words):
+    beside, is_headed = _beside(settings, settings.tgtdict), settings.target_dependencies
+    reused = beside and load_tree_vocabulary(beside, words)
+    if reused and reused.are_headed == is_headed:
         return reused
     if not settings.trainpref:
-        raise InputError("--target-trees needs --trainpref, or phrase labels beside --tgtdict")
-    return TreeVocabulary.build(words, counts.phrases, counts.tags)
+        flag = "--target-dependencies" if is_headed else "--target-trees"
+        raise InputError(f"{flag} needs --trainpref, or phrase labels of its kind beside --tgtdict")
+    return replace(TreeVocabulary.build(words, counts.phrases, counts.tags), are_headed=is_headed)
 
 
 def _dependencies(settings: PreprocessSettings, counts: Counts) -> Dependencies:

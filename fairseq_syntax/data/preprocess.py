@@ -26,10 +26,11 @@ from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.settings import TREEBANK_TARGET, PreprocessSettings
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.data.summary import Summary
-from fairseq_syntax.data.treebank import Treebank
+from fairseq_syntax.data.treebank import Treebank, find_treebank
 from fairseq_syntax.data.vocabularies import Vocabularies
-from fairseq_syntax.data.workers import map_in_order
 from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.syntax.conllu import is_conllu
+from fairseq_syntax.workers import map_in_order
 
 _CHUNK = 500
 
@@ -38,7 +39,7 @@ Reader = Corpus | Treebank | DataBin
 
 def preprocess(settings: PreprocessSettings) -> str:
     """Write the data folder, and return a summary for the user."""
-    s = _for_treebank(settings) if settings.treebank else settings
+    s = _for_treebank(settings) if settings.treebank else _for_pairs(settings)
     destination = DataFolder(s.destdir, s.source_lang, s.target_lang)
     if s.add_layers:
         srcdict, tgtdict = map(destination.dictionary, (s.source_lang, s.target_lang))
@@ -59,7 +60,9 @@ def preprocess(settings: PreprocessSettings) -> str:
         codecs = adopt(s, destination, staging) if is_theirs else None
         counts, summaries = Counts(), {}
         for split, corpus in corpora.items():
-            reader = DataBin.find(corpus, destination, split, codecs) if codecs else corpus
+            reader = corpus
+            if codecs:
+                reader = DataBin.find(corpus, destination, split, codecs, has_bert=bool(bert))
             summaries[split] = _read(s, split, reader, staged.parent / split, counts)
         vocabularies = learn_vocabularies(s, counts, staging, bert, codecs)
         for split, corpus in corpora.items():
@@ -81,10 +84,26 @@ def preprocess(settings: PreprocessSettings) -> str:
     return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
 
 
+def _for_pairs(s: PreprocessSettings) -> PreprocessSettings:
+    """From here on, `target_trees` and `source_graphs` stand for any parses of their side."""
+    if s.target_trees and s.target_dependencies:
+        raise InputError("--target-trees and --target-dependencies exclude each other")
+    if s.source_graphs and not s.bert:
+        raise InputError("--source-graphs needs --bert; --source-dependencies does not")
+    trees, graphs = (
+        s.target_trees or s.target_dependencies,
+        s.source_graphs or s.source_dependencies,
+    )
+    return replace(s, target_trees=trees, source_graphs=graphs)
+
+
 def _for_treebank(s: PreprocessSettings) -> PreprocessSettings:
-    for flag in ("target_lang", "source_graphs", "joined_dictionary", "add_layers"):
+    refused = ("target_lang", "source_graphs", "source_dependencies", "joined_dictionary")
+    for flag in (*refused, "add_layers"):
         if getattr(s, flag):
             raise InputError(f"--treebank does not take {flag_name(flag)}")
+    if s.prefixes and is_conllu(find_treebank(next(iter(s.prefixes.values())), s)):
+        s = replace(s, target_dependencies=True)
     return replace(s, target_lang=TREEBANK_TARGET, target_trees=True, source_graphs=bool(s.bert))
 
 
@@ -95,8 +114,8 @@ def _check_settings(s: PreprocessSettings) -> None:
         raise InputError("give --trainpref, --validpref or --testpref")
     if s.source_lang == s.target_lang:
         raise InputError(f"the source and target language are both {s.source_lang!r}")
-    if s.add_layers and not (s.target_trees or s.source_graphs):
-        raise InputError("--add-layers needs --target-trees or --source-graphs")
+    if s.add_layers and not (s.target_trees or s.source_graphs or s.bert):
+        raise InputError("--add-layers needs --target-trees, --source-graphs or another layer")
     if earlier := _earlier_files(s.destdir):
         if WEIGHTS in earlier:
             raise InputError(f"{s.destdir} holds an exported model; choose another --destdir")
@@ -183,6 +202,7 @@ def _save_vocabularies(
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
         parser=vars(parser) if parser else None,
         treebank=settings.treebank,
+        headed=bool(vocabularies.trees and vocabularies.trees.are_headed),
         pipeline=vars(codec.settings) if isinstance(codec, Pipeline) else None,
         files=sorted(kept | {path.name for path in folder.path.iterdir()}),
     ).save(folder.path)

@@ -41,6 +41,8 @@ class PreprocessSettings:
     bpe: str | None = None
     bpe_codes: tuple[Path, ...] = ()
     bpe_separator: str = "@@"
+    target_dependencies: bool = False
+    source_dependencies: bool = False
 
     @property
     def prefixes(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Constituents: the symbols of trees, and trees as arrays of their ids."""
+"""The target's trees: the symbols of trees, and trees as arrays of their ids."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.annotation import Annotation
 from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_batch import PHRASE, TreeBatch, collate_trees
 from fairseq_syntax.syntax.text import read_lines
@@ -28,6 +28,7 @@ class TreeVocabulary(Annotation):
 
     Attributes:
         codec: what spells the words, if they are not in one of our own dictionaries.
+        are_headed: the trees are dependencies, so the phrases are relations.
     """
 
     key = "trees"
@@ -35,6 +36,7 @@ class TreeVocabulary(Annotation):
     phrases: Sequence[str]
     tags: Sequence[str]
     codec: TextCodec | None = field(default=None, compare=False)
+    are_headed: bool = False
     size: int = field(init=False)  # Of `words` at first: fairseq-generate adds to it as it scores.
 
     def __post_init__(self) -> None:
@@ -56,7 +58,8 @@ class TreeVocabulary(Annotation):
             return None
         paths = folder.phrases(language), folder.tags(language)
         phrases, tags = ([*read_lines(path)] for path in paths)
-        return cls(words, phrases, tags)
+        metadata = Metadata.load(folder.path)
+        return cls(words, phrases, tags, are_headed=bool(metadata and metadata.headed))
 
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return {folder.phrases(language): self.phrases, folder.tags(language): self.tags}

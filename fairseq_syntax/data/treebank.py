@@ -8,8 +8,10 @@ from pathlib import Path
 from fairseq_syntax.data.corpus import EMPTY_LINE, FAILED_PARSE, Pair, Record
 from fairseq_syntax.data.segmenter import SPACE
 from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.target_parses import TargetParses, convert
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.brackets import parse_tree_at, split_trees
+from fairseq_syntax.syntax.conllu import format_graph, is_conllu
+from fairseq_syntax.syntax.graph_trees import of_words
 
 
 def parser_input(words: Iterable[str]) -> str:
@@ -21,29 +23,45 @@ def parser_input(words: Iterable[str]) -> str:
 class Treebank:
     """One split, with the interface of a Corpus."""
 
-    trees: Path
+    parses: TargetParses
     size: int
 
     @classmethod
     def find(cls, prefix: str, settings: PreprocessSettings) -> "Treebank":
-        names = [prefix + end for end in ("", ".ptb", ".mrg", f".{settings.source_lang}.tree")]
-        paths = (Path(name + zipped) for name in names for zipped in ("", ".gz"))
-        if not (path := next(filter(Path.is_file, paths), None)):
-            raise InputError(f"there is no file {', '.join(names[:-1])} or {names[-1]}")
-        if not (size := sum(bool(record.text) for record in split_trees(path))):
-            raise InputError(f"{path} is empty")
-        return cls(path, size)
+        parses = TargetParses(find_treebank(prefix, settings), settings.target_dependencies)
+        if is_conllu(parses.path) and not parses.are_dependencies:
+            raise InputError(f"{parses.path} is CoNLL-U, and the first split is brackets")
+        if not (size := sum(bool(record.text) for record in parses.records())):
+            raise InputError(f"{parses.path} is empty")
+        return cls(parses, size)
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time, each numbered by the line on which it begins."""
-        records = (Record(t.line, None, None, t, None) for t in split_trees(self.trees) if t.text)
+        records = (Record(t.line, None, None, t, None) for t in self.parses.records() if t.text)
         while chunk := list(islice(records, size)):
             yield chunk
 
     def check(self, record: Record) -> Pair:
         assert record.tree
-        tree = parse_tree_at(self.trees, record.tree)
+        graph = self.parses.read_graph(record.tree) if self.parses.are_dependencies else None
+        tree, _, notes = convert(of_words(graph)) if graph else self.parses.read(record.tree)
         line = parser_input(tree.words)
-        notes = [EMPTY_LINE] * (not line) + [FAILED_PARSE] * tree.is_fallback
+        notes += [EMPTY_LINE] * (not line) + [FAILED_PARSE] * tree.is_fallback
         spaced = tree.with_words(f" {word}" for word in tree.words)
-        return Pair(record.number, line, line, spaced, None, notes, tree.words)
+        gold = format_graph(graph) if graph else ""
+        return Pair(record.number, line, line, spaced, None, notes, tree.words, gold=gold)
+
+
+def find_treebank(prefix: str, settings: PreprocessSettings) -> Path:
+    """Where there are both, the brackets are taken unless dependencies are asked for."""
+    language = settings.source_lang
+    brackets, conllu = (
+        [".ptb", ".mrg", f".{language}.tree", ".tree"],
+        [f".{language}.conllu", ".conllu"],
+    )
+    endings = conllu if settings.target_dependencies else brackets + conllu
+    names = [prefix + ending for ending in ("", *endings)]
+    paths = (Path(name + zipped) for name in names for zipped in ("", ".gz"))
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise InputError(f"there is no file {', '.join(names[:-1])} or {names[-1]}")
+    return path

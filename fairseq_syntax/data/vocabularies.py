@@ -16,8 +16,10 @@ from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.pipeline_files import PipelineSettings
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
+from fairseq_syntax.data.settings import TREEBANK_TARGET
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
-from fairseq_syntax.data.word_tags import WordTags
+from fairseq_syntax.data.word_syntax import WordSyntax
+from fairseq_syntax.data.word_tags import WordArcs, WordTags
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.text import read_exact_lines
@@ -90,26 +92,32 @@ class Vocabularies:
 
     @property
     def graphs(self) -> GraphEncoder | None:
-        if not (self.wordpieces and self.dependencies):
-            return None
-        return GraphEncoder(self.wordpieces, self.dependencies)
+        return GraphEncoder(self.wordpieces, self.dependencies) if self.wordpieces else None
 
     def require_trees(self) -> TreeVocabulary:
         if not self.trees:
             raise InputError(
                 f"a tree model needs {self.folder.target} trees, and {self.folder.path} has none: "
-                "make the data with fairseq-syntax preprocess --target-trees"
+                "make the data with fairseq-syntax preprocess --target-trees, "
+                "or --target-dependencies"
             )
         return self.trees
 
-    def require_tags(self) -> WordTags:
-        return WordTags(self.require_trees(), by_length=isinstance(self.target, Pipeline))
+    def require_tags(self) -> WordSyntax:
+        trees, by_length = self.require_trees(), isinstance(self.target, Pipeline)
+        kind = WordArcs if trees.are_headed else WordTags
+        return kind(trees, by_length, is_cut=self.folder.target == TREEBANK_TARGET)
 
-    def require_graphs(self) -> GraphEncoder:
+    def require_graphs(self, with_parses: bool = False) -> GraphEncoder:
+        if with_parses and not (self.graphs and self.dependencies):
+            raise InputError(
+                f"this model needs {self.folder.source} parses, and {self.folder.path} has none "
+                "for BERT: make the data with fairseq-syntax preprocess --source-graphs --bert NAME"
+            )
         if not self.graphs:
             raise InputError(
-                f"this model needs {self.folder.source} parses, and {self.folder.path} has none: "
-                "make the data with fairseq-syntax preprocess --source-graphs --bert NAME"
+                f"this model needs BERT's pieces, and {self.folder.path} has none: "
+                "make the data with fairseq-syntax preprocess --bert NAME"
             )
         return self.graphs
 

@@ -3,10 +3,9 @@
 A batch has B sentences of at most P pieces and W words, and M words in all.
 """
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import TypedDict
 
@@ -14,11 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_syntax.data.annotation import Annotation, Columns, padding_of, read_tables
+from fairseq_syntax.data.annotation import Annotation, padding_of, read_tables
 from fairseq_syntax.data.bert_tokenizer import BertSpec, BertTokenizer
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.syntax.cut_text import count_characters
-from fairseq_syntax.syntax.graph import Token
 
 
 class Windows(TypedDict):
@@ -42,24 +39,14 @@ class WordpieceBatch(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Wordpieces(Annotation):
-    """Its columns are the number of each word's pieces, and the token in which the word begins."""
+    """In the word table, it owns the number of each word's pieces."""
 
     bert: BertTokenizer
 
-    def encode(
-        self, words: Sequence[str], tokens: Sequence[Token], offsets: list[int]
-    ) -> tuple[list[int], Columns]:
-        """BERT's ids, between [CLS] and [SEP], and the columns.
-
-        Args:
-            tokens: the words as the text spells them.
-            offsets: what the side's TextCodec gives for that text.
-        """
+    def encode(self, words: Sequence[str]) -> tuple[list[int], list[int]]:
+        """BERT's ids, between [CLS] and [SEP], and the column."""
         pieces, spec = [*map(self.bert.word, words)], self.bert.spec
-        starts = accumulate((count_characters(token.text) for token in tokens), initial=0)
-        places = (min(bisect_right(offsets, start), max(len(offsets) - 1, 0)) for start in starts)
-        anchors = [place for token, place in zip(tokens, places) for _ in range(token.size)]
-        return [spec.first, *chain(*pieces), spec.last], ([*map(len, pieces)], anchors)
+        return [spec.first, *chain(*pieces), spec.last], [*map(len, pieces)]
 
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return {folder.bert()[1]: self.bert.symbols}

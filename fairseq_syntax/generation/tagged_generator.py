@@ -8,7 +8,7 @@ from fairseq.data.data_utils import collate_tokens
 from fairseq.sequence_scorer import SequenceScorer
 from torch import Tensor, nn
 
-from fairseq_syntax.data.word_tags import WordTags
+from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.results import Hypothesis
@@ -31,7 +31,7 @@ class TaggedGenerator:
         self,
         stock: Any,
         taggers: Sequence[TaggingNetwork],
-        vocabulary: WordTags,
+        vocabulary: WordSyntax,
         options: SearchOptions,
     ) -> None:
         self.stock, self.taggers, self.vocabulary = stock, taggers, vocabulary

@@ -17,10 +17,11 @@ from fairseq_syntax.data.characters import (
     collate_characters,
 )
 from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.word_tags import WordTags
+from fairseq_syntax.data.word_syntax import WordSyntax
+from fairseq_syntax.generation.spanning_tree import best_arcs
 from fairseq_syntax.generation.viterbi import best_rows
 from fairseq_syntax.modules.recording_decoder import RecordingDecoder
-from fairseq_syntax.modules.tagger import Tagger, TagLogits
+from fairseq_syntax.modules.tagger import ArcLogits, Logits, TagLogits, WordReader
 from fairseq_syntax.modules.word_cutter import Reading, WordCutter
 from fairseq_syntax.syntax.tree import Tree
 
@@ -28,7 +29,7 @@ from fairseq_syntax.syntax.tree import Tree
 class TaggingNetwork(Protocol):
     decoder: RecordingDecoder
     cutter: WordCutter
-    tagger: Tagger
+    tagger: WordReader
 
     def read(self, net_input: dict[str, Tensor]) -> Tensor:
         """The decoder's top states [B, T, C]."""
@@ -42,7 +43,7 @@ def tag(
     states: Sequence[Tensor],
     tokens: Tensor,
     spellings: Sequence[Sequence[str]],
-    vocabulary: WordTags,
+    vocabulary: WordSyntax,
     max_depth: int,
 ) -> list[Tree]:
     """The trees of H translations. An ensemble averages its logits.
@@ -72,11 +73,18 @@ def tag(
         model.tagger(model.cutter.words(reading, characters, starts), lengths)
         for model, reading in zip(models, readings)
     ]
-    sentences = best_rows(TagLogits(*map(_total, zip(*logits))), lengths)
-    for place, rows, is_start in zip(filled, sentences, cuts):
+    for place, rows, is_start in zip(filled, choose_rows(logits, lengths), cuts):
         words = [texts[place][a:b] for a, b in pairwise([*is_start.nonzero()[0].tolist(), None])]
         trees[place] = vocabulary.decode(rows, words, max_depth)
     return trees
+
+
+def choose_rows(ensemble: Sequence[Logits], lengths: Tensor) -> list[list[list[int]]]:
+    """The rows of each sentence's best tree, by the sum of the members' logits."""
+    totals = map(_total, zip(*ensemble))
+    if isinstance(ensemble[0], ArcLogits):
+        return best_arcs(ArcLogits(*totals), lengths)
+    return best_rows(TagLogits(*totals), lengths)
 
 
 def _cut(

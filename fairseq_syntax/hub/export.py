@@ -19,9 +19,10 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.averaging import average_checkpoints
 from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
+from fairseq_syntax.tasks.constituency_parsing import ConstituencyParsingTask
 
 _PARSER = "parser"
-_TASKS = ("syntax_translation", "constituency_parsing")
+_TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
 # fairseq's from_pretrained looks for these names, and then cuts raw text for any model class.
 _STOCK_SENTENCEPIECE, _STOCK_CODES = "sentencepiece.bpe.model", "bpecodes"
 _FOR_INFERENCE = {
@@ -63,6 +64,8 @@ def export_model(
         folder = replace(vocabularies.folder, path=staged)
         vocabularies = replace(vocabularies, folder=folder)
         vocabularies.save(dictionaries=True)
+        if isinstance(task, ConstituencyParsingTask) and (tokeniser := task.learn_tokeniser()):
+            folder.tokeniser().write_bytes(tokeniser.to_json().encode())
         state["cfg"] |= _stock_encoders(folder, metadata.pipeline or {})
         state["task_state"] = task.state_dict()
         with (folder.path / WEIGHTS).open("wb") as file:

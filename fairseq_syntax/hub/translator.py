@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields, replace
+from itertools import chain, islice
 from typing import Any, cast, overload
 
 import numpy as np
@@ -14,9 +15,11 @@ from torch import Tensor, nn
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.hub import paragraphs
 from fairseq_syntax.hub.alignment import align_words
+from fairseq_syntax.hub.translation import Translation as Translation
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import compose, too_long, too_many_words
+from fairseq_syntax.syntax.text import compose, too_long, too_many_bytes, too_many_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
@@ -28,22 +31,6 @@ MAX_TOKENS = 20_000
 _BATCH_TOKENS = 4_000
 
 Source = str | Graph
-
-
-@dataclass(frozen=True)
-class Translation:
-    """`score` is the one that fairseq-generate prints: a log-probability per token, in base 2.
-
-    A sentence that is past a limit has no text, a score of -inf, and the reason as `problem`.
-    `alignment` is there if it was asked for. Each pair is a word of the source and a word of
-    `text`, counted from 0, where words are what lies between spaces.
-    """
-
-    text: str
-    score: float
-    tree: Tree | None = None
-    problem: str | None = None
-    alignment: tuple[tuple[int, int], ...] | None = None
 
 
 class Translator(nn.Module):
@@ -74,7 +61,8 @@ class Translator(nn.Module):
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
                 also takes ours, such as `leaf_reward=1`, and one of `template`, `prefix` and
                 `translation`, as one text for all the sentences or a list with one for each.
-                `print_alignment=True` gives word alignments.
+                `print_alignment=True` gives word alignments. `split_sentences=True` translates
+                each sentence of a paragraph by itself, and joins the results.
         """
         bests = [best for best, *_ in self._lists(sentences, 0, options)]
         return bests[0] if isinstance(sentences, Source) else bests
@@ -87,23 +75,27 @@ class Translator(nn.Module):
         return lists[0] if isinstance(sentences, Source) else lists
 
     def parse(self, sentences: str | Sequence[str], **options: Any) -> Any:
-        """A parser's Tree for a sentence, or for each of a list. Words lie between spaces."""
+        """A parser's Tree or Graph for a sentence, or for each of a list.
+
+        The words are what lies between spaces.
+        """
         if not self.task.is_parsing:
             raise InputError("this model translates; parse needs --task constituency_parsing")
-        if isinstance(sentences, str):
-            return self.translate(sentences, **options).tree
-        return [result.tree for result in self.translate(sentences, **options)]
+        parses = [best.graph or best.tree for best, *_ in self._lists(sentences, 0, options)]
+        return parses[0] if isinstance(sentences, str) else parses
 
     def search(
         self, sentences: Sequence[Source], steering: Sequence[Steering], n: int = 0, **options: Any
     ) -> list[list[Translation]]:
         """Each sentence's best translation, or its `n` best different ones.
 
-        It is for the caller to report each `problem`.
+        It is for the caller to report each `problem` and `warning`.
 
         Args:
             steering: what `task.steer` made for each sentence, or empty.
         """
+        if options.pop("split_sentences", False):
+            return self._search_paragraphs(sentences, steering, n, options)
         texts = [s if isinstance(s, str) else s.text for s in sentences]
         problems = [*map(_too_long, sentences)]
         places = [place for place, text in enumerate(texts) if not problems[place] and text.strip()]
@@ -119,6 +111,19 @@ class Translator(nn.Module):
         """`translate`, for sentences as `task.raw_input.encode` gives them."""
         lines = [self.task.vocabularies.source.text(ids.tolist()) for ids in tokens]
         return [best for best, *_ in _warn_of_problems(self._decode(tokens, lines, (), 0, options))]
+
+    def _search_paragraphs(
+        self, lines: Sequence[Source], steering: Sequence[Steering], n: int, options: dict[str, Any]
+    ) -> list[list[Translation]]:
+        if n > 1 or any(given.leaves or given.is_complete for given in steering):
+            raise InputError("--split-sentences takes no --nbest, prefixes or given translations")
+        if self.task.is_parsing or not all(isinstance(line, str) for line in lines):
+            raise InputError("--split-sentences is for translating raw text")
+        language, texts = self.task.cfg.source_lang, cast(Sequence[str], lines)
+        split = [[x] if too_many_bytes(x) else paragraphs.split(x, language) for x in texts]
+        repeated = [given for given, sentences in zip(steering, split) for _ in sentences]
+        found = (best for best, *_ in self.search([*chain(*split)], repeated, 0, **options))
+        return [[paragraphs.join(x, s, [*islice(found, len(s))])] for x, s in zip(texts, split)]
 
     def _lists(
         self, sentences: Source | Sequence[Source], n: int, options: dict[str, Any]
@@ -174,8 +179,9 @@ class Translator(nn.Module):
             for index, found in zip(indices, task.inference_step(generator, models, sample)):
                 by_text: dict[str, Translation] = {}
                 aligned = lines[index] if options.get("print_alignment") else None
+                warning = task.length_warning(len(tokens[index]))
                 for result in (self._translation(h, aligned) for h in (found if n else found[:1])):
-                    by_text.setdefault(result.text, result)
+                    by_text.setdefault(result.text, replace(result, warning=warning))
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
 
@@ -215,16 +221,18 @@ class Translator(nn.Module):
         if (text := hypothesis.get("text")) is None:
             text = vocabularies.target.text(ids)
         score, tree = float(hypothesis["score"]) / math.log(2), hypothesis.get("tree")
+        result = Translation(text, score, tree, graph=hypothesis.get("graph"))
         if source is None:
-            return Translation(text, score, tree)
+            return result
         spellings = hypothesis.get("spellings") or vocabularies.target.show(ids)
         pairs = align_words(hypothesis["alignment"], vocabularies.source, source, spellings, text)
-        return Translation(text, score, tree, alignment=pairs)
+        return replace(result, alignment=pairs)
 
     def _nothing(self, problem: str | None, options: dict[str, Any]) -> Translation:
         tree = Tree() if self.task.makes_trees else None
         alignment = () if options.get("print_alignment") else None
-        return Translation("", -math.inf if problem else 0.0, tree, problem, alignment)
+        graph = Graph() if tree and self.task.is_headed else None
+        return Translation("", -math.inf if problem else 0.0, tree, problem, alignment, graph)
 
 
 def _too_long(sentence: Source) -> str | None:
@@ -237,4 +245,6 @@ def _warn_of_problems(lists: list[list[Translation]]) -> list[list[Translation]]
     for index, (best, *_) in enumerate(lists):
         if best.problem:
             logger.warning("sentences[%d] gets an empty output: %s", index, best.problem)
+        if best.warning:
+            logger.warning("sentences[%d]: %s", index, best.warning)
     return lists

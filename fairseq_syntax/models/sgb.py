@@ -65,7 +65,7 @@ class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
 
 def build_sgb_encoder(cfg: SGBConfig, task: Task) -> SGBEncoder:
     dim, uses_graph = cfg.decoder_embed_dim, cfg.graph_fusion != "none"
-    graphs = task.vocabularies.require_graphs()
+    graphs = task.vocabularies.require_graphs(with_parses=uses_graph)
     if not uses_graph and (cfg.graph_control != "none" or cfg.gat_edge_labels == "on"):
         raise InputError(f"{cfg._name} has no graph for --graph-control or --gat-edge-labels")
     if cfg.gat_layers < 1:

@@ -28,7 +28,7 @@ from fairseq_syntax.models.syntax_model import SyntaxModel, Task, vocabularies_o
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.recording_decoder import RecordingDecoder
-from fairseq_syntax.modules.tagger import Tagger
+from fairseq_syntax.modules.tagger import build_tagger
 from fairseq_syntax.modules.word_cutter import Reading, WordCutter
 
 logger = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         dim, dropout, decoder = args.tagger_hidden_size, args.tagger_dropout, self.decoder
         self.dropout = Dropout(dropout)
         self.cutter = WordCutter(decoder.output_embed_dim + decoder.embed_tokens.embedding_dim, dim)
-        self.tagger = Tagger(dim, args.tagger_layers, dropout, len(trees.phrases), len(trees.tags))
+        self.tagger = build_tagger(trees, dim, args.tagger_layers, dropout)
 
     def read_pieces(self, states: Tensor, tokens: Tensor, characters: Characters) -> Reading:
         """A piece's vector is the state after it, with its embedding. `tokens` are [B, T]."""
@@ -153,7 +153,7 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
 
         Returns:
             The stock output, unless the host is frozen. Then the logits [R, N] of the words'
-            starts and their TagLogits, unless no sentence has a tree.
+            starts and their tagger's, unless no sentence has a tree.
         """
         if sample is None:
             return super().forward(*args, **kwargs)
@@ -164,7 +164,7 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
             return words, None, None
         reading = self.read_pieces(states[parsed], sample["target"][parsed], tags["characters"])
         vectors = self.cutter.words(reading, tags["characters"], tags["starts"])
-        return words, reading.starts, self.tagger(vectors, tags["starts"].sum(dim=1))
+        return words, reading.starts, self.tagger(vectors, tags["lengths"])
 
     def build_generator(
         self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]
@@ -183,8 +183,6 @@ def _check_flags(args: Any, task: Task) -> None:
         raise InputError(f"{NAME} does not take --left-pad-target, which changes no weight")
     if args.freeze_transformer and task.is_fresh_start and not args.init_from_transformer:
         raise InputError("--freeze-transformer needs --init-from-transformer")
-    if args.tagger_hidden_size < 2 or args.tagger_hidden_size % 2:
-        raise InputError("--tagger-hidden-size must be even, since the BiLSTM has two directions")
 
 
 def _register(name: str, **sizes: int) -> None:

@@ -2,9 +2,10 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.wordpieces import Windows
+from fairseq_syntax.data.wordpieces import Windows, WordpieceBatch
 
 PARAMETER_GROUP = "bert"
 
@@ -37,6 +38,11 @@ class Bert(nn.Module):
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
             output = self.model(input_ids=windows["ids"], attention_mask=windows["is_piece"].long())
             return output.last_hidden_state.flatten(0, 1)[windows["read"]]
+
+    def words(self, graph: WordpieceBatch, like: Tensor) -> Tensor:
+        """The mean [M, width] of each word's states, which may be cached, in `like`'s precision."""
+        pieces = (graph["states"] if "states" in graph else self(graph["windows"])).to(like)
+        return F.embedding_bag(graph["word_pieces"], pieces.flatten(0, 1), graph["word_starts"])
 
 
 def find_bert(model: nn.Module) -> Bert | None:

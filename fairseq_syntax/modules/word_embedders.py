@@ -60,9 +60,7 @@ class BertEmbedder(nn.Module):
         )
 
     def forward(self, src_tokens: Tensor, graph: WordpieceBatch) -> tuple[Tensor, Tensor]:
-        pieces = graph["states"] if "states" in graph else self.bert(graph["windows"])
-        pieces = pieces.to(next(self.project.parameters())).flatten(0, 1)
-        words = self.project(F.embedding_bag(graph["word_pieces"], pieces, graph["word_starts"]))
+        words = self.project(self.bert.words(graph, like=next(self.project.parameters())))
         counts = (~graph["word_padding"]).sum(dim=1)
         words = pad_sequence([*words.split(counts.tolist())], batch_first=True)
         return F.pad(words, (0, 0, 0, 1)), counts + 1  # The end is a vector of zeros.

@@ -1,4 +1,4 @@
-"""Stanza and HanLP behind one interface. Neither they nor torch are imported until one loads."""
+"""Parsers behind one interface. Neither their libraries nor torch are imported until one loads."""
 
 from fairseq_syntax.parsers.loading import load_dependency_parser
 from fairseq_syntax.parsers.settings import ParserSettings

@@ -26,6 +26,7 @@ from fairseq_syntax.syntax.tree import Tree
 BACK_ENDS = {
     "stanza": "fairseq_syntax.parsers.stanza_back_end",
     "hanlp": "fairseq_syntax.parsers.hanlp_back_end",
+    "spacy": "fairseq_syntax.parsers.spacy_back_end",
 }
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,9 @@ class BackEnd(Protocol):
 
     No line is empty or very long. The result is checked, so it may be wrong, and parsing may
     raise. A graph needs neither its text nor its spacing. `device` is `cpu` or `cuda:N`.
+
+    If the default model depends on what is installed, the module also has `default_model`, from a
+    language to a model's name. That name is then saved with the parses.
     """
 
     def load_dependencies(
@@ -64,6 +68,7 @@ def load_dependency_parser(
 
 
 def load_graph_parser(settings: ParserSettings, device: str | None = None) -> LineParser[Graph]:
+    settings = with_model(settings)
     stamp = settings.to_json()
     with _loading(settings) as back_end:
         return LineParser(
@@ -77,6 +82,14 @@ def load_tree_parser(settings: ParserSettings, device: str | None = None) -> Lin
     with _loading(settings) as back_end:
         parse = back_end.load_constituents(settings, _choose_device(device))
         return LineParser(parse, fit=fit_tree, fallback=flat_tree)
+
+
+def with_model(settings: ParserSettings) -> ParserSettings:
+    """Settings that will mean the same model on another machine."""
+    with _loading(settings) as back_end:
+        if settings.model or not hasattr(back_end, "default_model"):
+            return settings
+        return replace(settings, model=back_end.default_model(settings.lang))
 
 
 @contextlib.contextmanager

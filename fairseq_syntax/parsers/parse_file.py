@@ -3,7 +3,8 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from tqdm import tqdm
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE, LineParser
-from fairseq_syntax.parsers.loading import load_graph_parser, load_tree_parser
+from fairseq_syntax.parsers.loading import load_graph_parser, load_tree_parser, with_model
 from fairseq_syntax.parsers.partial_output import PartialOutput
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.conllu import format_graph
 from fairseq_syntax.syntax.cut_text import Cutting
 from fairseq_syntax.syntax.text import read_lines, too_long
+from fairseq_syntax.workers import map_in_order
 
-# For each kind of parse, how to load its parser and how to write a record.
-KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any], str]]] = {
+# For each kind of parse, how to load its parser, and how to write the record of a numbered line.
+KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any, int], str]]] = {
     "dependencies": (load_graph_parser, format_graph),
     "constituents": (load_tree_parser, "{}\n".format),
 }
@@ -43,6 +45,32 @@ class ParseJob:
     overwrite: bool = False
     bpe: str | None = None  # How the text was cut, or "none". By default, its marks say.
     tokenizer: str | None = None
+    workers: int = 1
+
+
+@dataclass
+class _ChunkParser:
+    """Each process loads the parser for itself, when it is first needed."""
+
+    job: ParseJob
+    cutting: Cutting
+
+    @cached_property
+    def parser(self) -> LineParser[Any]:
+        if self.job.workers > 1:
+            import torch
+
+            torch.set_num_threads(1)
+        return KINDS[self.job.kind][0](self.job.settings, self.job.device)
+
+    def __call__(self, lines: dict[int, str]) -> tuple[str, dict[int, str | None]]:
+        """From lines by their numbers, to their records and the reason for each fallback."""
+        job, format_record = self.job, KINDS[self.job.kind][1]
+        language = None if job.settings.pretokenized else job.settings.lang
+        natural = [x if too_long(x) else self.cutting.undo(x, language) for x in lines.values()]
+        parses = dict(zip(lines, self.parser.parse(natural, job.batch_size)))
+        text = "".join(format_record(record, number) for number, (record, _) in parses.items())
+        return text, {number: problem for number, (_, problem) in parses.items()}
 
 
 def parse_file(job: ParseJob) -> str:
@@ -50,6 +78,7 @@ def parse_file(job: ParseJob) -> str:
     PartialOutput.clear_up(job.output.resolve())
     _check(job)
     total, digest = _survey(job.input)
+    job = replace(job, settings=with_model(job.settings))
     start, end = (total * i // job.num_shards for i in (job.shard_id, job.shard_id + 1))
     identity = {
         "input": digest,
@@ -79,22 +108,19 @@ def _cutting(job: ParseJob) -> Cutting:
 def _parse_lines(
     job: ParseJob, cutting: Cutting, output: PartialOutput, start: int, end: int
 ) -> None:
-    load, format_record = KINDS[job.kind]
-    parser = load(job.settings, job.device)
-    progress = output.progress
-    lines = islice(read_lines(job.input, cut_long=True), start + progress.lines, end)
-    language = None if job.settings.pretokenized else job.settings.lang
+    progress, parse = output.progress, _ChunkParser(job, cutting)
+    lines = islice(enumerate(read_lines(job.input, cut_long=True), 1), start + progress.lines, end)
+    chunks = iter(lambda: dict(islice(lines, job.batch_size * BATCHES_PER_SAVE)), {})
+    if job.workers == 1:
+        parse({})  # A wrong model is refused even if there is nothing to parse.
+    results = map(parse, chunks) if job.workers == 1 else map_in_order(parse, chunks, job.workers)
     with tqdm(total=end - start, initial=progress.lines, unit=" lines", disable=None) as bar:
-        while chunk := list(islice(lines, job.batch_size * BATCHES_PER_SAVE)):
-            natural = [x if too_long(x) else cutting.undo(x, language) for x in chunk]
-            parses = parser.parse(natural, job.batch_size)
-            numbered = enumerate(parses, start + progress.lines + 1)
-            problems = [(number, problem) for number, (_, problem) in numbered if problem]
+        for text, reasons in results:
+            problems = [(number, problem) for number, problem in reasons.items() if problem]
             for number, problem in problems[: max(0, _SHOWN_FALLBACKS - progress.fallbacks)]:
                 bar.write(f"{job.input}, line {number}: fallback: {problem}", file=sys.stderr)
-            text = "".join(format_record(record) for record, _ in parses)
-            output.append(text, len(chunk), len(problems))
-            bar.update(len(chunk))
+            output.append(text, len(reasons), len(problems))
+            bar.update(len(reasons))
 
 
 def _check(job: ParseJob) -> None:
@@ -125,4 +151,5 @@ def _survey(path: Path) -> tuple[int, str]:
 def _model_files(settings: ParserSettings) -> str:
     """Enough about a model folder to notice that it has been trained again."""
     files = sorted(Path(settings.model).glob("*.pt")) if settings.model else []
+    files += Path(settings.model).glob("parser/model") if settings.model else []  # spaCy's.
     return str([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])

@@ -7,7 +7,15 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 
+OUR_PARSER = "fairseq-syntax"  # A model folder that `export` made.
+
 _TYPES: dict[str, Any] = {"parser": str, "lang": str, "model": str | None, "pretokenized": bool}
+
+
+def parser_of(model: str | None) -> str | None:
+    """The parser that goes without saying, if the model is a folder of ours."""
+    is_ours = model and os.path.isfile(os.path.join(os.path.expanduser(model), "syntax.json"))
+    return OUR_PARSER if is_ours else None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ class GraphText(NamedTuple):
     text: str
 
 
+def is_conllu(path: Path) -> bool:
+    """Whether it is so named."""
+    return ".conllu" in path.suffixes[-2:]
+
+
 def read_graphs(path: Path) -> Iterator[Graph]:
     """The graphs of a file."""
     return (parse_graph_at(path, record) for record in split_graphs(path))
@@ -79,20 +84,25 @@ def parse_graph_at(path: Path, record: GraphText, any_length: bool = False) -> G
     return sentence.graph()
 
 
-def format_graph(graph: Graph) -> str:
+def format_graph(graph: Graph, sent_id: int | str | None = None) -> str:
     """The graph's block, with the blank line that ends it. Tabs and line ends become spaces."""
-    comments = {"parser": graph.parser, "fallback": "yes" if graph.is_fallback else None}
+    fallback = "yes" if graph.is_fallback else None
+    comments = {"parser": graph.parser, "fallback": fallback, "sent_id": sent_id}
     lines = [f"# {key} = {value}" for key, value in comments.items() if value is not None]
     lines.append(f"# text = {graph.text}")
     lines = [line.translate(_ON_ONE_LINE).rstrip(" ") for line in lines]
     start = 0
     for text, size, space_after in graph.tokens:
         misc = "_" if space_after else _NO_SPACE
-        if size > 1 or text != graph.words[start]:
+        if size > 1:
             lines.append(_row(f"{start + 1}-{start + size}", text, "_", "_", "_", misc))
             misc = "_"
         for i in range(start, start + size):
-            word, tag, relation = graph.words[i], graph.tags[i], graph.relations[i]
+            word, tag, relation = (
+                graph.words[i] if size > 1 else text,
+                graph.tags[i],
+                graph.relations[i],
+            )
             lines.append(_row(str(i + 1), word, tag, str(graph.heads[i]), relation, misc))
         start += size
     return "\n".join(lines) + "\n\n"

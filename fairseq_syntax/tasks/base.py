@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.optim import warn_of_full_rate
-from fairseq_syntax.tasks import checks, overlong
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.graph_trees import to_graph
+from fairseq_syntax.tasks import checks, overlong, usual_length
 from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.interactive import Interactive, PrintsTree
@@ -48,6 +50,7 @@ class SyntaxTask(TranslationTask, ABC):
     """
 
     cfg: SyntaxTranslationConfig
+    name: str
     is_parsing: bool
 
     def __init__(
@@ -59,11 +62,8 @@ class SyntaxTask(TranslationTask, ABC):
             for path in utils.split_paths(cfg.data)
         ]
         self.metadata = Metadata.load(self.folders[0].path)
-        if self.is_parsing != bool(self.metadata and self.metadata.treebank):
-            raise InputError(
-                f"{cfg.data}: fairseq-syntax preprocess --treebank and "
-                "--task constituency_parsing need each other"
-            )
+        self.is_headed = bool(self.metadata and self.metadata.headed)
+        checks.check_task(self.name, cfg, self.metadata)
         self.vocabularies = Vocabularies.load(self.folders[0], self.metadata, src_dict, tgt_dict)
         # Taken now, since fairseq-generate adds words to the target dictionary.
         self._fingerprints = self.vocabularies.fingerprints(trees=True, graphs=True)
@@ -92,10 +92,19 @@ class SyntaxTask(TranslationTask, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Stock models have no check of their own, so the dictionaries' goes with the task."""
-        return {"fingerprints": self.vocabularies.fingerprints()}
+        return {"fingerprints": self.vocabularies.fingerprints(), "length": self._usual_length}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         check_fingerprints(state_dict.get("fingerprints", {}), self._fingerprints)
+        self._usual_length = state_dict.get("length") or self._usual_length
+
+    @cached_property
+    def _usual_length(self) -> int | None:
+        return usual_length.measure(self.folders[0])
+
+    def length_warning(self, tokens: int) -> str | None:
+        """What to say of a source of this length. A parser loses no words."""
+        return None if self.is_parsing else usual_length.warning(tokens, self._usual_length)
 
     # Models and losses
 
@@ -201,8 +210,10 @@ class SyntaxTask(TranslationTask, ABC):
         if split and self.is_for_loss(split):
             if isinstance(dataset, SyntaxDataset) and not dataset.states:
                 dataset.states = open_cache(self.cfg, self.models, dataset)
-        elif not kwargs.get("ignore_invalid_inputs"):
-            dataset = overlong.OverlongAlone(dataset, self._interactive.ids.start)
+        else:
+            overlong.warn_of_unusual(dataset, self._interactive.ids.start, self.length_warning)
+            if not kwargs.get("ignore_invalid_inputs"):
+                dataset = overlong.OverlongAlone(dataset, self._interactive.ids.start)
         batches = super().get_batch_iterator(dataset, *args, **kwargs)
         return batches if split else self._interactive.watch(batches)
 
@@ -280,8 +291,12 @@ class SyntaxTask(TranslationTask, ABC):
             results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
         else:
             results = self.generate(generator, models, sample, *args, **kw)
+        for place, found in enumerate(results if self.is_headed else ()):
+            for hypothesis in (h for h in found if "tree" in h):
+                hypothesis["graph"] = self.graph_of(hypothesis, sample, place)
         if self._tree_output:
-            self._tree_output.write(zip(sample["id"].tolist(), (r[0]["tree"] for r in results)))
+            size = len(self.datasets.get(self.cfg.gen_subset, ()))
+            self._tree_output.write(dict(zip(sample["id"].tolist(), (r[0] for r in results))), size)
         if self.cfg.print_trees:
             return [[PrintsTree(h, i) for h in r] for i, r in zip(sample["id"].tolist(), results)]
         return results
@@ -289,6 +304,12 @@ class SyntaxTask(TranslationTask, ABC):
     def generate(self, *args: Any, **kwargs: Any) -> list[list[Hypothesis]]:
         """`inference_step`, for a whole batch that is within the limits."""
         return super().inference_step(*args, **kwargs)
+
+    def graph_of(self, hypothesis: Hypothesis, sample: Sample, place: int) -> Graph:
+        """The dependencies of a headed tree, which was found for this place of the batch."""
+        if (text := hypothesis.get("text")) is None:
+            text = self.vocabularies.target.text(hypothesis["tokens"].tolist())
+        return to_graph(hypothesis["tree"], text)
 
     def _inference_with_bleu(self, generator: Any, sample: Sample, model: nn.Module) -> Any:
         results = self.generate(generator, [model], sample)

@@ -1,13 +1,16 @@
 """Refuses the flags that do not suit the command, or its models."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from torch import nn
 
 from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
 from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
+from fairseq_syntax.syntax.conllu import is_conllu
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
@@ -15,6 +18,22 @@ _FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences", "print_trees")
 _FOR_TREE_DECODERS = {
     *("template", "templates", "distinct_sentences", "leaf_reward", "tree_order"),
 }
+
+
+def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:
+    """Each kind of data folder has one task."""
+    is_headed = bool(metadata and metadata.headed)
+    if metadata and metadata.treebank:
+        wanted = "dependency_parsing" if is_headed else "constituency_parsing"
+        if name != wanted:
+            kind = "CoNLL-U" if is_headed else "brackets"
+            raise InputError(
+                f"{cfg.data} is a --treebank that was read from {kind}, and needs --task {wanted}"
+            )
+    elif name != "syntax_translation":
+        raise InputError(f"{cfg.data}: --task {name} needs fairseq-syntax preprocess --treebank")
+    if cfg.tree_output and is_conllu(Path(cfg.tree_output)) and not is_headed:
+        raise InputError(f"--tree-output {cfg.tree_output}: these trees are not dependencies")
 
 
 def check_training(

@@ -12,7 +12,9 @@ from fairseq_syntax.models.presets import option
 
 @dataclass
 class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
-    tree_output: Optional[str] = option(None, "write each sentence's id, a tab and its best tree")
+    tree_output: Optional[str] = option(
+        None, "write each sentence's id, a tab and its best tree; or CoNLL-U, if it is so named"
+    )
     print_trees: bool = option(False, "in fairseq-interactive, print each hypothesis's tree")
     template: Optional[str] = option(None, "the top of every output tree, as (S (NP) (VP) .)")
     templates: Optional[str] = option(None, "file with a template, or a blank, for each sentence")
@@ -23,7 +25,7 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     )
     bert_cache: Optional[str] = option(None, "folder for a frozen BERT's states during training")
     transformer_cache: Optional[str] = option(None, "the same for --freeze-transformer")
-    parser: Optional[str] = option(None, "stanza or hanlp, for raw text (default: the data's)")
+    parser: Optional[str] = option(None, "stanza, hanlp or spacy (default: the data's parser)")
     parser_model: Optional[str] = option(None, "the parser's model, a name or a folder")
     # With these, the task knows whether training is about to restore a checkpoint.
     save_dir: str = II("checkpoint.save_dir")

@@ -7,20 +7,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-from fairseq.data import FairseqDataset, LanguagePairDataset
+from fairseq.data import FairseqDataset, LanguagePairDataset, data_utils
 from fairseq.tasks import register_task
 from torch import Tensor, nn
 
-from fairseq_syntax.criterions.bracket_log import count_for_log, log_f1
+from fairseq_syntax.criterions.parse_log import count_for_log, log_parse_scores
+from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.datasets import SyntaxDataset
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.one_pass import OnePassParser
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.models.bert_tagger import BertTaggerModel
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.syntax.tokeniser import Tokeniser
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
@@ -44,12 +49,28 @@ class ConstituencyParsingTask(SyntaxTask):
     """
 
     cfg: ConstituencyParsingConfig
+    name = "constituency_parsing"
     is_parsing = True
+
+    def read_gold(self, stored: Tensor) -> Tree | Graph:
+        """A sentence of the layer that holds the treebank's own records."""
+        return parse_tree(bytes(stored.tolist()).decode())
+
+    def unparsed(self, words: list[str]) -> Tree | Graph:
+        return Tree.flat(words)
+
+    def learn_tokeniser(self) -> Tokeniser | None:
+        """From the training split, if it is there. A tree decoder for brackets keeps to Moses's."""
+        gold = data_utils.load_indexed_dataset(str(self.folders[0].gold("train")))
+        if gold is None or not (self.is_headed or Needs.TARGET_TAGS in self.needs):
+            return None
+        sentences = (self.read_gold(gold[index]) for index in range(len(gold)))
+        return Tokeniser.learn(sentences, self.cfg.source_lang)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
         model = super().build_model(cfg, from_checkpoint)
-        if not isinstance(model, ParserModel):
-            raise InputError("--task constituency_parsing needs seq2drnn_parser or bert_parser")
+        if not isinstance(model, ParserModel | BertTaggerModel):
+            raise InputError("a parsing task needs bert_tagger, seq2drnn_parser or bert_parser")
         return model
 
     def annotate(
@@ -58,7 +79,7 @@ class ConstituencyParsingTask(SyntaxTask):
         dataset = super().annotate(split, folder, pairs)
         if self.models and not (split == self.cfg.train_subset and self.is_for_loss(split)):
             gold = dataset.load_layer(self.folders[0].gold, split)
-            dataset.extras["gold"] = lambda i: parse_tree(bytes(gold[i].tolist()).decode())
+            dataset.extras["gold"] = lambda i: self.read_gold(gold[i])
         return dataset
 
     def build_dataset_for_inference(
@@ -68,7 +89,7 @@ class ConstituencyParsingTask(SyntaxTask):
         if not isinstance(src_tokens, EncodedSentences):
             raise InputError("load a parser with fairseq_syntax.load")
         dataset = dataset if isinstance(dataset, SyntaxDataset) else SyntaxDataset(dataset)
-        dataset.extras["gold"] = lambda index: Tree.flat(src_tokens.words[index])
+        dataset.extras["gold"] = lambda index: self.unparsed(src_tokens.words[index])
         return dataset
 
     def steer(self, kind: str, text: str) -> NoReturn:
@@ -79,6 +100,8 @@ class ConstituencyParsingTask(SyntaxTask):
             raise InputError(_NO_STEERING)
         if getattr(args, "print_alignment", None):
             raise InputError("a parser has no use for --print-alignment: leaf i is word i")
+        if self.cfg.free_decoding and Needs.TARGET_TAGS in self.needs:
+            raise InputError("--free-decoding needs a tree decoder; bert_tagger writes no words")
         return super().build_generator(models, args, **kwargs)
 
     def inference_step(
@@ -96,7 +119,9 @@ class ConstituencyParsingTask(SyntaxTask):
     def generate(
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
     ) -> list[list[Hypothesis]]:
-        sentences = [tree.words for tree in sample["gold"]]
+        if isinstance(generator, OnePassParser):
+            return super().generate(generator, models, sample, *args, **kw)
+        sentences = [[*parse.words] for parse in sample["gold"]]
         if not self.cfg.free_decoding or generator.options.score_reference:
             spaced = ([f" {word}" for word in words] for words in sentences)
             sample["steering"] = [Steering.from_words(w, self.vocabularies, True) for w in spaced]
@@ -111,10 +136,10 @@ class ConstituencyParsingTask(SyntaxTask):
 
     def valid_step(self, sample: Sample, model: nn.Module, criterion: Any) -> Any:
         loss, sample_size, log = super().valid_step(sample, model, criterion)
-        if "gold" in sample:
+        if "gold" in sample and isinstance(model, ParserModel):  # A tagger's criterion counts.
             generator = self.build_generator([model], self._validation_flags)
             results = self.generate(generator, [model], sample)
-            log |= count_for_log(sample["gold"], (best["tree"] for best, *_ in results))
+            log |= count_for_log(sample["gold"], (r[0]["tree"] for r in results), self.is_headed)
         return loss, sample_size, log
 
     @cached_property
@@ -126,7 +151,8 @@ class ConstituencyParsingTask(SyntaxTask):
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         super().reduce_metrics(logging_outputs, criterion)
-        log_f1(logging_outputs)
+        if Needs.TARGET_TAGS not in self.needs:
+            log_parse_scores(logging_outputs)
 
 
 def _copy_unknown(tree: Tree, words: list[str], unknown: str) -> Tree:

@@ -1,6 +1,7 @@
 """Lets fairseq's decoding commands go on past a sentence that is too long for them."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,16 @@ class OverlongAlone(BaseWrapperDataset):
         if len(samples) == 1 and samples[0]["id"] in self._left_out:
             batch["net_input"]["src_tokens"] = batch["net_input"]["src_tokens"][:, :0]
         return batch
+
+
+def warn_of_unusual(
+    dataset: FairseqDataset, first_id: int, warning_for: Callable[[int], str | None]
+) -> None:
+    """One warning, for the longest source that can be read."""
+    sizes = np.asarray(getattr(dataset, "dataset", dataset).src_sizes)
+    sizes = np.where(sizes == ENDLESS, 0, sizes)
+    if len(sizes) and (warning := warning_for(int(sizes.max()))):
+        logger.warning("sentence %d, counted from 0: %s", first_id + sizes.argmax(), warning)
 
 
 def describe_excess(dataset: FairseqDataset, index: int, max_sizes: Any) -> str:

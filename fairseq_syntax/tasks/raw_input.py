@@ -1,6 +1,6 @@
 """Sentences that were never preprocessed, encoded as the training data was."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from fairseq_syntax.data.treebank import parser_input
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
+from fairseq_syntax.parsers.settings import parser_of
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import check_length, check_unicode, compose, split_words
 
@@ -52,14 +53,21 @@ class RawInput:
         self.is_parsing = is_parsing
         self.vocabularies = vocabularies
         self.models = models
+        parser = parser or parser_of(model)
         if parser and (not saved or saved.parser != parser):
             saved = ParserSettings(parser, vocabularies.folder.source)
         self.settings = replace(saved, model=model) if saved and model else saved
 
     @property
     def needs_graphs(self) -> bool:
-        """Whether BERT reads the source's words. To translate, those are a dependency parser's."""
+        """Whether BERT reads the source's words."""
         return Needs.SOURCE_WORDPIECES in Needs.of(self.models)
+
+    @property
+    def needs_parser(self) -> bool:
+        """BERT alone can do without one, but gets the words that it was trained on if it can."""
+        has_parser = self.settings and self.vocabularies.dependencies and self.needs_graphs
+        return bool(has_parser) or Needs.SOURCE_DEPENDENCIES in Needs.of(self.models)
 
     def encode(self, sentences: Sequence[str | Graph]) -> EncodedSentences:
         source = self.vocabularies.source
@@ -74,22 +82,29 @@ class RawInput:
         encoded += (torch.tensor(source.line(line)) for line in lines)
         if self.needs_graphs:
             encoder = self.vocabularies.require_graphs()
-            words: Any = encoded.words if self.is_parsing else self._parses(sentences, lines)
+            words = encoded.words if self.is_parsing else self._words(sentences, lines)
             encoded.graphs = [encoder.encode(w, line, source) for w, line in zip(words, lines)]
         return encoded
 
-    def _parses(self, sentences: Sequence[str | Graph], lines: list[str]) -> list[Graph]:
-        unparsed = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
-        parses = iter(self.parse(unparsed) if unparsed else ())
-        return [next(parses) if isinstance(s, str) else s for s in sentences]
+    def _words(self, sentences: Sequence[str | Graph], lines: list[str]) -> list[Graph | list[str]]:
+        if not self.vocabularies.dependencies:
+            return [*map(split_words, lines)]
+        raw = [line for s, line in zip(sentences, lines) if isinstance(s, str)]
+        words: Iterator[Any] = iter(
+            self.parse(raw) if raw and self.needs_parser else map(split_words, raw)
+        )
+        return [next(words) if isinstance(s, str) else s for s in sentences]
 
     @cached_property
     def parse(self) -> Callable[[Sequence[str]], list[Graph]]:
-        """The dependency parser for raw text."""
+        """The dependency parser for raw text, on the models' device."""
         if not self.settings:
             raise InputError(
                 "this model reads parses, and its data does not say which parser made them: pass "
-                "--parser stanza or --parser hanlp (and --parser-model for a model of your own), "
+                "--parser stanza, hanlp or spacy (and --parser-model for a model of your own), "
                 "or give CoNLL-U to fairseq-syntax translate"
             )
-        return load_dependency_parser(self.settings)
+        weight = next(self.models.parameters(), torch.empty(0))
+        return load_dependency_parser(
+            self.settings, str(weight.device) if weight.is_cuda else "cpu"
+        )

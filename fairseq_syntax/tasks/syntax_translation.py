@@ -19,6 +19,7 @@ from fairseq_syntax.tasks.steering_flags import SteeringFlags
 class SyntaxTranslationTask(SyntaxTask):
     """The output is free, unless the user steers it."""
 
+    name = "syntax_translation"
     is_parsing = False
 
     def __init__(

@@ -59,7 +59,7 @@ def inspect_sentence(
         raise InputError("this model is a parser; only translations can be inspected")
     if not (sentence.strip() if isinstance(sentence, str) else sentence.words):
         raise InputError("the sentence is empty")
-    if isinstance(sentence, str) and task.raw_input.needs_graphs:
+    if isinstance(sentence, str) and task.raw_input.needs_parser:
         (sentence,) = task.raw_input.parse([compose(sentence)])
     tokens = task.raw_input.encode([sentence])
     _check_size(len(tokens[0]), MAX_SOURCE, "the sentence has {} tokens")

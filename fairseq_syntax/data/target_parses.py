@@ -1,0 +1,49 @@
+"""The target's file of parses: bracketed trees, or dependencies that become headed trees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_syntax.syntax.brackets import TreeText, parse_tree_at, split_trees
+from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.graph_trees import to_graph, to_tree
+from fairseq_syntax.syntax.headed import count_lifted
+from fairseq_syntax.syntax.tree import Tree
+
+LIFTED = "crossing arcs lifted"
+CHANGED = "parses that do not come back unchanged from their trees"
+
+
+class Parse(NamedTuple):
+    tree: Tree
+    graph: Graph | None  # What the tree was made from.
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class TargetParses:
+    path: Path
+    are_dependencies: bool
+
+    def records(self) -> Iterator[TreeText]:
+        if self.are_dependencies:
+            return map(TreeText._make, split_graphs(self.path))
+        return split_trees(self.path)
+
+    def read(self, record: TreeText) -> Parse:
+        if self.are_dependencies and record.text:
+            return convert(self.read_graph(record))
+        return Parse(parse_tree_at(self.path, record), None, [])
+
+    def read_graph(self, record: TreeText) -> Graph:
+        return parse_graph_at(self.path, GraphText(*record))
+
+
+def convert(graph: Graph) -> Parse:
+    """The headed tree, with notes on what the conversion did."""
+    tree = to_tree(graph)
+    back = replace(to_graph(tree, graph.text), tokens=graph.tokens, parser=graph.parser)
+    is_changed = back != graph and not graph.is_fallback
+    return Parse(tree, graph, [LIFTED] * count_lifted(tree) + [CHANGED] * is_changed)
