@@ -57,9 +57,9 @@ setup(
     ],
     extras_require={
         "examples": ["nltk"],
-        "hanlp": ["hanlp>=2.1.5"],
+        "hanlp": ["hanlp>=2.1.5", "transformers>=4.48"],  # Its English model is a ModernBERT.
         "spacy": ["spacy>=3.7"],
-        "stanza": ["stanza>=1.15"],
+        "stanza": ["stanza>=1.15", "torch>=2.5"],  # An older torch cannot load its lemmatiser.
         "test": [
             "conllu",
             "mypy",

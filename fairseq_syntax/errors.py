@@ -3,17 +3,30 @@
 import sys
 from pathlib import Path
 from types import TracebackType
+from typing import TypeVar
 
 FAIRSEQ_IS_MISSING = "fairseq is missing: pip install --no-deps fairseq==0.12.2"
+
+Error = TypeVar("Error", bound="InputError")
 
 
 class InputError(ValueError):
     """A file, flag or checkpoint cannot be used. The message says where, why and what to do."""
 
     @classmethod
-    def at(cls, path: str | Path, line: int, problem: object) -> "InputError":
+    def at(cls: type[Error], path: str | Path, line: int, problem: object) -> Error:
         """The error for a problem at a line of a file, counted from 1."""
         return cls(f"{path}, line {line}: {problem}")
+
+
+class MisfitError(InputError):
+    """A parse is not of its line. `number` is that line's, counted from 1."""
+
+    number: int = 0
+
+    def of_line(self, number: int) -> "MisfitError":
+        self.number = number
+        return self
 
 
 def flag_name(setting: str) -> str:

@@ -25,7 +25,9 @@ LAYERS = """
     metrics
     syntax
     compat
+    bert_positions
     device
+    streaming
     workers
     writing
     errors

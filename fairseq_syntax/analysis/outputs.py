@@ -2,17 +2,21 @@
 
 import argparse
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_syntax.analysis.tables import to_json
+from fairseq_syntax.data.staging import publish, staging_folder
 from fairseq_syntax.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_SUFFIX = "(pdf|svg|png|txt)"
 
 
 @dataclass(frozen=True)
@@ -32,19 +36,41 @@ class Outputs:
         return cls(args.json, args.output, args.figure_format)
 
     def publish(
-        self, results: object, table: str, draw: Callable[[], Mapping[str, "Figure"]] = dict
+        self,
+        results: object,
+        table: str,
+        draw: Callable[[], Mapping[str, "Figure"]] = dict,
+        texts: Mapping[str, str] | None = None,
+        earlier: str = "",
     ) -> None:
-        """Print the table or the JSON. Given a folder, save results.json and the figures there.
+        """Given a folder, save results.json and the figures there, all or none. Then print.
 
-        `draw` gives the figures by file name, without a suffix. It is called only to save them.
+        Args:
+            draw: gives the figures by file name, without a suffix. It is called only to save them.
+            texts: more files to save, by name.
+            earlier: a pattern for the names, less their suffixes, that another run of this
+                analysis may have saved. Such files are removed.
         """
-        print(to_json(results) if self.as_json else table, flush=True)
         if self.folder is not None:
             from fairseq_syntax.analysis.figures import save_figure
 
-            self.save_text("results.json", to_json(results) + "\n")
-            for name, figure in draw().items():
-                save_figure(figure, self.folder / f"{name}.{self.figure_format}")
+            with staging_folder(self.folder) as staged:
+                draft = replace(self, folder=staged)
+                for name, text in {
+                    "results.json": to_json(results) + "\n",
+                    **(texts or {}),
+                }.items():
+                    draft.save_text(name, text)
+                for name, figure in (figures := draw()).items():
+                    save_figure(figure, staged / f"{name}.{self.figure_format}")
+                stems = "|".join([*map(re.escape, figures), earlier])
+                names = (path.name for path in self.folder.glob("?*.*") if path.is_file())
+                publish(
+                    staged,
+                    self.folder,
+                    filter(re.compile(rf"({stems})\.{_SUFFIX}").fullmatch, names),
+                )
+        print(to_json(results) if self.as_json else table, flush=True)
 
     def save_text(self, name: str, text: str) -> Path:
         """Write a further file into the folder."""

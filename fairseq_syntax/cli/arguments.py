@@ -15,13 +15,32 @@ def positive(text: str) -> int:
     return int(text)
 
 
-_SEARCH: dict[str, tuple[Callable[[str], float], str, str]] = {
-    "beam": (positive, "N", "default: 5"),
-    "max_len_b": (positive, "N", "most tokens (default: 200)"),
-    "lenpen": (float, "X", "length penalty (default: 1)"),
-    "leaf_reward": (float, "X", "for a tree decoder (default: the one it was trained with)"),
-    "max_tree_depth": (positive, "N", "for any tree model (default: likewise)"),
+# The options of a search that our commands take, each with its type and its help.
+_SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
+    "beam": (positive, "default: 5"),
+    "max_len_b": (positive, "most tokens (default: 200)"),
+    "max_len_a": (float, "and so many more for each of the source's (default: 0)"),
+    "min_len": (int, "fewest tokens (default: 1)"),
+    "match_source_len": (bool, "as many tokens as the source has"),
+    "lenpen": (float, "length penalty (default: 1)"),
+    "unnormalized": (bool, "do not divide scores by the length"),
+    "unkpen": (float, "penalty for <unk> (default: 0)"),
+    "temperature": (float, "default: 1"),
+    "sampling": (bool, "draw translations at random"),
+    "sampling_topk": (int, "from the N likeliest choices"),
+    "sampling_topp": (float, "from the likeliest choices that sum to X"),
+    "no_repeat_ngram_size": (int, "as in fairseq; not for a tree decoder"),
+    "diverse_beam_groups": (int, "likewise"),
+    "diverse_beam_strength": (float, "likewise"),
+    "diversity_rate": (float, "likewise"),
+    "leaf_reward": (float, "for a tree decoder (default: the one it was trained with)"),
+    "tree_order": (str, "likewise: auto, parallel or left-to-right"),
+    "distinct_sentences": (bool, "likewise: merge the hypotheses that share their words"),
+    "max_tree_depth": (positive, "for any tree model (default: as it was trained)"),
+    "max_tokens": (positive, "source tokens in a batch (default: by the beam and the vocabulary)"),
+    "batch_size": (positive, "sentences in a batch (default: likewise)"),
 }
+_METAVARS = {positive: "N", int: "N", float: "X", str: "NAME"}
 
 
 def add_parser_choice(parser: argparse.ArgumentParser) -> None:
@@ -30,17 +49,30 @@ def add_parser_choice(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--parser-model", metavar="NAME_OR_DIR", help="that parser's model")
 
 
-def add_search(parser: argparse.ArgumentParser, *more: str) -> None:
-    """The beam, the length cap and `more`. `search_options` gives those that were used."""
-    for name in ("beam", "max_len_b", *more):
-        kind, metavar, meaning = _SEARCH[name]
-        parser.add_argument(flag_name(name), type=kind, metavar=metavar, help=meaning)
+def add_search(parser: argparse.ArgumentParser, every: bool = False) -> None:
+    """The beam and the length cap, or `every` option. `search_options` gives those used."""
+    add = parser.add_argument_group("search").add_argument if every else parser.add_argument
+    for name in _SEARCH if every else ("beam", "max_len_b"):
+        kind, meaning = _SEARCH[name]
+        if kind is bool:
+            add(flag_name(name), action="store_const", const=True, help=meaning)
+        else:
+            add(flag_name(name), type=kind, metavar=_METAVARS[kind], help=meaning)
     parser.add_argument("--cpu", action="store_true", help="do not use a GPU")
 
 
 def search_options(args: argparse.Namespace) -> dict[str, Any]:
     """The defaults belong to SearchOptions."""
     return {name: value for name in _SEARCH if (value := getattr(args, name, None)) is not None}
+
+
+def add_reading(add: Callable[..., object]) -> None:
+    """For a command that scores translations: how they are to be read."""
+    from fairseq_syntax.metrics.system_output import INPUT_FORMATS
+
+    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
+    add("--detokenize", action="store_true", help="undo Moses's tokenisation of the translations")
+    add("--input-format", choices=INPUT_FORMATS, help="of the translations (default: as they look)")
 
 
 def add_outputs(parser: argparse.ArgumentParser, saved: str = "results.json and figures") -> None:

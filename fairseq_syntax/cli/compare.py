@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
+from fairseq_syntax.cli.arguments import add_outputs, add_reading, keep_fairseq_quiet, positive
 from fairseq_syntax.errors import InputError
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ref", type=Path, action="append", default=[], help="raw references; repeat for several")
     add("--lang", help="of the references; picks the tokeniser (default: by their script)")
     add("--tokenize", metavar="NAME", help="a sacrebleu tokeniser, in place of the language's")
-    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
+    add_reading(add)
     add("--qe-model", metavar="NAME_OR_DIR", help="a TransQuest-style model; needs --source")
     add("--cpu", action="store_true", help="do not use a GPU")
     add("--scores", type=Path, nargs="+", default=[], metavar="FILE", help="for each, one a line")
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--length-bounds",
         type=_bounds,
         metavar="SHORT,MEDIUM",
-        help="the longest of each (default: 14,24 words; 25,45 characters of Chinese or Japanese)",
+        help="the longest of each (default: 14,24 words; 25,45 characters without spaces)",
     )
     add("--probe", type=Path, metavar="JSON", help="probe's results, to set beside the gains")
     add("--examples", type=positive, default=5, metavar="N", help="best and worst (default: 5)")
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer
-    from fairseq_syntax.metrics.system_output import warn_of_case
+    from fairseq_syntax.metrics.system_output import Reading, warn_of_case
 
     outputs = Outputs.from_args(args)
     if args.length_bounds and not args.source:
@@ -61,7 +61,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--lower-is-better needs --scores")
     systems = [args.baseline, *args.systems]
     files = args.ref, args.scores, args.source, args.probe
-    data = read_experiment(systems, args.names, *files, args.lang)
+    reading = Reading(args.input_format, args.detokenize)
+    data = read_experiment(systems, args.names, *files, args.lang, reading)
     for name, lines in () if args.lowercase else data.translations.items():
         warn_of_case(name, lines, data.references)
     asked = args.metrics.lower().replace(",", " ").split()

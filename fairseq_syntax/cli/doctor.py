@@ -13,7 +13,7 @@ import fairseq_syntax
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet
 
 _PACKAGE = Path(fairseq_syntax.__file__).parent
-_PARSERS = ("stanza", "hanlp")
+_PARSERS = ("stanza", "hanlp", "spacy")
 _OFF_SWITCH = "FAIRSEQ_SYNTAX_NO_STARTUP_HOOK"
 _REBUILD = "pip install --no-deps --force-reinstall --no-cache-dir fairseq==0.12.2"
 

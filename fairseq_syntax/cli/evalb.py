@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("test", type=Path, metavar="TEST", help="likewise; (ROOT) stands for a failed parse")
     add("--gold-tags", action="store_true", help="put the gold tags on the test words first")
     add("--lowercase", action="store_true", help="ignore the words' case")
+    add("--keep-labels", action="store_true", help="read the labels as they are written")
     add("--json", action="store_true", help="print JSON in place of the tables")
 
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
 
     if is_conllu(args.gold) or is_conllu(args.test):
         raise InputError("evalb scores brackets; for CoNLL-U, use fairseq-syntax las")
-    pairs = read_pairs(args.gold, args.test)
+    pairs = read_pairs(args.gold, args.test, args.keep_labels)
     results = report(map(TreePair.lowered, pairs) if args.lowercase else pairs, args.gold_tags)
     Outputs(args.json).publish(results, "\n\n".join([*_tables(results), *_notes(results)]))
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.attachment import AttachmentCounts, count_attachments
+from fairseq_syntax.metrics.own_output import best_graphs
 from fairseq_syntax.metrics.system_output import check_same_length
-from fairseq_syntax.syntax.conllu import parse_graph_at, read_graphs, split_graphs
+from fairseq_syntax.syntax.conllu import parse_graph_at, read_graphs
 from fairseq_syntax.syntax.graph import Graph
 
 _TITLES = {"words": "Words", "upos": "UPOS", "uas": "UAS", "las": "LAS"}
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.analysis.tables import format_table
 
-    golds, records = [*read_graphs(args.gold)], [*split_graphs(args.test)]
+    golds, records = [*read_graphs(args.gold)], best_graphs(args.test)
     check_same_length({args.gold: golds, args.test: records})
     if not golds:
         raise InputError(f"{args.gold} holds no parses")

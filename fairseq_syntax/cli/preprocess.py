@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target-dependencies", action="store_true", help="read its dependency parses instead")
     add("--source-dependencies", action="store_true", help="read the source's dependency parses")
     add("--source-graphs", action="store_true", help="the same, for a graph model; needs --bert")
+    add("--keep-labels", action="store_true", help="read the trees' labels as they are written")
     add("--treebank", action="store_true", help="train a parser: P is brackets or CoNLL-U in SRC")
     add("--bert", metavar="NAME_OR_DIR", help="the encoder that will read the source")
 

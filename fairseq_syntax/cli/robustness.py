@@ -1,6 +1,7 @@
 """Score models as more and more source nouns become the unknown token."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -46,13 +47,16 @@ def run(args: argparse.Namespace) -> None:
         for name, folder in models.items()
     }
     results = trial.score(translations, metrics, args.samples)
-    outputs.publish(results, results.table(), lambda: {"robustness": results.figure()})
-    if outputs.folder:
-        files = {f"reference{n}.txt": lines for n, lines in enumerate(trial.references, 1)}
-        for name, levels in translations.items():
-            files |= {f"{quote(name, safe='')}.{k}.txt": lines for k, lines in enumerate(levels)}
-        for name, lines in files.items():
-            outputs.save_text(name, "".join(f"{line}\n" for line in lines))
+    files = {f"reference{n}.txt": lines for n, lines in enumerate(trial.references, 1)}
+    for name, levels in translations.items():
+        files |= {f"{quote(name, safe='')}.{k}.txt": lines for k, lines in enumerate(levels)}
+    texts = {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
+    earlier = "|".join(
+        ["reference[0-9]+", *(re.escape(quote(n, safe="")) + r"\.[0-9]+" for n in models)]
+    )
+    outputs.publish(
+        results, results.table(), lambda: {"robustness": results.figure()}, texts, earlier
+    )
 
 
 def _named(folders: Sequence[Path]) -> dict[str, Path]:

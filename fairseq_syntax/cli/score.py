@@ -5,10 +5,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairseq_syntax.cli.arguments import add_reading
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.system_output import (
+    Reading,
     count_sentences,
     read_output,
+    read_references,
     read_text,
     warn_of_case,
 )
@@ -19,12 +22,12 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("output", metavar="HYP", help="plain text or a fairseq-generate log; - for standard input")
+    add("output", metavar="HYP", help="text, a log, or what translate wrote; - for standard input")
     add("--ref", type=Path, action="append", default=[], help="raw references; repeat for several")
     add("--metrics", metavar="LIST", help="of bleu,chrf,ribes,qe (default: all the inputs allow)")
     add("--lang", help="of HYP; picks the tokeniser (default: by the references' script)")
     add("--tokenize", metavar="NAME", help="a sacrebleu tokeniser, in place of the language's")
-    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
+    add_reading(add)
     add("--source", type=Path, metavar="SRC", help="the source text, for qe")
     add("--qe-model", metavar="NAME_OR_DIR", help="a TransQuest-style model, for qe")
     add("--cpu", action="store_true", help="do not use a GPU")
@@ -38,9 +41,12 @@ def run(args: argparse.Namespace) -> None:
 
     names = _choose_metrics(args)
     path = Path("/dev/stdin" if args.output == "-" else args.output)
-    texts = {path: read_text(path) for path in (*args.ref, args.source) if path}
+    texts = {args.source: read_text(args.source)} if args.source else {}
+    texts |= zip(args.ref, read_references(args.ref))
     references = [texts[path] for path in args.ref]
-    hypotheses = read_output(path, references, args.lang)
+    hypotheses = read_output(
+        path, references, args.lang, Reading(args.input_format, args.detokenize)
+    )
     if not args.lowercase:
         warn_of_case(args.output, hypotheses, references)
     size = count_sentences({path: hypotheses} | texts)

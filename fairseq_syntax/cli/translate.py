@@ -15,6 +15,7 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.streaming import as_they_come
 from fairseq_syntax.syntax.conllu import format_graph, is_conllu, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import read_lines
@@ -36,7 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=("text", "tree", "json", "conllu"), default="text", help="default: text"
     )
     add("--split-sentences", action="store_true", help="translate a line sentence by sentence")
-    arguments.add_search(parser, "lenpen", "leaf_reward", "max_tree_depth")
+    add("--constraints", action="store_true", help="each line ends with terms, after tabs")
+    add("--seed", type=int, default=1, metavar="N", help="for --sampling (default: 1)")
+    arguments.add_search(parser, every=True)
     add(
         "--nbest",
         type=positive,
@@ -65,6 +68,8 @@ def run(args: argparse.Namespace) -> None:
         options["print_alignment"] = True
     options["split_sentences"] = args.split_sentences
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
+    import torch
+
     from fairseq_syntax.tasks.checks import require_trees
     from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
 
@@ -84,11 +89,17 @@ def run(args: argparse.Namespace) -> None:
     if steering and steering.path:
         sentences = iter(listed := list(sentences))
         steering.check_size(len(listed), "the input" if args.input == "-" else args.input)
-    size = 1 if args.input == "-" and sys.stdin.isatty() else _CHUNK
     numbered = enumerate(sentences)
-    while chunk := dict(islice(numbered, size)):
+    chunks = iter(lambda: [*islice(numbered, _CHUNK)], [])
+    torch.manual_seed(args.seed)
+    for chunk in map(dict, chunks if path.is_file() else as_they_come(numbered, _CHUNK)):
         steered = steering.select([*chunk]) if steering else ()
         numbers, sources = zip(*chunk.values())
+        if args.constraints:
+            fields = [
+                source.split("\t") if isinstance(source, str) else [source] for source in sources
+            ]
+            sources, options["constraints"] = tuple(x[0] for x in fields), [x[1:] for x in fields]
         lists = translator.search(sources, steered, args.nbest, **options)
         for index, number, found in zip(chunk, numbers, lists):
             if problem := found[0].problem:
@@ -118,7 +129,9 @@ def _record(index: int, found: list["Translation"], kind: str, is_list: bool) ->
         fields = [*map(_fields, found)]
         return json.dumps(fields if is_list else fields[0], ensure_ascii=False) + "\n"
     if kind == "conllu":
-        names = (f"{index + 1}.{n}" if is_list else index + 1 for n in range(1, len(found) + 1))
+        names = (
+            f"{index + 1}-best-{n}" if is_list else index + 1 for n in range(1, len(found) + 1)
+        )
         return "".join(format_graph(r.graph or Graph(), name) for r, name in zip(found, names))
     starts = (f"{index}\t{result.score:.4f}\t" * is_list for result in found)
     return "".join(f"{x}{r.tree if kind == 'tree' else r.text}\n" for x, r in zip(starts, found))

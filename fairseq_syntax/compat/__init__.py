@@ -9,7 +9,14 @@ import functools
 from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 
 try:
-    from fairseq_syntax.compat import checkpoints, encoder_layer, hydra_errors, saving, user_dir
+    from fairseq_syntax.compat import (
+        checkpoints,
+        data_files,
+        encoder_layer,
+        hydra_errors,
+        saving,
+        user_dir,
+    )
 except ModuleNotFoundError as error:
     if not is_fairseq(error):
         raise
@@ -21,6 +28,10 @@ def apply_repairs() -> tuple[str, ...]:
     """Apply every repair that the installed versions need, once, and say what each does."""
     repairs = {
         "checkpoints load with their settings and meters": checkpoints.allow_checkpoint_types,
+        "a run on several processes can resume": checkpoints.share_checkpoints,
+        "a .bin is held against its index": data_files.check_indices,
+        "a folder's name may hold a colon": data_files.keep_colons_in_names,
+        "--num-batch-buckets is refused where numpy lacks its needs": data_files.refuse_buckets,
         "a kill or a full disk leaves no half checkpoint": saving.save_checkpoints_whole,
         "resuming with other weights frozen says what to do": saving.explain_changed_parameters,
         "--user-dir may be spelt in any way": user_dir.accept_any_spelling,

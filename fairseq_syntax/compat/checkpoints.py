@@ -4,7 +4,7 @@ import argparse
 import functools
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq import checkpoint_utils
+from fairseq.distributed import utils as distributed_utils
 
 from fairseq_syntax.compat.pickles import check_harmless
 from fairseq_syntax.compat.settings import check_settings
@@ -27,8 +28,11 @@ def allow_checkpoint_types() -> None:
     Those types are allowed while fairseq reads a checkpoint, and at no other time. Anything else is
     refused on an older torch too, and where fairseq turns torch's guard off.
     """
-    load = checkpoint_utils.load_checkpoint_to_cpu
+    for name in ("load_checkpoint_to_cpu", "load_ema_from_checkpoint"):
+        setattr(checkpoint_utils, name, _guarded(getattr(checkpoint_utils, name)))
 
+
+def _guarded(load: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(load)
     def load_with_harmless_types(path: str, *args: Any, **kwargs: Any) -> Any:
         with _refusing(path, "a fairseq checkpoint"):
@@ -40,7 +44,25 @@ def allow_checkpoint_types() -> None:
             check_settings([state.get("cfg"), state.get("args")], path)
         return state
 
-    checkpoint_utils.load_checkpoint_to_cpu = load_with_harmless_types
+    return load_with_harmless_types
+
+
+def share_checkpoints() -> None:
+    """The first process sends the others the checkpoint, and they read it as a stranger's file.
+
+    It has been checked by then, and holds objects that fairseq has built from it.
+    """
+    send = distributed_utils._broadcast_object_slow
+
+    @functools.wraps(send)
+    def broadcast(obj: Any, src_rank: int, group: Any, dist_device: torch.device) -> Any:
+        if distributed_utils.use_xla():
+            return send(obj, src_rank, group, dist_device)
+        objects = [obj]
+        torch.distributed.broadcast_object_list(objects, src_rank, group, dist_device)
+        return objects[0]
+
+    distributed_utils._broadcast_object_slow = broadcast
 
 
 @contextmanager

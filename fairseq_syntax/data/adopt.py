@@ -4,12 +4,12 @@ import logging
 from dataclasses import fields
 
 from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.dictionaries import load_dictionary
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.pipeline_files import PipelineSettings, check_marks, copy_pipeline
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.settings import PreprocessSettings
-from fairseq_syntax.data.vocabularies import load_dictionary
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.syntax.cut_text import SPACE
 
@@ -23,7 +23,7 @@ _FLAGS = {
 
 def has_pipeline(s: PreprocessSettings, folder: DataFolder) -> bool:
     """Whether the text is cut by the user's own tools, and not by us. Checks their flags."""
-    given = _given(s)
+    given = describes_pipeline(s)
     if given and not s.add_layers:
         raise InputError(
             f"{flag_name(given[0])} describes an existing data-bin: "
@@ -63,12 +63,13 @@ def adopt(
 
 def word_by_word(s: PreprocessSettings, target: Pipeline) -> TextCodec | None:
     """With --sentencepiece-model alone, a tree decoder's pieces stop at the ends of words."""
-    if _given(s) or not target.model:
+    if describes_pipeline(s) or not target.model:
         return None
     return TextEncoder(Segmenter.load(target.model), target.dictionary)
 
 
-def _given(s: PreprocessSettings) -> list[str]:
+def describes_pipeline(s: PreprocessSettings) -> list[str]:
+    """Those of a pipeline's flags that were given."""
     return [name for name, default in _FLAGS.items() if getattr(s, name) != default]
 
 

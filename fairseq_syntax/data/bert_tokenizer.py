@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from fairseq_syntax.bert_positions import usable_positions
 from fairseq_syntax.errors import InputError
 
 
@@ -67,8 +68,7 @@ class BertTokenizer:
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError(f"the BERT {name} has no tokenizer files")
         first, last, pad, unknown = specials
-        # Models that pad with 1 are RoBERTa's kind, whose positions start at 2.
-        window = min(tokenizer.model_max_length, config.max_position_embeddings - 2 * (pad == 1))
+        window = min(tokenizer.model_max_length, usable_positions(config))
         place = str(Path(name).resolve()) if Path(name).is_dir() else name
         reserved = sorted(tokenizer.all_special_ids)
         spec = BertSpec(place, window, first, last, pad, unknown, reserved)
@@ -77,8 +77,12 @@ class BertTokenizer:
     @classmethod
     def load(cls, paths: list[Path]) -> "BertTokenizer":
         """Read the three files that `save` wrote."""
-        spec, definition, config = (path.read_text(encoding="utf-8") for path in paths)
-        return cls(BertSpec(**json.loads(spec)), definition, config)
+        try:
+            spec, definition, config = (path.read_text(encoding="utf-8") for path in paths)
+            return cls(BertSpec(**json.loads(spec)), definition, config)
+        except Exception as error:  # The tokenizers library has no narrower one.
+            names = " or ".join(map(str, paths[:2]))
+            raise InputError(f"{names} is missing or damaged ({error})") from None
 
     def save(self, paths: list[Path]) -> None:
         texts = (json.dumps(asdict(self.spec), indent=2), self.definition, self.config)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from fairseq.data import Dictionary, indexed_dataset
+from fairseq.data import indexed_dataset
 
 from fairseq_syntax.data.corpus import Pair
-from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.graph_encoder import encode_words
 from fairseq_syntax.data.pipeline import Pipeline
+from fairseq_syntax.data.segmenter import TextEncoder
 from fairseq_syntax.data.summary import Summary
 from fairseq_syntax.data.tree_vocabulary import PHRASE
 from fairseq_syntax.data.vocabularies import Vocabularies
@@ -32,7 +32,8 @@ class Binarizer:
     """Encodes the pairs of one split.
 
     Args:
-        reports_recut: count the lines whose pieces are not what the model alone would give.
+        reports_recut: the SentencePiece models are the user's, so check the stored text, and
+            count the lines whose pieces are not what the model alone would give.
         keeps_gold: also store each tree as text, with the words that the ids may not know.
     """
 
@@ -67,9 +68,29 @@ class Binarizer:
                 summary.note(RECUT, pair.number)
         elif pair.target is not None:
             texts[folder.target] = vocabularies.target.line(pair.target)
+        if self.reports_recut:
+            self._check_text(pair, texts, summary)
         for language, ids in texts.items():
             summary.count(language, ids, vocabularies.source.dictionary.unk())
             yield folder.text(self.split, language), ids
+
+    def _check_text(self, pair: Pair, texts: dict[str, list[int]], summary: Summary) -> None:
+        """A user's SentencePiece model may normalise the text, but must not otherwise change it."""
+        vocabularies, target = self.vocabularies, pair.tree.words if pair.tree else None
+        sides = (vocabularies.source, pair.source, None), (vocabularies.target, pair.target, target)
+        for (language, ids), (codec, line, words) in zip(texts.items(), sides):
+            if not isinstance(codec, TextEncoder) or not codec.segmenter.model:
+                continue
+            stored = codec.text(ids).split()
+            if stored == (line or "").split() or codec.dictionary.unk() in ids:
+                continue
+            normalised = "".join(map(codec.segmenter.normalise, words or codec.split(line or "")))
+            if stored != normalised.split():
+                raise InputError(
+                    f"{self.split}, {language} sentence {pair.number}: the SentencePiece model "
+                    f"would store {line!r:.200} as {' '.join(stored)!r:.200}"
+                )
+            summary.note(f"{language} text changed by SentencePiece's normalisation", pair.number)
 
     def word_layers(
         self, pair: Pair, offsets: list[int], summary: Summary
@@ -109,18 +130,3 @@ class LayerWriter:
             builder.finalize(f"{prefix}.idx")
             if Path(f"{prefix}.bin").stat().st_size == 0:
                 raise InputError(f"every tree of {prefix.name} is empty")
-
-
-def check_same_sentences(new: DataFolder, old: DataFolder, split: str, source: Path | None) -> None:
-    """Refuse to put layers beside a data-bin whose source sentences are not the ones just read."""
-    ours, theirs = (str(folder.text(split, folder.source)) for folder in (new, old))
-    if indexed_dataset.infer_dataset_impl(theirs) != "mmap":
-        raise InputError(f"--add-layers needs {theirs}.bin and .idx, in fairseq's mmap format")
-    read, stored = (indexed_dataset.MMapIndexedDataset(prefix) for prefix in (ours, theirs))
-    if len(read) != len(stored):
-        raise InputError(f"{source} has {len(read)} sentences, but {theirs}.bin has {len(stored)}")
-    unknown = Dictionary().unk()  # We put a space before an unknown word; stock fairseq does not.
-    for index in range(len(read)):
-        if not torch.equal(read[index], stored[index]) and unknown not in read[index]:
-            problem = f"sentence {index + 1} is not that of {theirs}.bin, or is cut differently"
-            raise InputError(f"{source}: {problem}")

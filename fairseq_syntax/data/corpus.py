@@ -1,8 +1,9 @@
 """Reads the files of one prefix side by side, and checks that they belong together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,11 @@ from typing import NamedTuple
 from fairseq_syntax.data.codec import Piece
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.data.target_parses import TargetParses
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, MisfitError
 from fairseq_syntax.syntax.brackets import TreeText, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.spacing import guess_line, space_like
+from fairseq_syntax.syntax.spacing import guess_line, space_like, spell_like
 from fairseq_syntax.syntax.text import (
     SPACES,
     check_length,
@@ -67,6 +68,7 @@ class Corpus:
     blank_trees_count: bool
     is_for_pipeline: bool = False
     has_dependencies: bool = False  # The file of `trees` is CoNLL-U.
+    keep_labels: bool = False
 
     @classmethod
     def find(
@@ -101,11 +103,23 @@ class Corpus:
         else:
             size, blanks_count = _shared_size(counts, tree_count)
         files = source, target, trees, graphs
-        return cls(*files, settings.target_lang, size, blanks_count, is_for_pipeline, is_headed)
+        return cls(
+            *files,
+            settings.target_lang,
+            size,
+            blanks_count,
+            is_for_pipeline,
+            is_headed,
+            settings.keep_labels,
+        )
 
     @property
     def parses(self) -> TargetParses | None:
-        return TargetParses(self.trees, self.has_dependencies) if self.trees else None
+        return (
+            TargetParses(self.trees, self.has_dependencies, self.keep_labels)
+            if self.trees
+            else None
+        )
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         """The records, `size` at a time."""
@@ -133,7 +147,7 @@ class Corpus:
         number, source, target = record[:3]
         tree = graph = None
         notes: list[str] = []
-        of_arcs: list[str] = []
+        counted: list[str] = []
         if self.graphs and record.graph:
             graph = parse_graph_at(self.graphs, record.graph)
             source = graph.text if source is None else source
@@ -141,12 +155,11 @@ class Corpus:
                 graph = Graph.chain(split_words(source))
             if graph.is_fallback:
                 notes.append(FAILED_PARSE)
-            tokens = [token.text for token in graph.tokens]
-            if "".join("".join(tokens).split()) != "".join(source.split()):
-                other = f"{self.source}, line {number}" if self.source else "its # text"
-                _fit(Tree.flat(tokens), source, (self.graphs, record.graph.line), other)
+            other = f"{self.source}, line {number}" if self.source else "its # text"
+            with _fitting(self.graphs, record.graph.line, other, number):
+                graph = spell_like(graph, source)
         if self.parses and record.tree:
-            tree, parse, of_arcs = self.parses.read(record.tree)
+            tree, parse, counted = self.parses.read(record.tree)
             if target is None:
                 target = parse.text if parse else guess_line(tree, self.target_lang)
                 notes += [GUESSED] * (not parse)
@@ -155,19 +168,21 @@ class Corpus:
             if tree.is_fallback:
                 notes.append(FAILED_PARSE)
             other = f"{self.target}, line {number}" if self.target else "its # text"
-            tree, respelt = _fit(tree, target, (self.parses.path, record.tree.line), other)
+            with _fitting(self.parses.path, record.tree.line, other, number):
+                tree, respelt = space_like(tree, target)
             notes += [RESPELT] * respelt
         assert source is not None
         if not source.strip() or (target is not None and not target.strip()):
             notes = [EMPTY_LINE]
-        return Pair(number, source, target, tree, graph, [*dict.fromkeys(notes), *of_arcs])
+        return Pair(number, source, target, tree, graph, [*dict.fromkeys(notes), *counted])
 
 
-def _fit(tree: Tree, line: str, place: tuple[Path, int], other: str) -> tuple[Tree, bool]:
+@contextmanager
+def _fitting(path: Path, line: int, other: str, number: int) -> Iterator[None]:
     try:
-        return space_like(tree, line)
+        yield
     except InputError as error:
-        raise InputError.at(*place, f"{error} ({other}). Is one file shifted?") from None
+        raise MisfitError.at(path, line, f"{error} ({other})").of_line(number) from None
 
 
 class _Count(NamedTuple):
@@ -211,7 +226,7 @@ def _shared_size(counts: list[_Count], trees: _Count | None) -> tuple[int, bool]
 
 def _are_spaced(path: Path) -> bool:
     """Whether the blank lines only part trees of several lines each, as in a treebank."""
-    return any(b.line > a.line + 1 for a, b in pairwise(split_trees(path)))
+    return any(record.lines > 1 for record in split_trees(path))
 
 
 def _find(name: str, required: bool) -> Path | None:

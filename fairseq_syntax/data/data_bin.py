@@ -12,7 +12,7 @@ from fairseq_syntax.data.corpus import FAILED_PARSE, RESPELT, Corpus, Pair, Reco
 from fairseq_syntax.data.datasets import Layer
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.pipeline import Pipeline
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import InputError, MisfitError
 from fairseq_syntax.syntax.brackets import TreeText
 from fairseq_syntax.syntax.cut_text import has_moses_marks
 from fairseq_syntax.syntax.refit import fit_to_text
@@ -130,7 +130,7 @@ class DataBin:
     def _tree(self, record: TreeText, pieces: list[Piece], number: int, notes: list[str]) -> Tree:
         """A tree with no nodes stands for none."""
         assert self.corpus.parses and self.target
-        tree, _, of_arcs = self.corpus.parses.read(record)
+        tree, _, counted = self.corpus.parses.read(record)
         if not tree.nodes or tree.is_fallback:
             notes.append(FAILED_PARSE if record.text else NO_TREE)
             return Tree()
@@ -138,10 +138,10 @@ class DataBin:
         try:
             tree, is_rewritten = fit_to_text(tree, text, self.target.codec.join)
         except InputError as error:
-            hint = "Pass --tokenizer moses" if has_moses_marks(text) else "Is one file shifted?"
             problem = f"this tree is not of sentence {number} of {self.target.prefix}: {error}"
-            raise InputError.at(
-                self.corpus.parses.path, record.line, f"{problem}. {hint}"
-            ) from None
-        notes += [RESPELT] * is_rewritten + of_arcs
+            place = self.corpus.parses.path, record.line
+            if has_moses_marks(text):
+                raise InputError.at(*place, f"{problem}. Pass --tokenizer moses") from None
+            raise MisfitError.at(*place, problem).of_line(number) from None
+        notes += [RESPELT] * is_rewritten + counted
         return tree

@@ -14,6 +14,13 @@ _SINCE_VERSION_2 = ("pipeline", "headed")  # A folder that needs neither is stil
 METADATA = "syntax.json"
 WEIGHTS = "model.pt"  # In a model folder.
 
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("source_lang", "target_lang"), str),
+    **dict.fromkeys(("whole_words", "treebank", "headed"), bool),
+    **dict.fromkeys(("parser", "pipeline"), dict | None),
+    **{"fingerprints": dict, "files": list},
+}
+
 
 @dataclass
 class Metadata:
@@ -44,13 +51,25 @@ class Metadata:
         try:
             fields = json.loads(path.read_bytes())
             if (version := fields["format_version"]) <= FORMAT_VERSION:
-                return cls(**fields)
-        except (ValueError, KeyError, TypeError) as error:
+                return cls(**fields)._checked()
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error}); preprocess the data again") from None
         raise InputError(
             f"{path} has format version {version}, and this fairseq-syntax reads up to "
             f"{FORMAT_VERSION}: upgrade fairseq-syntax"
         )
+
+    def _checked(self) -> "Metadata":
+        for name, kind in _TYPES.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise ValueError(f"{name} cannot be {str(value)[:40]!r}")
+        if not all(isinstance(x, str) for x in (*self.files, *self.fingerprints.values())):
+            raise ValueError("files and fingerprints must be text")
+        if any(Path(name).name != name or name == ".." for name in self.files):
+            raise ValueError("files must be names within the folder")
+        if self.parser:
+            ParserSettings.from_json(json.dumps(self.parser))
+        return self
 
     def save(self, folder: Path) -> None:
         fields = {k: v for k, v in asdict(self).items() if v or k not in _SINCE_VERSION_2}
@@ -62,7 +81,7 @@ class Metadata:
         if not self.parser:
             return None
         fields = dict(self.parser)
-        if str(fields["model"]).startswith("./"):
+        if str(fields.get("model")).startswith("./"):
             fields["model"] = str(folder / fields["model"])
         return ParserSettings(**fields)
 

@@ -1,5 +1,6 @@
 """Learns the vocabularies from the training data's word counts, or reuses the user's."""
 
+import filecmp
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,17 +11,19 @@ from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.corpus import Pair
 from fairseq_syntax.data.dependencies import Dependencies
-from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.dictionaries import load_dictionary
+from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.segmenter import (
     SPACE,
     Segmenter,
     TextEncoder,
     build_dictionary,
     line_words,
+    made_with,
 )
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
-from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary, load_tree_vocabulary
+from fairseq_syntax.data.vocabularies import Vocabularies, load_tree_vocabulary
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
@@ -110,7 +113,7 @@ def _learn_codecs(s: PreprocessSettings, counts: Counts) -> tuple[TextCodec, Tex
     if s.joined_dictionary:
         words = counts.source + counts.target
         source = _encoder(s, words, models[0], s.srcdict or s.tgtdict, s.nwordssrc)
-        segmenter = Segmenter.load(models[-1]) if models[-1] else source.segmenter
+        segmenter = Segmenter.reuse(models[-1]) if models[-1] else source.segmenter
         target = TextEncoder(segmenter, source.dictionary)
     elif s.treebank:
         source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
@@ -132,7 +135,7 @@ def _encoder(
         segmenter = Segmenter(None)
         size = size if size > 0 else settings.vocab_size or DEFAULT_WHOLE_WORDS
     elif model:
-        segmenter = Segmenter.load(model)
+        segmenter = Segmenter.reuse(model)
     else:
         segmenter = Segmenter.learn(words, settings.vocab_size or DEFAULT_PIECES)
     if not dictionary_path:
@@ -143,7 +146,24 @@ def _encoder(
             f"no symbol of {dictionary_path} begins with {SPACE}, so every word would be unknown; "
             "to use any other dictionary, make the data-bin with fairseq and pass --add-layers"
         )
+    if model and not _belong_together(settings, dictionary_path, dictionary, segmenter):
+        raise InputError(f"{dictionary_path} was not made with the SentencePiece model {model}")
     return TextEncoder(segmenter, dictionary)
+
+
+def _belong_together(
+    s: PreprocessSettings, path: Path, dictionary: Dictionary, segmenter: Segmenter
+) -> bool:
+    """A folder of ours has the right model beside each dictionary. Otherwise the symbols tell."""
+    language = path.name.removeprefix("dict.").removesuffix(".txt")
+    beside = DataFolder(path.parent, "", "").sentencepiece(language)
+    is_shared = s.joined_dictionary or (
+        s.srcdict and s.tgtdict and filecmp.cmp(s.srcdict, s.tgtdict)
+    )
+    segmenters = [*map(Segmenter.reuse, s.sentencepiece_model)] if is_shared else [segmenter]
+    if beside.is_file() and Metadata.load(path.parent):
+        return Segmenter.load(beside).inventory() in [x.inventory() for x in segmenters]
+    return made_with(dictionary, segmenters)
 
 
 def _leaf_dictionary(settings: PreprocessSettings, words: Counter[str]) -> Dictionary:

@@ -19,12 +19,16 @@ from fairseq_syntax.data.codec import Piece, TextCodec
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.cut_text import SPACE as SPACE
+from fairseq_syntax.syntax.cut_text import spell_pieces
 from fairseq_syntax.syntax.text import split_words
 
 _TOKEN = regex.compile(r"\w+(?:[-'’]\w+)*|.", regex.DOTALL)
 _LEARNT_AT_ONCE = 1_000  # Characters. The trainer passes over a word of more than 4,192 bytes.
 # Protocol buffers merge when joined. These bytes say: normalizer_spec { add_dummy_prefix: false }.
 _NO_LEADING_SPACE = b"\x1a\x02\x18\x00"
+_LEADING_SPACE = b"\x1a\x02\x18\x01"
+_ADDED_SYMBOL = regex.compile(r"madeupword|.*[<>\[\]_]")  # Padding, and tags such as __de__.
+_FOREIGN_SHARE = 0.01
 
 
 def line_words(line: str, whole_words: bool) -> list[str]:
@@ -64,6 +68,19 @@ class Segmenter:
             raise InputError(f"{path} is not a SentencePiece model") from None
 
     @classmethod
+    def reuse(cls, path: Path) -> "Segmenter":
+        """A user's model, set to mark the space before every word, as our own do."""
+        segmenter = cls.load(path)
+        if not segmenter._marks_spaces():
+            segmenter = cls(bytes(segmenter.model or b"") + _LEADING_SPACE)
+        if not segmenter._marks_spaces():
+            raise InputError(
+                f"{path} does not put a space before its word, as with treat_whitespace_as_suffix; "
+                "cut the text with it, run fairseq-preprocess, and pass --add-layers"
+            )
+        return segmenter
+
+    @classmethod
     def learn(cls, words: Counter[str], size: int) -> "Segmenter":
         """Learn at most `size` BPE pieces that cover every character and normalise nothing."""
         model = io.BytesIO()
@@ -93,7 +110,26 @@ class Segmenter:
             return [SPACE]
         model = self._spaced
         ids = range(model.get_piece_size())
-        return [model.id_to_piece(i) for i in ids if not model.is_control(i) | model.is_unknown(i)]
+        pieces = (
+            model.id_to_piece(i) for i in ids if not model.is_control(i) | model.is_unknown(i)
+        )
+        return [piece for piece in pieces if not {"\r", "\n"} & {*piece}]  # No line has these.
+
+    @functools.cached_property
+    def has_bytes(self) -> bool:
+        """Whether it cuts a character that it does not know into pieces such as <0xC3>."""
+        return bool(self.model) and self._spaced.is_byte(self._spaced.piece_to_id("<0xC3>"))
+
+    def can_spell(self, symbol: str) -> bool:
+        return self._glued.unk_id() not in self._glued.encode(symbol.replace(SPACE, " "))
+
+    def normalise(self, word: str) -> str:
+        """A spaced word as the model's own rules rewrite it."""
+        model = self._spaced if word.startswith(" ") else self._glued
+        return model.normalize(word.lstrip(" ")).replace(SPACE, " ")
+
+    def _marks_spaces(self) -> bool:
+        return self.normalise(" a").startswith(" ")
 
     def cut(self, word: str) -> list[str]:
         """The pieces of a spaced word."""
@@ -101,6 +137,14 @@ class Segmenter:
             return [word.replace(" ", SPACE)]
         model = self._spaced if word.startswith(" ") else self._glued
         return model.encode(word.lstrip(" "), out_type=str)
+
+
+def made_with(dictionary: Dictionary, segmenters: Sequence[Segmenter]) -> bool:
+    """Whether nearly all its symbols are these models' pieces, or characters that they lack."""
+    pieces = {piece for segmenter in segmenters for piece in segmenter.inventory()}
+    others = (s for s in dictionary.symbols if s not in pieces and not _ADDED_SYMBOL.match(s))
+    foreign = sum(len(s) > 1 and all(x.can_spell(s) for x in segmenters) for s in others)
+    return foreign <= _FOREIGN_SHARE * len(dictionary)
 
 
 def build_dictionary(words: Counter[str], segmenter: Segmenter, size: int) -> Dictionary:
@@ -143,7 +187,12 @@ class TextEncoder(TextCodec):
         return [*map(self._pieces, words)]
 
     def spell(self, ids: Sequence[int]) -> list[str]:
-        return [self.dictionary[i].replace(SPACE, " ") for i in ids]
+        return self._spell([self.dictionary[i] for i in ids])
+
+    def _spell(self, symbols: list[str]) -> list[str]:
+        if self.segmenter.has_bytes:
+            return spell_pieces(symbols, "sentencepiece")
+        return [symbol.replace(SPACE, " ") for symbol in symbols]
 
     def uncut(self, line: str) -> str:
         return self.join(line.replace(" ", "").replace(SPACE, " ")) if line[:1] == SPACE else line
@@ -153,7 +202,7 @@ class TextEncoder(TextCodec):
             folder.sentencepiece(language).write_bytes(self.segmenter.model)
 
     def _cut_word(self, word: str) -> list[Piece]:
-        ids, spellings = self.word(word), [x.replace(SPACE, " ") for x in self.segmenter.cut(word)]
+        ids, spellings = self.word(word), self._spell(self.segmenter.cut(word))
         if len(spellings) != len(ids) or "".join(spellings) != word:
             spellings = [word] + [""] * (len(ids) - 1)
         return [*map(Piece, ids, spellings)]

@@ -43,6 +43,7 @@ class PreprocessSettings:
     bpe_separator: str = "@@"
     target_dependencies: bool = False
     source_dependencies: bool = False
+    keep_labels: bool = False
 
     @property
     def prefixes(self) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from multiprocessing.util import register_after_fork
 from pathlib import Path
+from zlib import crc32
 
 from fairseq_syntax.writing import claim, writing
 
@@ -13,6 +14,8 @@ from fairseq_syntax.writing import claim, writing
 # each name that had none.
 UNFINISHED = ".unfinished"
 _EARLIER, _ADDED = "earlier", "added"
+_INSIDE = ".partial"
+_LONG_NAME = 200  # Bytes. With more, the scratch folder's name could pass the file system's limit.
 
 
 @contextmanager
@@ -92,5 +95,13 @@ def _dictionaries_last(names: Iterable[str]) -> list[str]:
 
 
 def _scratch(destination: Path) -> Path:
+    """Beside the destination; or inside a mounted volume, or where the parent is read-only."""
     place = destination.resolve()
-    return place.parent / f".{place.name}.partial"
+    name = (
+        place.name
+        if len(os.fsencode(place.name)) < _LONG_NAME
+        else f"{crc32(os.fsencode(place.name)):x}"
+    )
+    beside, inside = place.parent / f".{name}.partial", place / _INSIDE
+    is_apart = place.is_dir() and (place.is_mount() or not os.access(place.parent, os.W_OK))
+    return inside if is_apart else beside

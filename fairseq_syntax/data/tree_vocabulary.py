@@ -94,10 +94,18 @@ class TreeVocabulary(Annotation):
                     tag = CONTINUES
         return rows
 
+    def spaced_words(self, stored: Tensor) -> list[str]:
+        """Those of a tree as a layer holds it."""
+        leaves = [row for row in stored.view(-1, 3).tolist() if row[2] != PHRASE]
+        words: list[str] = []
+        for (_, _, tag), piece in zip(leaves, self.text.spell([label for _, label, _ in leaves])):
+            words.append(words.pop() + piece if tag == CONTINUES else piece)
+        return words
+
     def decode(self, rows: Iterable[Row], spellings: Iterable[str] = ()) -> Tree:
         """The tree with whole words and their tags. `spellings` replace its first leaves' text."""
         nodes: list[Node] = []
-        rows = [*rows]
+        rows, latest = [*rows], -1
         spelt = iter([*spellings] or self.text.spell([i for _, i, tag in rows if tag != PHRASE]))
         for depth, label, tag in rows:
             if tag == PHRASE:
@@ -107,7 +115,8 @@ class TreeVocabulary(Annotation):
                 (piece,) = self.text.spell([label])
             piece = piece.replace(" ", "")
             if tag == CONTINUES:
-                nodes[-1] = nodes[-1]._replace(word=f"{nodes[-1].word}{piece}")
+                nodes[latest] = nodes[latest]._replace(word=f"{nodes[latest].word}{piece}")
             else:
+                latest = len(nodes)
                 nodes.append(Node(depth, self.tags[tag], piece))
         return Tree.pruned(node for node in nodes if node.word != "")

@@ -28,7 +28,8 @@ class Treebank:
 
     @classmethod
     def find(cls, prefix: str, settings: PreprocessSettings) -> "Treebank":
-        parses = TargetParses(find_treebank(prefix, settings), settings.target_dependencies)
+        path = find_treebank(prefix, settings)
+        parses = TargetParses(path, settings.target_dependencies, settings.keep_labels)
         if is_conllu(parses.path) and not parses.are_dependencies:
             raise InputError(f"{parses.path} is CoNLL-U, and the first split is brackets")
         if not (size := sum(bool(record.text) for record in parses.records())):

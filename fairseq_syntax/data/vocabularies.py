@@ -1,9 +1,9 @@
 """All that turns sentences into ids, and the files of a data folder that hold it."""
 
 import hashlib
-import io
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from fairseq.data import Dictionary
 
@@ -11,18 +11,22 @@ from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.dependencies import Dependencies
+from fairseq_syntax.data.dictionaries import load_dictionary as load_dictionary
+from fairseq_syntax.data.dictionaries import save_dictionary
 from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
 from fairseq_syntax.data.graph_encoder import GraphEncoder
+from fairseq_syntax.data.integrity import check_files, has_file_fingerprints
 from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.pipeline_files import PipelineSettings
-from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
+from fairseq_syntax.data.segmenter import Segmenter, TextEncoder, made_with
 from fairseq_syntax.data.settings import TREEBANK_TARGET
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.word_tags import WordArcs, WordTags
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import read_exact_lines
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Vocabularies:
         cls, folder: DataFolder, metadata: Metadata | None, source: Dictionary, target: Dictionary
     ) -> "Vocabularies":
         """Read what lies beside the two dictionaries. A stock data-bin has nothing there."""
+        check_files(folder.path, metadata.fingerprints if metadata else {})
         bert, trees = folder.bert(), TreeVocabulary.load(folder, folder.target, target)
         target_codec = _load_codec(folder, metadata, folder.target, target)
         return cls(
@@ -70,7 +75,7 @@ class Vocabularies:
         folder = self.folder
         for language, codec in ((folder.source, self.source), (folder.target, self.target)):
             if dictionaries:
-                codec.dictionary.save(str(folder.dictionary(language)))
+                save_dictionary(codec.dictionary, folder.dictionary(language))
             codec.save(folder, language)
         for annotation, language in self.annotations():
             annotation.save(folder, language)
@@ -86,7 +91,7 @@ class Vocabularies:
             if trees if language == folder.target else graphs:
                 symbols |= annotation.symbols(folder, language)
         return {
-            path.name: hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
+            path.name: _hash(names, is_dictionary=path.name.startswith("dict."))
             for path, names in symbols.items()
         }
 
@@ -122,6 +127,13 @@ class Vocabularies:
         return self.graphs
 
 
+def _hash(symbols: Sequence[str], is_dictionary: bool) -> str:
+    """Release 0.1 read a dictionary's symbols without a byte-order mark at their start."""
+    text = "\n".join(symbols)
+    text = text.replace("\n\ufeff", "\n") if is_dictionary else text
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def _load_codec(
     folder: DataFolder, metadata: Metadata | None, language: str, dictionary: Dictionary
 ) -> TextCodec:
@@ -134,20 +146,11 @@ def _load_codec(
     is_tree = metadata and metadata.treebank and language == folder.target
     is_cut = metadata and not metadata.whole_words and not is_tree
     segmenter = Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
+    is_unchecked = metadata and not has_file_fingerprints(metadata.fingerprints)
+    if is_cut and is_unchecked and not made_with(dictionary, [segmenter]):
+        path = folder.sentencepiece(language)
+        logger.warning("%s lacks many of its dictionary's pieces: is it the right file?", path)
     return TextEncoder(segmenter, dictionary)
-
-
-def load_dictionary(path: Path) -> Dictionary:
-    """A fairseq dictionary, with its symbols just as they are written."""
-    dictionary = Dictionary()
-    for number, line in enumerate(read_exact_lines(path), 1):
-        if line.strip():
-            try:
-                dictionary.add_from_file(io.StringIO(line))
-            except (ValueError, RuntimeError):
-                problem = f"expected a new symbol and its count, found {line[:40]!r}"
-                raise InputError.at(path, number, problem) from None
-    return dictionary
 
 
 def load_tree_vocabulary(folder: DataFolder, words: Dictionary) -> TreeVocabulary | None:

@@ -25,17 +25,37 @@ class Constraints:
     word_bias: Tensor  # [2, words], added to a leaf without and with a sibling; -inf bans a word
     plan: Plan | None = None
     given_leaves: Tensor | None = None  # [B, L]: each sentence's, then ANY at least once
+    joins: Tensor | None = None  # [B, L + 1], True for a given leaf that goes on with a word
 
     def may_be_phrase(self, depth: Tensor) -> Tensor:
         return depth < self.max_depth
 
     def spare_leaves(self, progress: Progress) -> Tensor:
         """How many more siblings each hypothesis may promise."""
-        return self.max_leaves[progress.sentence] - progress.committed
+        return self.max_leaves[progress.sentence] - self._committed(progress)
 
     def is_short(self, progress: Progress) -> Tensor:
         """Whether each hypothesis must promise another sibling while it is still free to."""
-        return progress.committed < self.min_leaves[progress.sentence]
+        return self._committed(progress) < self.min_leaves[progress.sentence]
+
+    def within_word(self, progress: Progress) -> tuple[Tensor, Tensor] | None:
+        """Whether each one's next leaf goes on with a word, and whether the one after does."""
+        if self.joins is None:
+            return None
+        place = progress.leaves.clamp(max=self.joins.size(1) - 2)
+        return self.joins[progress.sentence, place], self.joins[progress.sentence, place + 1]
+
+    def _committed(self, progress: Progress) -> Tensor:
+        """A later piece of a given word will need a promise of its own, so it counts already."""
+        if self.joins is None:
+            return progress.committed
+        place = progress.leaves.clamp(max=self.joins.size(1) - 1)
+        return progress.committed + self._later_joins[progress.sentence, place]
+
+    @cached_property
+    def _later_joins(self) -> Tensor:
+        assert self.joins is not None
+        return self.joins.sum(dim=1, keepdim=True) - self.joins.cumsum(dim=1)
 
     def forbidden_shapes(
         self, progress: Progress, depth: Tensor, step: Tensor | None = None
@@ -49,6 +69,10 @@ class Constraints:
         forbidden[:, 0] |= ~self.may_be_phrase(depth).unsqueeze(1)
         forbidden[:, :, 1] |= (self.spare_leaves(progress) < 1).unsqueeze(1)
         forbidden[:, 1, 0] |= self.is_short(progress) & (progress.free == 1)
+        if within := self.within_word(progress):
+            forbidden[:, 0] |= within[0].unsqueeze(1)
+            forbidden[:, 1, 0] |= within[1]
+            forbidden[:, 1, 1] &= ~within[1]
         if not self.plan or step is None:
             return forbidden
         shape = 2 * self.plan.is_leaf[step] + (self.plan.sibling[step] != FREE)

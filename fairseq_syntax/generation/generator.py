@@ -1,6 +1,8 @@
 """Decodes trees behind the interface of fairseq's SequenceGenerator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,6 +22,7 @@ from fairseq_syntax.generation.reference import score_trees
 from fairseq_syntax.generation.results import Hypothesis, Reporter
 from fairseq_syntax.generation.steering import ANY, Steering
 from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.syntax.word_joins import ENGLISH_CLITICS, find_joins
 
 
 class TreeSequenceGenerator:
@@ -28,15 +31,27 @@ class TreeSequenceGenerator:
     A hypothesis has fairseq's usual keys, `text`, `tree`, and the decided `nodes`. Its `tokens` are
     the leaves and an end-of-sentence; a phrase's log-probability is part of the next leaf's score.
     A sample may hold `steering`, a list with a Steering for each sentence.
+
+    Args:
+        clitics: the words that begin in the middle of letters in the training trees. If they are
+            known, no other does in an output. Given text is held to English ones otherwise.
     """
 
     def __init__(
-        self, models: Sequence[TreeNetwork], vocabulary: TreeVocabulary, options: SearchOptions
+        self,
+        models: Sequence[TreeNetwork],
+        vocabulary: TreeVocabulary,
+        options: SearchOptions,
+        clitics: Collection[str] | None = None,
     ) -> None:
         options.check_for_trees()
         self.ensemble = Ensemble(models, options.temperature)
         self.vocabulary = vocabulary
         self.options = options
+        self._knows_clitics = clitics is not None
+        self._joins = partial(
+            find_joins, clitics={*(ENGLISH_CLITICS if clitics is None else clitics)}
+        )
         self.eos, self.pad = vocabulary.words.eos(), vocabulary.words.pad()
         self.parallel = self._is_parallel()
         # A parser that is told each word predicts only <unk>, so the size is the model's.
@@ -59,6 +74,7 @@ class TreeSequenceGenerator:
         for model in self.ensemble.models:
             model.eval()
         net_input, steering = sample["net_input"], self._steering(sample, prefix_tokens)
+        steering = [replace(s, joins=(*self._joins(s.spellings),)) for s in steering]
         if self.options.score_reference and "trees" in sample:
             sentences, trees = list(range(len(steering))), score_trees(self.ensemble, sample)
         else:
@@ -70,9 +86,16 @@ class TreeSequenceGenerator:
                 nodes = _fold(nodes, net_input["graph"]["anchors"][sentence], sources.size(1))
             found[sentence].append(nodes)
         return [
-            Reporter(self.vocabulary, self.options, source, steered).hypotheses(trees)
+            self._reporter(source, steered).hypotheses(trees)
             for trees, source, steered in zip(found, sources, steering)
         ]
+
+    def _reporter(self, source: Tensor, steering: Steering) -> Reporter:
+        """Moving a free piece into its word could empty one of a template's phrases."""
+        mends = self._knows_clitics and not (steering.steps or self.options.score_reference)
+        return Reporter(
+            self.vocabulary, self.options, source, steering, self._joins if mends else None
+        )
 
     def _is_parallel(self) -> bool:
         options = self.options
@@ -151,7 +174,10 @@ class TreeSequenceGenerator:
         if any(s.leaves for s in steering):
             leaves = pad_sequence([most.new_tensor([*s.leaves, ANY]) for s in steering], True, ANY)
             leaves[leaves >= bias.size(1)] = self.vocabulary.words.unk()
-        return Constraints(fewest, most, options.max_tree_depth, bias, plan, leaves)
+        joins = None
+        if any(any(s.joins) for s in steering):
+            joins = pad_sequence([most.new_tensor([*s.joins, 0, 0]) for s in steering], True).bool()
+        return Constraints(fewest, most, options.max_tree_depth, bias, plan, leaves, joins)
 
 
 def _fold(nodes: Nodes, anchors: Tensor, tokens: int) -> Nodes:

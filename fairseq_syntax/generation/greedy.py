@@ -71,8 +71,11 @@ def _choose(
     """Decide the leaf bit, then the sibling bit, then the label, as the paper does."""
     leaf, sibling = ensemble.topology(features)
     is_leaf = pick(leaf).bool() | ~constraints.may_be_phrase(hypotheses.slots.depth[at])
-    has_sibling = _keep_length(pick(sibling).bool(), is_leaf, owner, hypotheses, constraints)
     step, progress = hypotheses.slots.step[at], take(hypotheses.progress, owner)
+    within = constraints.within_word(progress)
+    is_leaf = is_leaf | within[0] if within else is_leaf
+    has_sibling = _keep_length(pick(sibling).bool(), is_leaf, owner, hypotheses, constraints)
+    has_sibling = has_sibling | (is_leaf & within[1]) if within else has_sibling
     if plan := constraints.plan:
         is_leaf = torch.where(step == FREE, is_leaf, plan.is_leaf[step])
         has_sibling = torch.where(step == FREE, has_sibling, plan.sibling[step] != FREE)

@@ -1,6 +1,9 @@
 """The options of a search: one type for fairseq's commands, for ours, and for Python."""
 
+import math
+from argparse import Namespace
 from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any
 
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
@@ -18,6 +21,14 @@ _TAKEN_BY_TREES = {
     # fairseq's commands act on these themselves, or they turn off something that we never use.
     *("_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"),
 }
+
+
+_AT_LEAST = {
+    **dict.fromkeys(("beam", "nbest", "max_tree_depth"), 1),
+    **dict.fromkeys(("max_len_a", "max_len_b", "min_len", "no_repeat_ngram_size"), 0),
+}
+# fairseq would refuse two of these, or ignore the later one.
+_STRATEGIES = ("sampling", "diverse_beam_groups", "diversity_rate", "constraints")
 
 
 @dataclass
@@ -47,18 +58,11 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
     max_target_positions: int = 1024
 
     def __post_init__(self) -> None:
-        for name in ("beam", "temperature", "max_tree_depth"):
-            if getattr(self, name) <= 0:
-                raise InputError(f"{flag_name(name)} must be above 0, not {getattr(self, name)}")
+        check_flags(self)
         if str(self.tree_order) not in TreeOrder.__members__:
             raise InputError(f"--tree-order must be one of {', '.join(TreeOrder.__members__)}")
-        if not self.sampling and (self.sampling_topk > 0 or self.sampling_topp > 0):
-            raise InputError("--sampling-topk and --sampling-topp need --sampling")
-        longest = self.max_target_positions - 1
-        if self.min_len > (longest if self.max_len_a else min(longest, self.max_len_b)):
-            raise InputError(
-                f"--min-len {self.min_len} is more than --max-len-b or --max-target-positions"
-            )
+        if self.min_len >= self.max_target_positions:
+            raise InputError(f"--min-len {self.min_len} is more than --max-target-positions")
 
     @classmethod
     def from_fairseq(cls, args: Any, **task_flags: Any) -> "SearchOptions":
@@ -78,4 +82,41 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
 
     def normalise(self, score: Tensor, leaves: Tensor) -> Tensor:
         """The final score. As in fairseq, the length counts the end-of-sentence."""
-        return score if self.unnormalized else score / (leaves + 1) ** self.lenpen
+        return score if self.unnormalized else score / (leaves + 1) ** float(self.lenpen)
+
+
+def check_flags(args: Any) -> None:
+    """Refuse the values that no search can take. `args` has any of SearchOptions' fields."""
+    flags = {}
+    for flag in fields(SearchOptions):
+        flags[flag.name] = value = getattr(args, flag.name, flag.default)
+        if problem := _problem(
+            flag.name, value, type(flag.default) if flag.type is not float else float
+        ):
+            raise InputError(f"{flag_name(flag.name)} must be {problem}, not {value!r}")
+    given = Namespace(**flags)
+    chosen = [name for name in _STRATEGIES if flags[name] and flags[name] != -1]
+    if len(chosen) > 1:
+        raise InputError(f"{flag_name(chosen[0])} and {flag_name(chosen[1])} exclude each other")
+    if not given.sampling and (given.sampling_topk > 0 or given.sampling_topp > 0):
+        raise InputError("--sampling-topk and --sampling-topp need --sampling")
+    if given.diverse_beam_groups > 0 and given.beam % given.diverse_beam_groups:
+        raise InputError("--beam must be a multiple of --diverse-beam-groups")
+    if given.min_len > given.max_len_b and not (given.max_len_a or given.match_source_len):
+        raise InputError(f"--min-len {given.min_len} is more than --max-len-b")
+
+
+def _problem(name: str, value: object, kind: type) -> str | None:
+    """What the value should have been, if it is not."""
+    if kind is bool:
+        return None if value in (True, False, None) else "True or False"
+    if kind not in (int, float):
+        return None
+    if not isinstance(value, Integral if kind is int else Real) or isinstance(value, bool):
+        return "a whole number" if kind is int else "a number"
+    number = float(value)
+    if not math.isfinite(number) and (name, number) != ("unkpen", math.inf):
+        return "a finite number"
+    if number < _AT_LEAST.get(name, number) or (name == "temperature" and number <= 0):
+        return "0 or more" if _AT_LEAST.get(name) == 0 else "above 0"
+    return None

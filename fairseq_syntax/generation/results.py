@@ -1,8 +1,8 @@
 """Decided nodes to the hypotheses that fairseq's commands print."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress, repeat
 from typing import Any
 
 import torch
@@ -26,6 +26,7 @@ class Reporter:
     options: SearchOptions
     source: Tensor
     steering: Steering
+    joins: Callable[[list[str]], list[bool]] | None = None  # The pieces that cannot begin a word.
 
     def hypotheses(self, trees: Sequence[Nodes]) -> list[Hypothesis]:
         """Best first."""
@@ -67,16 +68,19 @@ class Reporter:
         return hypothesis
 
     def _tree(self, nodes: Nodes, spellings: list[str]) -> Tree:
-        """A piece may continue a word only after a sibling leaf, and if it has no space."""
+        """The model lets a piece continue a word only after a sibling leaf, and with no space."""
         rows: list[tuple[int, int, int]] = []
-        is_spaced = (spelling.startswith(" ") for spelling in spellings)
+        joins = self.joins(spellings) if self.joins else [*self.steering.joins]
+        pieces = zip(spellings, chain(joins, repeat(False)))
         columns = (nodes.depth, nodes.is_leaf, nodes.label, nodes.tag, nodes.continues)
         for depth, is_leaf, label, tag, continues in zip(*(c.tolist() for c in columns)):
             after_leaf = bool(rows) and rows[-1][0] == depth and rows[-1][2] != PHRASE
             if not is_leaf:
                 tag = PHRASE
-            elif not next(is_spaced) and continues and after_leaf:
-                tag = CONTINUES
+            else:
+                spelling, must_join = next(pieces)
+                may_join = after_leaf and not spelling.startswith(" ")
+                tag = CONTINUES if must_join or (may_join and continues) else tag
             rows.append((depth, label, tag))
         return self.vocabulary.decode(rows, spellings)
 

@@ -9,9 +9,10 @@ from fairseq_syntax.data.tree_batch import link_nodes
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.spacing import guess_line, space_like
 from fairseq_syntax.syntax.template import NO_TAG, parse_template
-from fairseq_syntax.syntax.text import check_length, compose, split_words
+from fairseq_syntax.syntax.text import MAX_TOKENS, compose, too_long
 from fairseq_syntax.syntax.tree import Node, Tree
 
 ANY = -1
@@ -36,12 +37,14 @@ class Steering:
         leaves: the ids that the output begins with.
         is_complete: the output has no other leaves.
         spellings: if given, the text of each leaf, with its space, which its id may not know.
+        joins: if given, whether each leaf must go on with the word of the one before.
     """
 
     steps: tuple[Step, ...] = ()
     leaves: tuple[int, ...] = ()
     is_complete: bool = False
     spellings: tuple[str, ...] = ()
+    joins: tuple[bool, ...] = ()
 
     @property
     def holes(self) -> int:
@@ -63,8 +66,12 @@ class Steering:
     @classmethod
     def from_text(cls, text: str, vocabularies: Vocabularies, is_complete: bool) -> "Steering":
         """The beginning of the output, or all of it, as raw text."""
-        check_length(len(split_words(text)))
-        return cls.from_words(vocabularies.target.split(compose(text)), vocabularies, is_complete)
+        if problem := too_long(text):
+            raise InputError(problem)
+        given = cls.from_words(vocabularies.target.split(compose(text)), vocabularies, is_complete)
+        if (size := len(given.leaves)) > MAX_TOKENS:
+            raise InputError(f"the text has {size:,} tokens; the limit is {MAX_TOKENS:,}")
+        return given
 
     @classmethod
     def from_words(
@@ -105,7 +112,7 @@ class Steering:
 
 def _spaced(nodes: list[Node], language: str) -> list[Node]:
     """Space a template's words as a detokeniser would, with a stand-in word in each hole."""
-    stand_in = "字" if language[:2] in ("zh", "ja") else "x"
+    stand_in = "字" if language_code(language) in ("zh", "ja") else "x"
     filled = []
     for node, following in pairwise([*nodes, Node(0, "")]):
         filled.append(node)

@@ -1,5 +1,6 @@
 """A model folder: one model with all that it needs, which works offline and anywhere."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from omegaconf import OmegaConf
 
 from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
+from fairseq_syntax.data.integrity import fingerprint_files
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.averaging import average_checkpoints
@@ -25,6 +27,7 @@ _PARSER = "parser"
 _TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
 # fairseq's from_pretrained looks for these names, and then cuts raw text for any model class.
 _STOCK_SENTENCEPIECE, _STOCK_CODES = "sentencepiece.bpe.model", "bpecodes"
+_INTERPOLATION = re.compile(r"(\\*)\$\{")  # What omegaconf would expand in a folder's name.
 _FOR_INFERENCE = {
     "eval_bleu": False,
     "bert_cache": None,
@@ -71,10 +74,12 @@ def export_model(
         with (folder.path / WEIGHTS).open("wb") as file:
             torch.save(state, file)
         settings = task.raw_input.settings if vocabularies.graphs else None
+        bundled = _bundle(settings, folder.path) if settings else None
+        symbols = vocabularies.fingerprints(trees=True, graphs=True)
         replace(
             metadata,
-            parser=_bundle(settings, folder.path) if settings else None,
-            fingerprints=vocabularies.fingerprints(trees=True, graphs=True),
+            parser=bundled,
+            fingerprints=symbols | fingerprint_files(folder.path, is_model=True),
             files=sorted(path.name for path in folder.path.iterdir()),
         ).save(folder.path)
         publish(staged, destination)
@@ -114,6 +119,7 @@ def _load(
     path: Path, data: Path, state: dict[str, Any], parser: str | None, parser_model: str | None
 ) -> Translator:
     choices = {"data": str(data), "parser": parser, "parser_model": parser_model}
+    choices = {key: text and _INTERPOLATION.sub(r"\1\1\\${", text) for key, text in choices.items()}
     cfg = state["cfg"] | {"task": state["cfg"]["task"] | choices}
     with omegaconf_no_object_check():
         state = state | {"cfg": OmegaConf.create(cfg, **_ALLOW_OBJECTS)}

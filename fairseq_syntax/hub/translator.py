@@ -2,35 +2,34 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, cast, overload
 
 import numpy as np
 from fairseq import utils
 from fairseq.data import FairseqDataset
+from fairseq.token_generation_constraints import pack_constraints
 from torch import Tensor, nn
 
-from fairseq_syntax.errors import InputError, flag_name
-from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.hub import paragraphs
 from fairseq_syntax.hub.alignment import align_words
+from fairseq_syntax.hub.requests import Request, list_sources, list_terms, positive, take_steering
+from fairseq_syntax.hub.requests import Source as Source
 from fairseq_syntax.hub.translation import Translation as Translation
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import MAX_TOKENS as MAX_TOKENS
 from fairseq_syntax.syntax.text import compose, too_long, too_many_bytes, too_many_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
-from fairseq_syntax.tasks.checks import require_trees
+from fairseq_syntax.tasks.interactive import encode_term
 
 logger = logging.getLogger(__name__)
 
-MAX_TOKENS = 20_000
-
-_BATCH_TOKENS = 4_000
-
-Source = str | Graph
+_EMPTY_SOURCE = "the source is empty, so a translation of it has no score"
 
 
 class Translator(nn.Module):
@@ -46,10 +45,10 @@ class Translator(nn.Module):
     def translate(self, sentences: Source, **options: Any) -> Translation: ...
 
     @overload
-    def translate(self, sentences: Sequence[Source], **options: Any) -> list[Translation]: ...
+    def translate(self, sentences: Iterable[Source], **options: Any) -> list[Translation]: ...
 
     def translate(
-        self, sentences: Source | Sequence[Source], **options: Any
+        self, sentences: Source | Iterable[Source], **options: Any
     ) -> Translation | list[Translation]:
         """The best translation of each sentence, in order. An empty one stays empty.
 
@@ -62,16 +61,17 @@ class Translator(nn.Module):
                 also takes ours, such as `leaf_reward=1`, and one of `template`, `prefix` and
                 `translation`, as one text for all the sentences or a list with one for each.
                 `print_alignment=True` gives word alignments. `split_sentences=True` translates
-                each sentence of a paragraph by itself, and joins the results.
+                each sentence of a paragraph by itself, and joins the results. `constraints` lists
+                terms that must be in the output. `max_tokens` and `batch_size` limit a batch.
         """
         bests = [best for best, *_ in self._lists(sentences, 0, options)]
         return bests[0] if isinstance(sentences, Source) else bests
 
     def nbest(
-        self, sentences: Source | Sequence[Source], n: int, **options: Any
+        self, sentences: Source | Iterable[Source], n: int, **options: Any
     ) -> list[Translation] | list[list[Translation]]:
         """As `translate`, but up to `n` different translations of each sentence, best first."""
-        lists = self._lists(sentences, n, options)
+        lists = self._lists(sentences, positive("n", n), options)
         return lists[0] if isinstance(sentences, Source) else lists
 
     def parse(self, sentences: str | Sequence[str], **options: Any) -> Any:
@@ -99,7 +99,13 @@ class Translator(nn.Module):
         texts = [s if isinstance(s, str) else s.text for s in sentences]
         problems = [*map(_too_long, sentences)]
         places = [place for place, text in enumerate(texts) if not problems[place] and text.strip()]
+        for place, given in enumerate(steering):
+            if given.is_complete and not texts[place].strip():
+                problems[place] = _EMPTY_SOURCE
         results = [[self._nothing(problem, options)] for problem in problems]
+        if terms := options.pop("constraints", None):
+            lists = list_terms(terms, len(texts))
+            options["constraints"] = [lists[place] for place in places]
         tokens = self.task.raw_input.encode([sentences[place] for place in places])
         steering = steering and [steering[place] for place in places]
         lines = [compose(texts[place]) for place in places]
@@ -115,8 +121,8 @@ class Translator(nn.Module):
     def _search_paragraphs(
         self, lines: Sequence[Source], steering: Sequence[Steering], n: int, options: dict[str, Any]
     ) -> list[list[Translation]]:
-        if n > 1 or any(given.leaves or given.is_complete for given in steering):
-            raise InputError("--split-sentences takes no --nbest, prefixes or given translations")
+        if n > 1 or options.get("constraints") or any(x.leaves or x.is_complete for x in steering):
+            raise InputError("--split-sentences takes no --nbest, terms, prefixes or translations")
         if self.task.is_parsing or not all(isinstance(line, str) for line in lines):
             raise InputError("--split-sentences is for translating raw text")
         language, texts = self.task.cfg.source_lang, cast(Sequence[str], lines)
@@ -126,33 +132,14 @@ class Translator(nn.Module):
         return [[paragraphs.join(x, s, [*islice(found, len(s))])] for x, s in zip(texts, split)]
 
     def _lists(
-        self, sentences: Source | Sequence[Source], n: int, options: dict[str, Any]
+        self, sentences: Source | Iterable[Source], n: int, options: dict[str, Any]
     ) -> list[list[Translation]]:
-        listed = [sentences] if isinstance(sentences, Source) else sentences
-        lists = self.search(listed, self._steering(len(listed), options), n, **options)
-        if listed is not sentences and (problem := lists[0][0].problem):
+        listed = list_sources(sentences)
+        lists = self.search(listed, take_steering(self.task, len(listed), options), n, **options)
+        problem = lists[0][0].problem if isinstance(sentences, Source) else None
+        if problem and problem != _EMPTY_SOURCE:
             raise InputError(problem)
         return _warn_of_problems(lists)
-
-    def _steering(self, count: int, options: dict[str, Any]) -> list[Steering]:
-        """Take the steering out of `options`, and check all of it."""
-        given = {kind: options.pop(kind, None) for kind in ("template", "prefix", "translation")}
-        kinds = [kind for kind, texts in given.items() if texts is not None]
-        if not kinds:
-            return []
-        if len(kinds) > 1:
-            raise InputError(f"{kinds[0]} and {kinds[1]} exclude each other")
-        kind, texts, steering = kinds[0], given[kinds[0]], []
-        require_trees(self.task.needs, kind, f"a {kind}")
-        if not isinstance(texts, str) and len(texts) != count:
-            raise InputError(f"{kind} has {len(texts)} items for {count} sentences")
-        for index, text in enumerate([texts] if isinstance(texts, str) else texts):
-            try:
-                steering.append(self.task.steer(kind, text or ""))
-            except InputError as error:
-                place = kind if isinstance(texts, str) else f"{kind}[{index}]"
-                raise InputError(f"{place}, {error}") from None
-        return steering * count if isinstance(texts, str) else steering
 
     def _decode(
         self,
@@ -163,20 +150,28 @@ class Translator(nn.Module):
         options: dict[str, Any],
     ) -> list[list[Translation]]:
         task, models = self.task, list(self.models)
-        generator = task.build_generator(models, self._options(options, n))
+        terms = options.get("constraints") or ()
+        request = Request.of(task, options | {"constraints": "unordered" if terms else None}, n)
+        generator = task.build_generator(models, request.options)
         if not tokens:
             return []
-        dataset = task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens])
+        codec = task.vocabularies.target
+        encoded = [[encode_term(codec, x) for x in own if x.strip()] for own in terms]
+        packed = pack_constraints(encoded) if terms else None
+        dataset = task.build_dataset_for_inference(tokens, [len(ids) for ids in tokens], packed)
         order, limit, results = dataset.ordered_indices(), self._max_tokens(), {}
         sizes = dataset.num_tokens_vec(order)
         for index, size in zip(order[sizes > limit], sizes[sizes > limit]):
             problem = f"the sentence has {size:,} tokens; the limit is {limit:,}"
             results[index] = [self._nothing(problem, options)]
-        for sample in self.batches(dataset, order[sizes <= limit]):
+        for sample in self.batches(dataset, order[sizes <= limit], request):
             indices = sample["id"].tolist()
             if steering:
                 sample["steering"] = [steering[index] for index in indices]
-            for index, found in zip(indices, task.inference_step(generator, models, sample)):
+            lists = task.inference_step(
+                generator, models, sample, constraints=sample.get("constraints")
+            )
+            for index, found in zip(indices, lists):
                 by_text: dict[str, Translation] = {}
                 aligned = lines[index] if options.get("print_alignment") else None
                 warning = task.length_warning(len(tokens[index]))
@@ -184,20 +179,6 @@ class Translator(nn.Module):
                     by_text.setdefault(result.text, replace(result, warning=warning))
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
-
-    def _options(self, given: dict[str, Any], n: int) -> SearchOptions:
-        """A list of `n` needs a beam that holds as many different sentences."""
-        for name in given:
-            if name == "nbest" or name not in (flag.name for flag in fields(SearchOptions)):
-                raise InputError(f"translate has no option {name!r}")
-            if name in TREE_FLAGS:
-                require_trees(self.task.needs, name, flag_name(name))
-        if given.get("print_alignment"):
-            given = given | {"print_alignment": "hard"}
-        if n:
-            beam = max(n, self.task.search_options(given).beam)
-            given = given | {"beam": beam, "nbest": beam, "distinct_sentences": True}
-        return self.task.search_options(given)
 
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""
@@ -207,11 +188,17 @@ class Translator(nn.Module):
         )
         return min([MAX_TOKENS, *ends])
 
-    def batches(self, dataset: FairseqDataset, indices: np.ndarray) -> Iterator[dict[str, Any]]:
+    def batches(
+        self, dataset: FairseqDataset, indices: np.ndarray, request: Request | None = None
+    ) -> Iterator[dict[str, Any]]:
         """These sentences of a dataset for inference, on the models' device."""
-        budget = int(dataset.num_tokens_vec(indices).max(initial=_BATCH_TOKENS))
-        device = next(self.parameters()).device
-        for batch in dataset.batch_by_size(indices, max_tokens=budget):
+        request, device = request or Request.of(self.task, {}, 0), next(self.parameters()).device
+        is_alone = dataset.num_tokens_vec(indices) > (request.max_tokens or math.inf)
+        limits = request.max_tokens or None, request.batch_size or None
+        for batch in (
+            *dataset.batch_by_size(indices[~is_alone], *limits),
+            *indices[is_alone, None],
+        ):
             sample = dataset.collater([dataset[index] for index in batch])
             yield utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
 

@@ -1,17 +1,21 @@
 """Quality estimation without references, by a TransQuest-style model."""
 
+import json
 import logging
 import pickle
 from collections.abc import Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
+from fairseq_syntax.bert_positions import usable_positions
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 16
+_TRANSQUEST_LENGTH = 128
 
 
 class QualityModel:
@@ -49,8 +53,8 @@ class QualityModel:
             raise InputError(f"{name} has no tokeniser files; save them beside the weights")
         model.use_kernels = False  # Or on a GPU, transformers 5 would fetch code from the hub.
         self.model = model.float().to(choose_device(cpu))
-        positions = getattr(model.config, "max_position_embeddings", 514)  # RoBERTa reserves two.
-        self.max_length = min(self.tokenizer.model_max_length, positions - 2)
+        limits = self.tokenizer.model_max_length, usable_positions(model.config), _own_length(name)
+        self.max_length = min(limits)
         self.signature = (
             f"model:{name}|maxlen:{self.max_length}|transformers:{transformers.__version__}"
         )
@@ -82,3 +86,13 @@ class QualityModel:
                 "%d pairs reach the limit of %d pieces and end there", cut, self.max_length
             )
         return scores
+
+
+def _own_length(name: str) -> int:
+    """The pieces that TransQuest would read: what a folder's settings say, or its default."""
+    path = Path(name, "model_args.json")
+    try:
+        settings = json.loads(path.read_bytes()) if path.is_file() else {}
+        return int(settings.get("max_seq_length", _TRANSQUEST_LENGTH))
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged: expected JSON with a max_seq_length") from None

@@ -1,7 +1,6 @@
 """One interface to BLEU, chrF, RIBES and quality estimation, for the corpus and each sentence."""
 
 import copy
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -13,6 +12,7 @@ from sacrebleu.metrics.base import Metric
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.quality import QualityModel
 from fairseq_syntax.metrics.ribes import RIBES
+from fairseq_syntax.syntax.scripts import UNSPACED, is_language, language_code
 
 TITLES = {"bleu": "BLEU", "chrf": "chrF", "ribes": "RIBES", "qe": "QE"}
 
@@ -21,7 +21,10 @@ _SCRIPTS = (
     ("ja", r"[\p{Hiragana}\p{Katakana}]", 0.1),
     ("ko", r"\p{Hangul}", 0.3),
     ("zh", r"\p{Han}", 0.3),
+    ("th", rf"[{UNSPACED}]", 0.3),  # Thai stands for every other script without spaces.
 )
+_WITH_OWN_TOKENISER = {"ja": "ja-mecab", "ko": "ko-mecab", "zh": "zh"}
+_BY_CHARACTER = ("th", "lo", "km", "my", "bo", "dz", "ii", "yue", "lzh", "wuu")
 
 
 @dataclass(frozen=True)
@@ -88,12 +91,9 @@ class Scorer:
     def _bleu(self, references: Sequence[Sequence[str]] | None = None) -> BLEU:
         if self.tokenizer and self.tokenizer not in BLEU.TOKENIZERS:
             raise InputError(f"the tokeniser must be one of {', '.join(BLEU.TOKENIZERS)}")
-        language = self.language or guess_language(self.references[0])
-        language = re.split("[-_]", language.lower())[0]
+        tokenizer = self.tokenizer or choose_tokenizer(self.language, self.references[0])
         try:
-            return BLEU(
-                self.lowercase, tokenize=self.tokenizer, trg_lang=language, references=references
-            )
+            return BLEU(self.lowercase, tokenize=tokenizer, references=references)
         except (RuntimeError, ImportError) as error:  # The message says what to install.
             raise InputError(" ".join(str(error).split())) from None
 
@@ -105,8 +105,19 @@ class Scorer:
         return Scores(fmean(scores), scores, signature, signature)
 
 
+def choose_tokenizer(language: str | None, references: Sequence[str]) -> str:
+    """The name of sacrebleu's tokeniser for a language or, if that is none, for the script."""
+    is_given = language and is_language(language)
+    code = language_code(str(language)) if is_given else guess_language(references)
+    if code in _BY_CHARACTER or (
+        code not in _WITH_OWN_TOKENISER and guess_language(references) == "th"
+    ):
+        return "char"
+    return _WITH_OWN_TOKENISER.get(code, "13a")
+
+
 def guess_language(sentences: Sequence[str]) -> str:
-    """ja, ko or zh if the script says so, and otherwise nothing."""
+    """ja, ko, zh or th if the script says so, and otherwise nothing."""
     text = "".join(sentences)
     letters = sum(map(str.isalpha, text))
     for language, script, share in _SCRIPTS:

@@ -12,6 +12,7 @@ from fairseq.tasks.translation import TranslationConfig
 from torch import nn
 
 from fairseq_syntax.compat.checkpoints import without_code
+from fairseq_syntax.data.profile import TrainingProfile
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
@@ -25,6 +26,7 @@ class Task(Protocol):
     target_dictionary: Dictionary
     vocabularies: Vocabularies
     is_parsing: bool
+    profile: TrainingProfile
 
     @property
     def is_fresh_start(self) -> bool:

@@ -50,7 +50,7 @@ class TreeModel(SyntaxModel):
         self, models: Sequence[Any], task: Task, args: Any, build_stock: Callable[[], Any]
     ) -> TreeSequenceGenerator:
         trees = task.vocabularies.require_trees()
-        return TreeSequenceGenerator(models, trees, task.search_options(args))
+        return TreeSequenceGenerator(models, trees, task.search_options(args), task.profile.clitics)
 
     def max_positions(self) -> tuple[int, int]:
         return int(self.encoder.max_positions()), int(1e6)

@@ -42,7 +42,7 @@ def fit_tree(tree: Tree, line: str) -> Tree:
         for node in tree.nodes
         for word in ([None] if node.word is None else _leaves(node.word))
     )
-    space_like(parse_tree(str(tree)), line)
+    space_like(parse_tree(str(tree), keep_labels=True), line)
     return tree
 
 

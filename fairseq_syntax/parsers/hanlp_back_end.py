@@ -16,6 +16,7 @@ from fairseq_syntax.parsers.hanlp_folder import check_folder
 from fairseq_syntax.parsers.nested_tree import flatten_tree
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import UNKNOWN_UPOS, Graph, Token
+from fairseq_syntax.syntax.scripts import is_language, language_code
 from fairseq_syntax.syntax.tree import Tree
 
 MULTILINGUAL_MODEL = "UD_ONTONOTES_TOK_POS_LEM_FEA_NER_SRL_DEP_SDP_CON_XLMR_BASE"
@@ -52,7 +53,9 @@ def load_dependencies(settings: ParserSettings, device: str) -> Callable[[list[s
 
 
 def load_constituents(settings: ParserSettings, device: str) -> Callable[[list[str]], list[Tree]]:
-    language = settings.lang.lower().partition("-")[0]
+    if not (settings.model or is_language(settings.lang)):
+        raise InputError("--lang chooses the model, so it must be a code such as en or zh")
+    language = language_code(settings.lang)
     model = _load(settings, CONSTITUENCY_MODELS.get(language, MULTILINGUAL_MODEL), device)
     if isinstance(model, MultiTaskLearning):
         task = _find_task(model, "con")

@@ -13,21 +13,28 @@ _PICKLES = (".pkl", ".vocab")  # HanLP unpickles these beside word vectors, unch
 
 
 def check_folder(folder: Path) -> None:
-    """HanLP imports and calls whatever its JSON files give as a `classpath`."""
+    """HanLP imports and calls whatever is given as a `classpath`, or as a vocabulary's `type`."""
     for path in folder.rglob("*"):
         if path.suffix in _PICKLES:
             raise InputError(f"{path.name} is a pickle, which could run code")
-    for name in ("config.json", "meta.json", "vocabs.json"):
+    for name in ("config.json", "meta.json"):
         if (folder / name).is_file():
             json.loads((folder / name).read_bytes(), object_hook=_check_settings)
+    for path in filter(Path.is_file, folder.rglob("*vocabs.json")):  # Each task has its own.
+        json.loads(path.read_bytes(), object_hook=_check_vocabulary)
 
 
-def _check_settings(settings: dict[str, Any]) -> None:
+def _check_vocabulary(entries: dict[str, Any]) -> dict[str, Any]:
+    return _check_settings(entries, ("type",) * ("idx_to_token" in entries))
+
+
+def _check_settings(settings: dict[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     if settings.get("trust_remote_code"):
         raise InputError("it asks for trust_remote_code, which could run code")
-    for key in ("classpath", "class_path"):
+    for key in ("classpath", "class_path", *more_keys):
         if isinstance(name := settings.get(key), str) and not _is_hanlps(name):
             raise InputError(f"it names {name}, which is not HanLP's and could run code")
+    return settings
 
 
 def _is_hanlps(classpath: str) -> bool:

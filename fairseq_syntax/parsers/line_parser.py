@@ -1,10 +1,12 @@
 """Gets one record for each line from a parser, whatever the lines hold and the parser does."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
+import regex
+
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.scripts import UNSPACED
 from fairseq_syntax.syntax.text import split_words, too_many_bytes
 
 DEFAULT_BATCH_SIZE = 64
@@ -12,9 +14,8 @@ MAX_PARSED_TOKENS = 500
 
 _USUAL_TOKENS = 50
 _EASY_LINE = "a b c ."
-# Thai, kana and Chinese are written without spaces, so there each character counts.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_ROUGH_TOKEN = re.compile(rf"[^\W{_UNSPACED}]{{1,20}}|[^ ]")
+# In a script that is written without spaces, each character counts. Its vowel signs do not.
+_ROUGH_TOKEN = regex.compile(rf"[^\W{UNSPACED}]{{1,20}}|[^ \p{{M}}]")
 
 Record = TypeVar("Record")
 
@@ -45,7 +46,7 @@ class LineParser(Generic[Record]):
         results: dict[int, tuple[Record, str | None]] = {}
         sizes = {}
         for index, line in enumerate(lines):
-            size = len(_ROUGH_TOKEN.findall(line))
+            size = len(_ROUGH_TOKEN.findall(line)) or len(line)
             if 0 < size <= MAX_PARSED_TOKENS:
                 sizes[index] = size
             else:

@@ -6,6 +6,7 @@ A back end is a module with the two functions of `BackEnd`, and an entry in `BAC
 import contextlib
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,6 @@ from fairseq_syntax.parsers.fitting import fit_graph, fit_tree, flat_tree
 from fairseq_syntax.parsers.line_parser import LineParser, describe
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 
 # A library's name is also that of the extra that installs it. Each module is imported when it is
@@ -28,6 +28,8 @@ BACK_ENDS = {
     "hanlp": "fairseq_syntax.parsers.hanlp_back_end",
     "spacy": "fairseq_syntax.parsers.spacy_back_end",
 }
+
+_OFFLINE = ". If it cannot be downloaded here, fetch it elsewhere and pass --parser-model DIR"
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +76,7 @@ def load_graph_parser(settings: ParserSettings, device: str | None = None) -> Li
         return LineParser(
             back_end.load_dependencies(settings, _choose_device(device)),
             fit=lambda graph, line: replace(fit_graph(graph, line), parser=stamp),
-            fallback=lambda line: replace(Graph.chain(split_words(line)), parser=stamp),
+            fallback=lambda line: replace(Graph.chain(line.split()), parser=stamp),
         )
 
 
@@ -113,8 +115,10 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
             yield cast(BackEnd, back_end)
         except Exception as error:
             model = f"model {settings.model}" if settings.model else "default model"
+            is_by_name = not os.path.dirname(settings.model or "")
+            advice = _OFFLINE * (is_by_name and not isinstance(error, InputError))
             raise InputError(
-                f"cannot load {name}'s {model} for {settings.lang}: {describe(error)}"
+                f"cannot load {name}'s {model} for {settings.lang}: {describe(error)}{advice}"
             ) from error
 
 

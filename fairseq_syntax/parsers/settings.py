@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.scripts import language_code
 
 OUR_PARSER = "fairseq-syntax"  # A model folder that `export` made.
 
+_TRADITIONAL = re.compile(r"[-_]hant|^[a-z]+[-_](tw|hk|mo)$", re.IGNORECASE)
 _TYPES: dict[str, Any] = {"parser": str, "lang": str, "model": str | None, "pretokenized": bool}
 
 
@@ -20,7 +23,10 @@ def parser_of(model: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class ParserSettings:
-    """`model` is a name that the parser knows, a folder, or None for the language's default."""
+    """`model` is a name that the parser knows, a folder, or None for the language's default.
+
+    `lang` gets one spelling for all the parsers: zh for zh-CN or zho, and zh-hant for zh_TW.
+    """
 
     parser: str
     lang: str
@@ -28,6 +34,9 @@ class ParserSettings:
     pretokenized: bool = False
 
     def __post_init__(self) -> None:
+        language = language_code(self.lang)
+        is_traditional = language == "zh" and _TRADITIONAL.search(self.lang)
+        object.__setattr__(self, "lang", "zh-hant" if is_traditional else language)
         if self.model and os.path.isdir(folder := os.path.expanduser(self.model)):
             object.__setattr__(self, "model", os.path.abspath(folder))
 

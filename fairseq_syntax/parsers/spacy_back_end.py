@@ -16,6 +16,7 @@ from fairseq_syntax.syntax.graph import (
     Graph,
     Token,
 )
+from fairseq_syntax.syntax.scripts import language_code
 
 _SIZES = ("sm", "md", "lg")
 _UNUSED = ["ner", "lemmatizer", "senter", "sentencizer"]
@@ -24,7 +25,8 @@ _PICKLES = (".pkl", ".pickle")  # The Chinese word segmenter would unpickle one,
 
 def default_model(language: str) -> str:
     """The largest of the language's usual pipelines that is installed."""
-    names = [name for name in spacy.util.get_installed_models() if name.startswith(f"{language}_")]
+    prefix = f"{language_code(language)}_"
+    names = [name for name in spacy.util.get_installed_models() if name.startswith(prefix)]
     if not names:
         raise InputError(
             "no pipeline for it is installed: see https://spacy.io/models, "
@@ -65,7 +67,7 @@ def _load(settings: ParserSettings) -> Any:
     nlp = spacy.load(name, exclude=_UNUSED)
     if "parser" not in nlp.pipe_names:
         raise InputError("the pipeline has no parser")
-    if nlp.lang not in (settings.lang, "xx"):
+    if nlp.lang not in (language_code(settings.lang), "xx"):
         raise InputError(f"the pipeline is for {nlp.lang}")
     return nlp
 

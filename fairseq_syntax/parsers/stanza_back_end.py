@@ -49,12 +49,24 @@ def _load(settings: ParserSettings, device: str, processors: list[str]) -> Any:
         )
     try:
         # Stanza adds the expansion of multi-word tokens where the language has them.
-        pipeline = stanza.Pipeline(processors=",".join(processors), **options)
+        pipeline = _build(processors=",".join(processors), **options)
     except UnsupportedProcessorError as error:
         raise InputError(f"Stanza has no {error.processor} model; try --parser hanlp") from None
     if missing := [name for name in processors if name not in pipeline.processors]:
         raise InputError(f"the package has no {missing[0]} model")
     return pipeline
+
+
+def _build(**options: Any) -> Any:
+    """The index of models is kept, to work offline. Once stale, it fails a download's checksum."""
+    try:
+        return stanza.Pipeline(**options)
+    except ValueError as error:
+        if not options["download_method"] or not str(error).startswith("md5 for"):
+            raise
+    return stanza.Pipeline(
+        **options | {"download_method": stanza.DownloadMethod.DOWNLOAD_RESOURCES}
+    )
 
 
 def _load_files(folder: Path, processors: list[str], options: dict[str, Any]) -> Any:

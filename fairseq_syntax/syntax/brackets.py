@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax import dialects
 from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
 from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
@@ -14,16 +15,18 @@ MAX_DEPTH = 500
 TOP_LABELS = {ROOT, "TOP", ""}
 
 _TRACE = "-NONE-"
+_LABEL = r"[^()\s]"
 _ATOM = f"[^(){SPACES}]"
-_SPACE = f"[{SPACES}]"
+# A word may hold brackets that touch it and have no space in them: `student(s)`, `(s)he`.
+_WORD = rf"(?:\({_LABEL}+\))?{_ATOM}+(?:\({_LABEL}+\){_ATOM}*)*"
 _TOKEN = re.compile(
-    rf"\({_SPACE}*(?P<tag>{_ATOM}+){_SPACE}+(?P<word>{_ATOM}+){_SPACE}*\)"
-    rf"|(?P<opening>\(){_SPACE}*(?P<phrase>{_ATOM}*)"
-    rf"|(?P<bare>{_ATOM}+)"
+    rf"\(\s*(?P<tag>{_LABEL}+)(?:[{SPACES}]+|\s)(?P<word>{_WORD})[{SPACES}]*\)"
+    rf"|(?P<opening>\()\s*(?P<phrase>{_LABEL}*)"
+    rf"|(?P<bare>[^()\s\u200b\ufeff]{_ATOM}*)"
     r"|\)"
 )
+_LIKE_A_PHRASE = re.compile(r"[A-Z]+(?:[-=][\w=-]*)?")
 _STARTS_TREE = re.compile(r"\((ROOT|TOP)\b")
-_FUNCTION_TAGS = re.compile(r"(?<=.)[-=].*")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _ESCAPE = re.compile("|".join(_ESCAPES))
 
@@ -33,23 +36,33 @@ class TreeText(NamedTuple):
 
     line: int
     text: str
+    lines: int = 1  # How many it takes.
 
 
-def read_trees(path: Path) -> Iterator[Tree]:
+class Reading(NamedTuple):
+    tree: Tree
+    cut_labels: int  # How many lost their function tags,
+    empty_phrases: int  # and how many brackets were dropped since they held only a label.
+
+
+def read_trees(path: Path, keep_labels: bool = False) -> Iterator[Tree]:
     """The trees of a file, on one line each or on several. Blank lines are passed over."""
-    return (parse_tree_at(path, record) for record in split_trees(path) if record.text)
+    return (parse_tree_at(path, r, keep_labels) for r in split_trees(path) if r.text)
 
 
 def split_trees(path: Path) -> Iterator[TreeText]:
-    """Cut a file at each line end where the brackets balance."""
+    """Cut a file at each line end where the brackets balance. Comments are passed over."""
     lines: list[str] = []
     start = balance = size = 0
-    for number, line in enumerate(read_lines(path), 1):
+    numbered = enumerate(read_lines(path), 1)
+    for number, line in numbered:
         if not lines:
             start, size = number, 0
+            if line[:1] != "(" and _passes_comment(line, (x for _, x in numbered), path, number):
+                continue
         elif _STARTS_TREE.match(line):
             break
-        lines.append(line)
+        lines.append(line := dialects.escape_brackets(line))
         balance += line.count("(") - line.count(")")
         size += len(line) + (number > start)
         if balance < 0:
@@ -58,58 +71,107 @@ def split_trees(path: Path) -> Iterator[TreeText]:
             problem = f"this tree is not closed within the limit of {MAX_LINE_BYTES:,} characters"
             raise InputError.at(path, start, problem)
         if balance == 0:
-            yield TreeText(start, " ".join(lines).strip(SPACES))
+            yield TreeText(start, " ".join(lines).strip(), len(lines))
             lines.clear()
     if lines:
         raise InputError.at(path, start, "unbalanced brackets: this tree is never closed")
 
 
-def parse_tree_at(path: Path, record: TreeText) -> Tree:
+def _passes_comment(line: str, following: Iterator[str], path: Path, number: int) -> bool:
+    """Whether the line begins a comment. The rest of a comment of several lines is read too."""
+    for opening, closing in dialects.COMMENT_BLOCKS.items():
+        if line.lstrip().startswith(opening):
+            if not any(closing in other for other in chain([line], following)):
+                raise InputError.at(path, number, "this comment is never closed")
+            return True
+    return bool(dialects.COMMENT.match(line))
+
+
+def parse_tree_at(path: Path, record: TreeText, keep_labels: bool = False) -> Tree:
     """`parse_tree`, with the file and line in its errors."""
+    return read_brackets_at(path, record, keep_labels).tree
+
+
+def read_brackets_at(path: Path, record: TreeText, keep_labels: bool) -> Reading:
     try:
-        return parse_tree(record.text)
+        return _read(record.text, keep_labels)
     except InputError as error:
         raise InputError.at(path, record.line, error) from None
 
 
-def parse_tree(text: str) -> Tree:
-    """Read brackets, without function tags, traces and the phrases that traces leave empty.
+def parse_tree(text: str, keep_labels: bool = False) -> Tree:
+    """Read brackets, without function tags, traces, other markup and the phrases left empty.
 
     Outer brackets labelled ROOT, TOP or nothing all become the one ROOT, so several trees in
     `text` are the sentences of one tree. A word without a tag gets `XX`.
+
+    Args:
+        keep_labels: read every label and leaf as it is written, as for a logical form.
     """
+    return _read(dialects.escape_brackets(text), keep_labels).tree
+
+
+def _read(text: str, keep_labels: bool) -> Reading:
+    if text.strip() in dialects.FAILED_PARSES:
+        return Reading(Tree(), 0, 0)
+    nodes, empty, cut = _scan(text, keep_labels)
+    if not any(node.word for node in nodes) and not (keep_labels and empty):
+        return Reading(Tree(), 0, 0)
+    dropped = 0
+    for place, label in empty.items():
+        if not label:
+            raise InputError("a bracket holds nothing; write -LRB- and -RRB- for brackets as words")
+        depth, is_alone = nodes[place].depth, _is_only_child(nodes, place)
+        if keep_labels or not _LIKE_A_PHRASE.fullmatch(label):
+            nodes[place] = Node(depth, UNKNOWN_TAG, plain_word(label))
+        elif is_alone:
+            raise InputError(f"is ({label}) a word or an empty phrase? See --keep-labels")
+        else:
+            dropped += 1
+    if has_markup := not keep_labels and dialects.SIGN.search(text):
+        nodes = dialects.without_markup(nodes)
+    tree = Tree.pruned(nodes) if has_markup or empty or _TRACE in text else Tree(tuple(nodes))
+    check_length(len(tree.words))
+    return Reading(tree, cut, dropped)
+
+
+def _scan(text: str, keep_labels: bool) -> tuple[list[Node], dict[int, str], int]:
+    """The nodes; by place, the labels of the brackets that hold no more; and the labels cut."""
     nodes: list[Node] = []
+    empty: dict[int, str] = {}
     outer: list[int] = []  # The depth to go back to, for each open bracket.
-    depth, words = 1, 0
+    tops = TOP_LABELS if keep_labels else TOP_LABELS | dialects.OUTER_LABELS
+    depth, cut, just_opened = 1, 0, None
     for tag, word, opening, phrase, bare in _TOKEN.findall(text):
+        label, just_opened = just_opened, None
         if opening:
             outer.append(depth)
-            if depth > 1 or phrase not in TOP_LABELS:
+            name = phrase or UNKNOWN_PHRASE if keep_labels else dialects.category(phrase)
+            if depth > 1 or (phrase and name not in tops):
                 if depth == MAX_DEPTH:
                     raise InputError(f"the tree is deeper than the limit of {MAX_DEPTH}")
-                nodes.append(Node(depth, _category(phrase)))
-                depth += 1
+                nodes.append(Node(depth, name))
+                depth, cut, just_opened = depth + 1, cut + (phrase not in (name, "")), phrase
         elif not outer and not word:
             raise InputError(f"expected '(' to begin a tree, found {bare[:40] or ')'!r}")
         elif not (word or bare):
             depth = outer.pop()
-            if nodes and nodes[-1].word is None:  # A phrase has closed with no word in it.
-                nodes.pop()
-        elif tag != _TRACE:
-            nodes.append(
-                Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, plain_word(word or bare))
-            )
-            words += 1
+            if label is not None:
+                empty[len(nodes) - 1] = label
+        elif tag != _TRACE or keep_labels:
+            leaf = plain_word(word or bare.rstrip())
+            nodes.append(Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, leaf))
     if outer:
         raise InputError("unbalanced brackets: this tree is never closed")
-    check_length(words)
-    return Tree(tuple(nodes))
+    return nodes, empty, cut
 
 
-@lru_cache(1_000)
-def _category(label: str) -> str:
-    """NP for NP-SBJ-1 and NP=2. A label that begins with a hyphen is left whole."""
-    return label if label.startswith("-") else _FUNCTION_TAGS.sub("", label) or UNKNOWN_PHRASE
+def _is_only_child(nodes: list[Node], place: int) -> bool:
+    depth = nodes[place].depth
+    return all(
+        node.depth < depth
+        for node in nodes[max(place - 1, 0) : place] + nodes[place + 1 : place + 2]
+    )
 
 
 def plain_word(word: str) -> str:

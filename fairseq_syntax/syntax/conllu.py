@@ -16,6 +16,7 @@ _NO_SPACE = "SpaceAfter=No"
 _COMMENT = re.compile(r"#[ \t]*(text|sent_id|parser|fallback)[ \t]*(?:=(.*))?")
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+_SPACES = re.compile(r"\s{2,}")  # No column may have these, or begin or end with one.
 _ON_ONE_LINE = str.maketrans("\t\r\n", "   ")
 
 
@@ -110,7 +111,9 @@ def format_graph(graph: Graph, sent_id: int | str | None = None) -> str:
 
 def _row(number: str, form: str, tag: str, head: str, relation: str, misc: str) -> str:
     columns = (number, form, "_", tag, "_", "_", head, relation, "_", misc)
-    return "\t".join(column.translate(_ON_ONE_LINE) or "_" for column in columns)
+    return "\t".join(
+        _SPACES.sub(" ", column.translate(_ON_ONE_LINE).strip()) or "_" for column in columns
+    )
 
 
 def _shows_sentence(line: str) -> bool:

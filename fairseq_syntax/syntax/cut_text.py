@@ -48,6 +48,15 @@ def _spell_sentencepiece(pieces: Sequence[str]) -> list[str]:
     return spellings
 
 
+def join_bytes(line: str) -> str:
+    """Text in which --post-process has left SentencePiece's bytes, as in `caf<0xC3><0xA9>`."""
+
+    def decoded(run: re.Match[str]) -> str:
+        return bytes.fromhex("".join(_BYTE.findall(run[0]))).decode(errors="replace")
+
+    return re.sub(f"(?:{_BYTE.pattern}){{2,}}", decoded, line)
+
+
 def without_moses_marks(spellings: list[str]) -> list[str]:
     """Undo `&apos;` and `@-@`. A mark that BPE has cut up is spelt by its last piece."""
     text = "".join(spellings)

@@ -11,18 +11,31 @@ UNSPACED = (
 # Chinese and Japanese, with their punctuation. Unlike Thai, they have no space between sentences.
 WIDE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\u3000-\u303f\u30fb\u30fc\uff00-\uffef"
 
-_WIDE_END = regex.compile(rf"[{WIDE}][\p{{Pf}}]*$")
+_WIDE_END = regex.compile(rf"[{WIDE}]\p{{Pf}}*$")
+_CHINESE = ("cmn", "chi")
 
 
 def language_code(name: str) -> str:
-    """The language alone, in two letters if it has them: zh for zh-CN, zh_Hans, ZH and zho."""
-    first = regex.split("[-_.]", name.lower())[0]
-    try:
-        return langcodes.standardize_tag(first, macro=True).partition("-")[0]
-    except ValueError:  # As for fairseq's `src`, which may be any name.
-        return first
+    """The language alone, in two letters if it has them: zh for zh-CN, zh_Hans, ZH and zho.
+
+    A name that is no language's code comes back in lower case, since fairseq takes any name.
+    """
+    name = name.lower()
+    first = regex.split("[-_]", name)[0]
+    if first in _CHINESE:
+        return "zh"
+    if not (len(name) == 2 or is_language(name)):
+        return name
+    short = first if len(first) == 2 else str(langcodes.Language.get(first).language)
+    return short if len(short) == 2 else first
+
+
+def is_language(name: str) -> bool:
+    """Whether it begins with a language's code. mBART's `en_XX` does, and `old_french` does not."""
+    first, *others = regex.split("[-_]", name)
+    return langcodes.tag_is_valid(first) and (len(first) == 2 or all(len(x) <= 4 for x in others))
 
 
 def space_between(before: str, after: str) -> str:
     """What parts two sentences."""
-    return " " if before and after and not _WIDE_END.search(before) else ""
+    return " " if before and after and not _WIDE_END.search(before[-10:]) else ""

@@ -5,24 +5,24 @@ Its words, joined with nothing between them, are the line: ` It`, ` does`, `n't`
 """
 
 import functools
+from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import accumulate, groupby
 from typing import Any
 
-from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import split_words
-from fairseq_syntax.syntax.tree import Node, Tree, escape
+import regex
 
-_DOUBLE_QUOTES = ('"', "“", "”", "„", "«", "»")
-_SINGLE_QUOTES = ("'", "‘", "’", "‚")
-# What treebanks write, and what the text may have had there. The first is the plainest.
-_ORIGINALS = {
-    "``": _DOUBLE_QUOTES + _SINGLE_QUOTES,
-    "''": _DOUBLE_QUOTES + _SINGLE_QUOTES,
-    "`": _SINGLE_QUOTES + _DOUBLE_QUOTES,
-    "'": _SINGLE_QUOTES + _DOUBLE_QUOTES,
-    "--": ("--", "—", "–"),
-    "...": ("...", "…"),
-}
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.scripts import UNSPACED, WIDE, language_code
+from fairseq_syntax.syntax.spellings import find_letters, find_spelling, letters, plainest
+from fairseq_syntax.syntax.text import split_words
+from fairseq_syntax.syntax.tree import Node, Tree
+
+# Chinese and Japanese have no space beside their characters, and Thai has none between its own.
+_NO_SPACE = regex.compile(
+    rf"(?<=[{WIDE}]\p{{P}}?) | (?=\p{{P}}?[{WIDE}])|(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
+)
 # How far a tokeniser's rewriting may reach, in the tree's words and in the line's characters.
 _REACH_WORDS, _REACH_CHARACTERS = 3, 60
 
@@ -63,9 +63,14 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
     position, respelt, lead = 0, False, ""
     while len(spans) < len(words) or line[position:].strip():
         index = len(spans)
-        if index < len(words) and (end := _match(words[index], line, position)):
+        word = words[index] if index < len(words) else ""
+        if word and (end := find_spelling(word, line, position)):
             text = line[position:end]
             spans.append([" " + text.lstrip() if text[0].isspace() else text])
+        elif end := find_letters(word, line, position):
+            glued, *others = regex.split(r"^\s+| ", line[position:end])
+            spans.append([glued] * bool(glued) + [f" {part}" for part in others])
+            respelt = True
         else:
             skipped, end = _resynchronise(words, index, line, position)
             if spans or skipped:
@@ -88,8 +93,24 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
 
 def guess_line(tree: Tree, language: str) -> str:
     """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
-    words = [_ORIGINALS.get(word, [_unescape(word)])[0] for word in tree.words]
-    return detokenise(words, language).replace(" n't", "n't")
+    line = detokenise([*map(plainest, tree.words)], language_code(language)).replace(" n't", "n't")
+    return line if language_code(language) == "ko" else _NO_SPACE.sub("", line)
+
+
+def spell_like(graph: Graph, line: str) -> Graph:
+    """The parse with the line's spelling of each token, if the line has something for each."""
+    if "".join("".join(token.text for token in graph.tokens).split()) == "".join(line.split()):
+        return graph
+    flat = Tree(tuple(Node(1, str(n), token.text) for n, token in enumerate(graph.tokens)))
+    found = groupby(space_like(flat, line)[0].nodes, lambda node: node.label)
+    texts = ["".join(str(node.word) for node in nodes).strip(" ") for _, nodes in found]
+    if len(texts) < len(graph.tokens):
+        return graph
+    words, starts = [*graph.words], accumulate((t.size for t in graph.tokens), initial=0)
+    for token, start, text in zip(graph.tokens, starts, texts):
+        words[start] = text if token.size == 1 else words[start]
+    tokens = tuple(token._replace(text=text) for token, text in zip(graph.tokens, texts))
+    return replace(graph, words=tuple(words), tokens=tokens)
 
 
 def detokenise(tokens: list[str], language: str) -> str:
@@ -104,27 +125,6 @@ def _detokeniser(language: str) -> Any:
     return MosesDetokenizer(language)
 
 
-def _unescape(word: str) -> str:
-    return word.replace("\\/", "/").replace("\\*", "*")
-
-
-def _match(word: str, line: str, position: int) -> int:
-    """Where `word` ends, if it is the next thing in the line; else 0."""
-    while line[position : position + 1].isspace() and not line.startswith(word, position):
-        position += 1
-    if line.startswith(word, position):
-        return position + len(word)
-    for spelling in (
-        *_ORIGINALS.get(word, ()),
-        _unescape(word),
-        word.replace("'", "’"),
-        escape(word),
-    ):
-        if line[position : position + len(spelling)].lower() == spelling.lower():
-            return position + len(spelling)
-    return 0
-
-
 def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple[int, int]:
     """The fewest words to skip, and the place in the line, after which the two agree again."""
     for skipped in range(min(_REACH_WORDS, len(words) - index) + 1):
@@ -134,7 +134,8 @@ def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple
                 agree = end == len(line)
             else:
                 inside_word = end > start and line[end - 1 : end + 1].isalnum()
-                agree = not inside_word and _match(words[after], line, end) > 0
+                finders = (find(words[after], line, end) for find in (find_spelling, find_letters))
+                agree = not inside_word and any(finders)
             is_everything = skipped == len(words)
             if agree and _is_rewriting(words[index:after], line[start:end], is_everything):
                 return skipped, end
@@ -147,7 +148,7 @@ def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple
 def _is_rewriting(words: list[str], text: str, is_everything: bool) -> bool:
     """Whether a tokeniser could have made these words of this text."""
     ours, theirs = _letters(words), _letters(text.split())
-    if "".join(ours) == "".join(theirs):
+    if "".join(ours) == "".join(theirs) and (ours == theirs or len(words) == 1):
         return bool(text.strip()) or not is_everything
     if is_everything:
         return False
@@ -159,7 +160,7 @@ def _is_rewriting(words: list[str], text: str, is_everything: bool) -> bool:
 
 def _letters(words: list[str]) -> list[str]:
     """The words in lower case, without punctuation."""
-    return list(filter(None, ("".join(filter(str.isalnum, word)).lower() for word in words)))
+    return [*filter(None, (letters(plainest(word)) for word in words))]
 
 
 def _share_out(text: str, count: int, spans: list[list[str]]) -> None:

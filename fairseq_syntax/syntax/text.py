@@ -19,6 +19,7 @@ SPACES = " \t\r\n"
 MAX_LINE_BYTES = 1_000_000
 MAX_SKIPPED_BYTES = 100 * MAX_LINE_BYTES
 MAX_WORDS = 5_000
+MAX_TOKENS = 20_000  # Pieces, in a source or a given translation.
 
 _BOM = "\ufeff"
 _READ_BYTES = MAX_LINE_BYTES + len(f"{_BOM}\r\n".encode()) + 1

@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ from torch import Tensor, nn
 
 from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.datasets import SyntaxDataset
+from fairseq_syntax.data.dictionaries import load_dictionary
 from fairseq_syntax.data.folder import DataFolder, Metadata
-from fairseq_syntax.data.vocabularies import Vocabularies, load_dictionary
+from fairseq_syntax.data.integrity import check_sentence_ends
+from fairseq_syntax.data.profile import TrainingProfile, measure_clitics, measure_length
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
+from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions, check_flags
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.syntax_model import SyntaxModel
@@ -27,10 +30,10 @@ from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.optim import warn_of_full_rate
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_graph
-from fairseq_syntax.tasks import checks, overlong, usual_length
+from fairseq_syntax.tasks import checks, overlong
 from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
-from fairseq_syntax.tasks.interactive import Interactive, PrintsTree
+from fairseq_syntax.tasks.interactive import Interactive, PrintsTree, reading_raw_terms
 from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
 from fairseq_syntax.tasks.tree_output import TreeOutput
 from fairseq_syntax.tasks.validation_bleu import score_batch
@@ -71,6 +74,7 @@ class SyntaxTask(TranslationTask, ABC):
         self._interactive = Interactive()
         self._splits: dict[str, tuple[DataFolder, LanguagePairDataset]] = {}
         self.models = nn.ModuleList()
+        self.profile = TrainingProfile()
         saved = self.metadata.parser_settings(self.folders[0].path) if self.metadata else None
         choice = saved, cfg.parser, cfg.parser_model
         self._raw_input = RawInput(self.vocabularies, self.models, *choice, self.is_parsing)
@@ -92,19 +96,16 @@ class SyntaxTask(TranslationTask, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Stock models have no check of their own, so the dictionaries' goes with the task."""
-        return {"fingerprints": self.vocabularies.fingerprints(), "length": self._usual_length}
+        return {"fingerprints": self.vocabularies.fingerprints(), **vars(self.profile)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         check_fingerprints(state_dict.get("fingerprints", {}), self._fingerprints)
-        self._usual_length = state_dict.get("length") or self._usual_length
-
-    @cached_property
-    def _usual_length(self) -> int | None:
-        return usual_length.measure(self.folders[0])
+        length = state_dict.get("length") or measure_length(self.folders[0], "train")
+        self.profile = TrainingProfile(length, state_dict.get("clitics"))
 
     def length_warning(self, tokens: int) -> str | None:
         """What to say of a source of this length. A parser loses no words."""
-        return None if self.is_parsing else usual_length.warning(tokens, self._usual_length)
+        return None if self.is_parsing else self.profile.warning(tokens)
 
     # Models and losses
 
@@ -148,6 +149,10 @@ class SyntaxTask(TranslationTask, ABC):
 
     def build_criterion(self, cfg: Any) -> nn.Module:
         checks.check_training(self.cfg, self.models, cfg._name)
+        place, trees = (self.folders[0], self.cfg.train_subset), self.vocabularies.trees
+        makes_words = Needs.TARGET_CONSTITUENTS in self.needs and not self.is_parsing
+        clitics = measure_clitics(*place, trees) if trees and makes_words else None
+        self.profile = TrainingProfile(measure_length(*place), clitics)
         return super().build_criterion(cfg)
 
     def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
@@ -180,6 +185,10 @@ class SyntaxTask(TranslationTask, ABC):
             super().load_dataset(split, epoch, combine, **kwargs)
         except FileNotFoundError:
             raise InputError(f"{folder.path} has no split named {split!r}") from None
+        for language in (
+            (folder.source, folder.target) if metadata and not metadata.pipeline else ()
+        ):
+            check_sentence_ends(folder.text(split, language), self.src_dict.eos())
         self._splits[split] = folder, self.datasets[split]
         self.datasets[split] = self.annotate(split, *self._splits[split])
 
@@ -279,6 +288,10 @@ class SyntaxTask(TranslationTask, ABC):
 
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
         checks.check_decoding(self.cfg, models)
+        check_flags(args)
+        check_flags(self.cfg)
+        if self.metadata and getattr(args, "constraints", None):
+            self.tgt_dict = reading_raw_terms(self.vocabularies.target)
         build_stock = partial(super().build_generator, models, args, **kwargs)
         ours = next((model for model in models if isinstance(model, SyntaxModel)), None)
         return ours.build_generator(models, self, args, build_stock) if ours else build_stock()
@@ -287,6 +300,9 @@ class SyntaxTask(TranslationTask, ABC):
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
     ) -> list[list[Hypothesis]]:
         sample = self._interactive.restore(sample)
+        search = getattr(getattr(generator, "stock", generator), "search", None)
+        if getattr(search, "supports_constraints", False) and kw.get("constraints") is None:
+            raise InputError("--constraints needs terms: see fairseq-interactive, or translate")
         if overlong.is_left_out(sample):
             results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
         else:

@@ -54,7 +54,7 @@ class ConstituencyParsingTask(SyntaxTask):
 
     def read_gold(self, stored: Tensor) -> Tree | Graph:
         """A sentence of the layer that holds the treebank's own records."""
-        return parse_tree(bytes(stored.tolist()).decode())
+        return parse_tree(bytes(stored.tolist()).decode(), keep_labels=True)
 
     def unparsed(self, words: list[str]) -> Tree | Graph:
         return Tree.flat(words)

@@ -1,17 +1,23 @@
 """The adapter for fairseq-interactive, which keeps only the tokens and lengths of a batch."""
 
+import copy
+import logging
 from collections.abc import Callable, Sized
 from typing import Any
 
 import torch
 from fairseq import utils
+from fairseq.data import Dictionary
 from fairseq.data.iterators import EpochBatchIterator
 from torch import Tensor
 
+from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.text import check_unicode, too_long
+from fairseq_syntax.syntax.text import check_unicode, compose, too_long
 from fairseq_syntax.tasks.overlong import ENDLESS
 from fairseq_syntax.tasks.raw_input import RawInput
+
+logger = logging.getLogger(__name__)
 
 
 class PrintsTree(dict[str, Any]):
@@ -28,6 +34,21 @@ class PrintsTree(dict[str, Any]):
         if key == "positional_scores":
             print(f"TREE-{self.sentence}\t{self['tree']}")
         return super().__getitem__(key)
+
+
+def encode_term(codec: TextCodec, term: str) -> Tensor:
+    """The ids of a term that a translation must hold. Like a source, it is raw text or pieces."""
+    ids = (codec.read_cut(term) or codec.line(compose(codec.uncut(term))))[:-1]
+    if codec.dictionary.unk() in ids:
+        logger.warning("the model's vocabulary cannot spell the term %r", term)
+    return torch.tensor(ids, dtype=torch.long)
+
+
+def reading_raw_terms(codec: TextCodec) -> Dictionary:
+    """The dictionary, but for the method with which fairseq-interactive looks up each term."""
+    dictionary = copy.copy(codec.dictionary)
+    dictionary.encode_line = lambda term, **_: encode_term(codec, term)
+    return dictionary
 
 
 class Interactive:

@@ -1,6 +1,7 @@
 """Sentences that were never preprocessed, encoded as the training data was."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.parsers.settings import parser_of
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.spacing import spell_like
 from fairseq_syntax.syntax.text import check_length, check_unicode, compose, split_words
 
 
@@ -93,7 +95,7 @@ class RawInput:
         words: Iterator[Any] = iter(
             self.parse(raw) if raw and self.needs_parser else map(split_words, raw)
         )
-        return [next(words) if isinstance(s, str) else s for s in sentences]
+        return [next(words) if isinstance(s, str) else _respelt(s) for s in sentences]
 
     @cached_property
     def parse(self) -> Callable[[Sequence[str]], list[Graph]]:
@@ -108,3 +110,10 @@ class RawInput:
         return load_dependency_parser(
             self.settings, str(weight.device) if weight.is_cuda else "cpu"
         )
+
+
+def _respelt(graph: Graph) -> Graph:
+    """As in preprocessing, the text's spelling wins."""
+    with suppress(InputError):
+        return spell_like(graph, graph.text)
+    return graph

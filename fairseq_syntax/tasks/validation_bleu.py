@@ -8,6 +8,7 @@ from sacrebleu.metrics import BLEU, BLEUScore
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.metrics.scorer import choose_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -32,4 +33,5 @@ def score_batch(task: TranslationTask, hypotheses: list[Tensor], references: Ten
     tokenizer = "none" if cfg.eval_tokenized_bleu else cfg.eval_bleu_tokenizer or None
     if tokenizer and tokenizer not in BLEU.TOKENIZERS:
         raise InputError(f"--eval-bleu-tokenizer must be one of {', '.join(BLEU.TOKENIZERS)}")
-    return BLEU(tokenize=tokenizer, trg_lang=cfg.target_lang).corpus_score(ours, [theirs])
+    tokenizer = tokenizer or choose_tokenizer(cfg.target_lang, theirs)
+    return BLEU(tokenize=tokenizer).corpus_score(ours, [theirs])

@@ -44,8 +44,8 @@ class Lengths:
 
     @classmethod
     def of(cls, sources: Sequence[str], bounds: tuple[int, int] | None = None) -> "Lengths":
-        """Chinese and Japanese are measured in characters, and other text in words."""
-        if guess_language(sources) in ("zh", "ja"):
+        """Text without spaces is measured in characters, and other text in words."""
+        if guess_language(sources) in ("zh", "ja", "th"):
             return cls("characters", bounds or CHARACTER_BOUNDS)
         return cls("words", bounds or WORD_BOUNDS)
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from fairseq_syntax.analysis.edge_relations import UNLABELLED, edge_relations
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.system_output import (
+    Reading,
     count_sentences,
     read_output,
+    read_references,
     read_scores,
     read_text,
 )
-from fairseq_syntax.syntax.conllu import read_graphs
+from fairseq_syntax.syntax.conllu import is_conllu, read_graphs
 from fairseq_syntax.syntax.text import read_lines
 
 _CONLLU_ROW = re.compile(r"[0-9]+(\t[^\t]*){9}")
@@ -42,6 +44,7 @@ def read_experiment(
     source: Path | None = None,
     probe: Path | None = None,
     language: str | None = None,
+    reading: Reading = Reading(),  # noqa: B008
 ) -> Experiment:
     """Read the files, and check that they belong together. `systems` begins with the baseline."""
     for flag, values in ("--names", names), ("--scores", scores):
@@ -55,9 +58,11 @@ def read_experiment(
     notes = []
     if not names and (names := _name_systems(systems)) != [path.name for path in systems]:
         notes.append(f"Some files share a name, so the systems are called {', '.join(names)}.")
-    texts = [*map(read_text, references)]
+    texts = read_references(references)
     experiment = Experiment(
-        translations={n: read_output(path, texts, language) for n, path in zip(names, systems)},
+        translations={
+            n: read_output(path, texts, language, reading) for n, path in zip(names, systems)
+        },
         references=texts,
         scores=dict(zip(names, map(read_scores, scores))),
         notes=notes,
@@ -95,7 +100,7 @@ def _name_systems(paths: Sequence[Path]) -> list[str]:
 
 def _read_source(path: Path) -> tuple[list[str], list[set[str]]]:
     """Text or CoNLL-U, whatever the file's name. A fallback parse has no relations."""
-    if ".conllu" not in path.suffixes[-2:]:
+    if not is_conllu(path):
         lines = read_text(path)
         if not any(map(_CONLLU_ROW.match, lines)):
             return lines, []

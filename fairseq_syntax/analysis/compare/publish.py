@@ -8,6 +8,9 @@ from fairseq_syntax.analysis.compare.comparison import Comparison
 from fairseq_syntax.analysis.compare.terminal import format_comparison
 from fairseq_syntax.analysis.outputs import Outputs
 
+_REPORT = "report.html"
+_FIGURES = "(length|relations|probe)-[0-9]+"
+
 
 def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
     """Returns the report's path, if there is a folder to save it in."""
@@ -20,5 +23,6 @@ def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
     from fairseq_syntax.analysis.compare.report import render_report
 
     figures = draw_comparison(comparison)
-    outputs.publish(results, format_comparison(comparison), lambda: figures)
-    return outputs.save_text("report.html", render_report(comparison, figures))
+    report = {_REPORT: render_report(comparison, figures)}
+    outputs.publish(results, format_comparison(comparison), lambda: figures, report, _FIGURES)
+    return outputs.folder / _REPORT

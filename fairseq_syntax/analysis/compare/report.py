@@ -13,9 +13,10 @@ from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.significance import LEVEL, MIN_SENTENCES
 from fairseq_syntax.analysis.figures import to_svg
 from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.syntax.scripts import UNSPACED
 
 # A word, or one character of anything else, Chinese included.
-_PIECE = regex.compile(r"[\w--\p{Han}]+|.", regex.DOTALL | regex.VERSION1)
+_PIECE = regex.compile(rf"[\w--[{UNSPACED}]]+|\X", regex.DOTALL | regex.VERSION1)
 
 
 def render_report(comparison: Comparison, figures: Mapping[str, Figure]) -> str:

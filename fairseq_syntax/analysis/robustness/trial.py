@@ -13,7 +13,7 @@ from fairseq_syntax.analysis.robustness.results import Robustness, Sample
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
 from fairseq_syntax.metrics.scorer import Scorer
-from fairseq_syntax.metrics.system_output import count_sentences, read_text
+from fairseq_syntax.metrics.system_output import count_sentences, read_references
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
 
 _METRICS = ("bleu", "chrf", "ribes")
@@ -45,7 +45,7 @@ class Trial:
         """Take the first `limit` sentences that have enough words with one of the UPOS `tags`."""
         records = list(split_graphs(parses))
         graphs = [parse_graph_at(parses, record) for record in records]
-        texts = [read_text(path) for path in references]
+        texts = read_references(references)
         count_sentences({parses: records, **dict(zip(references, texts))})
         sources = {}
         for number, (record, graph) in enumerate(zip(records, graphs), 1):

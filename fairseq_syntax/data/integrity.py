@@ -1,0 +1,56 @@
+"""Notices a file that has been swapped or damaged, and would change results without an error."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from fairseq.data import indexed_dataset
+
+from fairseq_syntax.errors import InputError
+
+# The lists of symbols have fingerprints of their own. A data folder's config is for users to edit.
+_FILES = ("sentencepiece.*.model", "bert.settings.json", "bert.tokenizer.json", "tokeniser.*.json")
+_OF_MODELS = ("bert.config.json", "parser/**/*")
+_WHOLE = ":bytes"  # After a file's name, among the fingerprints.
+_SAMPLE = 1_000
+
+
+def fingerprint_files(folder: Path, is_model: bool = False) -> dict[str, str]:
+    paths = (path for pattern in _FILES + _OF_MODELS * is_model for path in folder.glob(pattern))
+    return {
+        path.relative_to(folder).as_posix() + _WHOLE: _fingerprint(path)
+        for path in sorted(filter(Path.is_file, paths))
+    }
+
+
+def has_file_fingerprints(fingerprints: Mapping[str, str]) -> bool:
+    """Release 0.1 stored none."""
+    return any(name.endswith(_WHOLE) for name in fingerprints)
+
+
+def check_files(folder: Path, fingerprints: Mapping[str, str]) -> None:
+    for name, fingerprint in fingerprints.items():
+        path = folder / name.removesuffix(_WHOLE)
+        if name.endswith(_WHOLE) and not (path.is_file() and _fingerprint(path) == fingerprint):
+            raise InputError(
+                f"{path} is missing, damaged, or not the file that this folder was made with; "
+                "put that back, or make the folder again"
+            )
+
+
+def check_sentence_ends(prefix: Path, eos: int) -> None:
+    """Another .bin of the very same size has its ends-of-sentence elsewhere."""
+    if indexed_dataset.infer_dataset_impl(str(prefix)) != "mmap":
+        return
+    index = indexed_dataset.MMapIndexedDataset.Index(f"{prefix}.idx")
+    ends = np.cumsum(index.sizes, dtype=np.int64)[:: len(index) // _SAMPLE + 1] - 1
+    if len(ends) and (np.memmap(f"{prefix}.bin", index.dtype, "r")[ends] != eos).any():
+        raise InputError(f"{prefix}.bin is damaged, or does not belong with {prefix}.idx")
+
+
+def _fingerprint(path: Path) -> str:
+    """Git may change the line ends of text."""
+    content = path.read_bytes()
+    content = content.replace(b"\r\n", b"\n") if path.suffix in (".json", ".cfg") else content
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,117 @@
+"""Checks the arguments of `Translator.translate`, so that a mistake is always an InputError."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.base import SyntaxTask
+from fairseq_syntax.tasks.checks import require_trees
+
+Source = str | Graph
+
+_BATCH_TOKENS = 4_000  # Of the sources in a batch,
+_BEAM_TOKENS = 20_000  # and of their copies for each hypothesis.
+_BEAM_SCORES = 2**24  # The scores of a step: one for each hypothesis and word.
+# Only fairseq's commands act on these, or only for other kinds of model.
+_NO_EFFECT = (
+    *("prefix_size", "score_reference", "sacrebleu", "replace_unk", "print_step"),
+    *("lm_", "iter_decode_", "retain_", "decoding_format", "eos_token"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to search, and the most source tokens and sentences that a batch may hold."""
+
+    options: SearchOptions
+    max_tokens: int
+    batch_size: int
+
+    @classmethod
+    def of(cls, task: SyntaxTask, given: Mapping[str, Any], n: int) -> "Request":
+        """A list of `n` needs a beam that holds as many different sentences."""
+        given = {name: value for name, value in given.items() if value is not None}
+        tokens, size = (
+            positive(x, given.pop(x)) if x in given else 0 for x in ("max_tokens", "batch_size")
+        )
+        defaults = {flag.name: flag.default for flag in fields(SearchOptions)}
+        for name, value in given.items():
+            if name == "nbest" or name not in defaults:
+                raise InputError(f"translate has no option {name!r}")
+            if name.startswith(_NO_EFFECT) and value != defaults[name]:
+                raise InputError(f"{flag_name(name)} works with fairseq's own commands only")
+            if name in TREE_FLAGS:
+                require_trees(task.needs, name, flag_name(name))
+        given["print_alignment"] = "hard" if given.get("print_alignment") else None
+        if n:
+            beam = max(n, task.search_options(given).beam)
+            given |= {"beam": beam, "nbest": beam, "distinct_sentences": True}
+        options = task.search_options(given)
+        if not (tokens or size):
+            size = max(_BEAM_SCORES // (options.beam * len(task.target_dictionary)), 1)
+            tokens = min(_BATCH_TOKENS, _BEAM_TOKENS // options.beam + 1)
+        return cls(options, tokens, size)
+
+
+def positive(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number above 0, not {value!r}")
+    return int(value)
+
+
+def list_sources(sentences: object) -> list[Source]:
+    listed = [sentences] if isinstance(sentences, Source) else _listed("sentences", sentences)
+    for index, sentence in enumerate(listed):
+        if not isinstance(sentence, Source):
+            raise InputError(f"sentences[{index}] must be text or a Graph, not {sentence!r:.40}")
+    return listed
+
+
+def take_steering(task: SyntaxTask, count: int, options: dict[str, Any]) -> list[Steering]:
+    """Take the steering of `count` sentences out of `options`, and check all of it."""
+    given = {kind: options.pop(kind, None) for kind in ("template", "prefix", "translation")}
+    kinds = [kind for kind, texts in given.items() if texts is not None]
+    if not kinds:
+        return []
+    if len(kinds) > 1:
+        raise InputError(f"{kinds[0]} and {kinds[1]} exclude each other")
+    kind, steering = kinds[0], []
+    require_trees(task.needs, kind, f"a {kind}")
+    is_shared = isinstance(given[kind], str | Tree)
+    texts = [given[kind]] if is_shared else _listed(kind, given[kind])
+    if not is_shared and len(texts) != count:
+        raise InputError(f"{kind} has {len(texts)} items for {count} sentences")
+    for index, text in enumerate(texts):
+        try:
+            text = str(text) if isinstance(text, Tree) and kind == "template" else text
+            if not isinstance(text, str | None):
+                raise InputError(f"expected text, found {text!r:.40}")
+            steering.append(task.steer(kind, text or ""))
+        except InputError as error:
+            raise InputError(f"{kind if is_shared else f'{kind}[{index}]'}, {error}") from None
+    return steering * count if is_shared else steering
+
+
+def list_terms(constraints: object, count: int) -> list[list[str]]:
+    """Each sentence's terms, from a term, a list of them for all, or such a list for each."""
+    listed = [constraints] if isinstance(constraints, str) else _listed("constraints", constraints)
+    if all(isinstance(term, str) for term in listed):
+        return [listed] * count
+    lists = [[x] if isinstance(x, str) else _listed("constraints", x or ()) for x in listed]
+    if len(lists) != count or not all(isinstance(term, str) for terms in lists for term in terms):
+        raise InputError(
+            f"constraints must be terms, or a list of them for each of {count} sentences"
+        )
+    return lists
+
+
+def _listed(name: str, items: object) -> list[Any]:
+    if not isinstance(items, Iterable) or isinstance(items, bytes | Mapping | set | frozenset):
+        raise InputError(f"{name} must be text or a list, not {items!r:.40}")
+    return [*items]
