@@ -9,6 +9,8 @@ usage: scripts/quickstart.sh [options]
   --arch NAME    a tree model (default: seq2drnn_sync_small), or a graph model such as sgbd_small
   --data DIR     a real corpus in place of the synthetic one: train, valid and test* files, each as
                  .SRC and .TGT, with .TGT.tree for a tree model or .SRC.conllu for a graph model
+  --parser NAME, --parser-model NAME_OR_DIR
+                 make those parses from DIR's raw files, as fairseq-syntax parse does with these flags
   --source-lang SRC, --target-lang TGT    default: de and en
   --bert NAME    the encoder of a graph model (default: google-bert/bert-base-german-cased)
   --epochs N     default: 6 for a tree model, 3 for a graph model
@@ -17,7 +19,7 @@ END
 }
 
 arch=seq2drnn_sync_small corpus='' source=de target=en epochs='' output=runs
-bert=google-bert/bert-base-german-cased
+bert=google-bert/bert-base-german-cased parser=() extras=examples
 while [ $# -gt 0 ]; do
     case $1 in -h | --help) usage && exit ;; --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;; esac
     [ $# -ge 2 ] || { usage >&2 && exit 2; }
@@ -26,23 +28,25 @@ while [ $# -gt 0 ]; do
         --data) corpus=$2 ;;
         --source-lang) source=$2 ;;
         --target-lang) target=$2 ;;
+        --parser | --parser-model) parser+=("$1" "$2") ;;
         --bert) bert=$2 ;;
         --epochs) epochs=$2 ;;
         --output) output=$2 ;;
         *) usage >&2 && exit 2 ;;
     esac
+    case "$1 $2" in "--parser "spacy | "--parser "stanza | "--parser "hanlp) extras+=,$2 ;; esac
     shift 2
 done
-source "$(dirname "$0")/environment.sh" examples
+source "$(dirname "$0")/environment.sh" $extras
 
 case $arch in
     seq2drnn*)
-        layers=(--target-trees)
+        layers=(--target-trees) parsed=$target kind=constituents ending=tree
         training=(--criterion tree_cross_entropy --lr 8e-3)
         epochs=${epochs:-6}
         ;;
     sgb[cd]* | bert_transformer*)
-        layers=(--source-graphs --bert "$bert")
+        layers=(--source-graphs --bert "$bert") parsed=$source kind=dependencies ending=conllu
         training=(--criterion label_smoothed_cross_entropy --lr 2e-3 --bert-layers 1 --freeze-bert)
         epochs=${epochs:-3}
         ;;
@@ -74,6 +78,19 @@ logged() {
     shift
     "$@" 2>&1 | tee "$log" || { tail -n 5 "$log" >&2 && fail "$1 failed; its log is $log"; }
 }
+
+if ((${#parser[@]})); then
+    echo "== Parsing $title"
+    mkdir "$run/parsed"
+    for prefix in "$corpus/train" "$corpus/valid" "$test"; do
+        cp "$prefix".{"$source","$target"} "$run/parsed"
+        text=$run/parsed/${prefix##*/}.$parsed
+        fairseq-syntax parse "$text" -o "$text.$ending" --lang "$parsed" --kind $kind "${parser[@]}"
+    done
+    corpus=$run/parsed test=$run/parsed/${test##*/}
+elif [[ ! -e $corpus/train.$parsed.$ending && ! -e $corpus/train.$parsed.$ending.gz ]]; then
+    fail "there is no $corpus/train.$parsed.$ending; pass --parser or --parser-model to make it"
+fi
 
 echo "== Preprocessing $title"
 fairseq-syntax preprocess -s "$source" -t "$target" "${layers[@]}" --vocab-size 4000 \

@@ -168,10 +168,10 @@ def test_the_papers_depth_trains_every_weight_and_ignores_the_batch(data, model)
 
 def test_mixed_up_tasks_models_and_data_are_refused(treebank, data, tree_data, parser, tmp_path):
     for folder, flags, message in [
-        (tree_data, f"{TASK} --arch seq2drnn_parser", "need each other"),
-        (data, "--arch seq2drnn", "need each other"),
+        (tree_data, f"{TASK} --arch seq2drnn_parser", "needs fairseq-syntax preprocess --treebank"),
+        (data, "--arch seq2drnn", "--task constituency_parsing"),
         (tree_data, "--arch seq2drnn_parser", "needs --task constituency_parsing"),
-        (data, f"{TASK} --arch seq2drnn_small", "needs seq2drnn_parser or bert_parser"),
+        (data, f"{TASK} --arch seq2drnn_small", "seq2drnn_parser or bert_parser"),
     ]:
         with pytest.raises(InputError, match=message):
             build(folder, flags)

@@ -3,6 +3,7 @@
 torchrun starts this file as a script, so that all the runs share one start-up.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -10,6 +11,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 from commands import (
@@ -20,6 +22,7 @@ from commands import (
     column,
     generate,
     lines,
+    preprocess,
     run,
     spawn,
     train,
@@ -41,6 +44,12 @@ BACKENDS = ["legacy_ddp", "pytorch_ddp"]
 SGD = "--optimizer sgd --lr 0.5 --dropout 0 --batch-size 8"
 # Three batches to train on and one to validate: each time, one process has a batch too few.
 SHORT = f"{SGD} --train-subset valid --valid-subset test --batch-size-valid 16 --max-epoch 1"
+# These depend on the optimiser's state, the schedule, the seed and the place within the epoch.
+RESUMED = {"stock": f"{TRANSFORMER} --task translation"} | {
+    x: FAMILIES[x] for x in ("tree", "graph")
+}
+ADAM = "--train-subset valid --batch-size 4 --required-batch-size-multiple 1 --disable-validation"
+ADAM += " --lr-scheduler inverse_sqrt --warmup-updates 2 --dropout 0.1"
 
 
 def weights(checkpoint):
@@ -81,6 +90,42 @@ def train_on_this_process(data, folder):
             for backend in BACKENDS:
                 how = f"--distributed-backend gloo --ddp-backend {backend}"
                 train(data, folder / family / backend, flags, SHORT, how)
+        for (family, flags), backend in itertools.product(RESUMED.items(), BACKENDS):
+            how = f"--distributed-backend gloo --ddp-backend {backend} --find-unused-parameters"
+            runs, flags = folder / "resumed" / family / backend, (flags, ADAM, how)
+            train(data, runs / "unbroken", *flags, "--max-update 4")
+            for updates in (2, 4):
+                train(data, runs / "stopped", *flags, f"--max-update {updates}")
+            torch.distributed.barrier()
+            start = "--finetune-from-model", runs / "unbroken/checkpoint_last.pt"
+            train(data, runs / "tuned", *flags, *start, "--max-update 1 --lr 1e-5")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("family", RESUMED)
+def test_two_processes_resume_and_fine_tune(on_two_processes, family, backend):
+    runs = on_two_processes / "resumed" / family / backend
+    unbroken, stopped, tuned = (
+        weights(runs / name / "checkpoint_last.pt") for name in ("unbroken", "stopped", "tuned")
+    )
+    torch.testing.assert_close(stopped, unbroken, atol=0, rtol=0)
+    assert 0 < max((tuned[name] - unbroken[name]).abs().max() for name in tuned) < 1e-4
+
+
+@pytest.mark.parametrize("flag", ["--finetune-from-model", "--continue-once"])
+def test_a_checkpoint_needs_no_original_bert(corpus, bert, tmp_path, flag):
+    own = shutil.copytree(bert, tmp_path / "bert")
+    data = preprocess(corpus, tmp_path / "data", "--source-graphs --vocab-size 300 --bert", own)
+    first = train(data, tmp_path / "first", FAMILIES["graph"], ADAM, "--max-update 1")
+    shutil.rmtree(own)
+    second = train(data, tmp_path / "next", FAMILIES["graph"], ADAM, "--max-update 2", flag, first)
+    assert load_checkpoint_to_cpu(str(second))["optimizer_history"][-1]["num_updates"] == 2
+
+
+@pytest.mark.skipif(hasattr(np, "compat"), reason="this numpy still has what the buckets need")
+def test_buckets_are_refused_by_name(data, tmp_path):
+    with pytest.raises(InputError, match="--num-batch-buckets"):
+        train(data, tmp_path, RESUMED["stock"], "--task syntax_translation --num-batch-buckets 2")
 
 
 @pytest.mark.parametrize("family", FAMILIES)

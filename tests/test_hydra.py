@@ -14,6 +14,7 @@ from fairseq.dataclass.initialize import add_defaults
 from fairseq.models import MODEL_REGISTRY
 from omegaconf import OmegaConf, ValidationError
 
+from fairseq_syntax.models.bert_tagger import BertTaggerModel
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.syntax_model import SyntaxModel
 
@@ -47,7 +48,7 @@ def constant_weights(monkeypatch):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_builds_the_same_model_as_on_the_command_line(graph_data, treebank, preset):
     data, task = graph_data, "syntax_translation"
-    if issubclass(MODEL_REGISTRY[preset], ParserModel):
+    if issubclass(MODEL_REGISTRY[preset], ParserModel | BertTaggerModel):
         data, task = treebank, "constituency_parsing"
     _, expected = build(data, f"--task {task} --arch {preset}")
     model = build_from_yaml(f"task: {{_name: {task}, data: '{data}'}}\nmodel: {{_name: {preset}}}")

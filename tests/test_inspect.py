@@ -104,7 +104,7 @@ def test_raw_text_is_parsed_for_a_graph_model(graph_data, parse, monkeypatch):
     with pytest.raises(InputError, match="pass --parser"):
         inspect_sentence(untrained(graph_data, flags), parse.text)
     loader = "fairseq_syntax.tasks.raw_input.load_dependency_parser"
-    monkeypatch.setattr(loader, lambda settings: lambda texts: [parse])
+    monkeypatch.setattr(loader, lambda *settings: lambda texts: [parse])
     found = inspect_sentence(untrained(graph_data, flags, "--parser stanza"), parse.text, 1, 3)
     assert found.graph.words == list(parse.words)
 

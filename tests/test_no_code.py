@@ -287,9 +287,15 @@ def test_a_hanlp_model_with_code_in_a_model_folder_is_refused(v1, code, monkeypa
         (folder / "config.json").write_text(json.dumps(config))
         with pytest.raises(InputError, match="could run code"):
             translate_with_parser(v1, "hanlp")
+    (folder / "config.json").write_text(json.dumps(parser))
+    (folder / "tok").mkdir()
+    for vocabulary in (folder / "vocabs.json", folder / "tok/fine_vocabs.json"):
+        vocabulary.write_text(json.dumps({"rel": {"type": "own_parser.Vocab", "idx_to_token": []}}))
+        with pytest.raises(InputError, match="could run code"):
+            translate_with_parser(v1, "hanlp")
+        vocabulary.unlink()
     (folder / "vectors.txt").write_text("Hund 1 2\n")
     (folder / "vectors.vocab").write_bytes(pickle.dumps(code))
-    (folder / "config.json").write_text(json.dumps(parser))
     with pytest.raises(InputError, match=r"vectors\.vocab is a pickle"):
         translate_with_parser(v1, "hanlp")
 

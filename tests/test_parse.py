@@ -303,5 +303,5 @@ def test_a_missing_parser_names_its_extra_and_nothing_imports_torch(parser, tmp_
 
 
 def test_an_unknown_parser_is_refused():
-    with pytest.raises(InputError, match="no parser 'spacy'"):
-        load_dependency_parser(ParserSettings("spacy", "de"))
+    with pytest.raises(InputError, match="no parser 'malt'"):
+        load_dependency_parser(ParserSettings("malt", "de"))

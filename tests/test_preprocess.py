@@ -122,7 +122,7 @@ def test_trees_alone_are_enough_and_test_data_needs_none(tmp_path):
         (["Mice run."], [MICE, CATS], r"train.de has 2 lines, but .*train.en has 1"),
         (["Mice run.", "Cats sleep."], [MICE], r"has 2 lines, but .*train.en.tree has 1 trees"),
         (["Mice run.", "Cats sleep."], [MICE, CATS[:-1]], "train.en.tree, line 2: unbalanced"),
-        (["Mice run.", "Cats sleep."], [MICE, MICE], r"en.tree, line 2: .*'Mice run \.'.*shifted"),
+        (["Mice run.", "Cats sleep."], [MICE, MICE], r"en.tree, line 2: .*'Mice run \.'.*Mend"),
         (["Mice run.", "Cats sleep."], None, "there is no file .*train.en.tree"),
         (["", ""], ["(())", "(())"], "no pair is left"),
     ],

@@ -3,6 +3,7 @@ import shutil
 from statistics import fmean
 
 import pytest
+import sentencepiece
 import torch
 import transformers
 from commands import lines, run
@@ -67,3 +68,20 @@ def test_only_a_trained_head_with_one_output_is_accepted(encoder, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             QualityModel(str(folder))
+
+
+def test_a_transquest_folder_loads_and_reads_as_much_as_transquest_does(corpus, tmp_path):
+    """Such a folder has no tokenizer.json, only the SentencePiece model."""
+    with (tmp_path / "sentencepiece.bpe.model").open("wb") as file:
+        options = {"vocab_size": 60, "minloglevel": 2, "model_writer": file}
+        sentencepiece.SentencePieceTrainer.train(input=corpus / "valid.de", **options)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = transformers.XLMRobertaConfig(
+        vocab_size=64, num_hidden_layers=1, max_position_embeddings=514, num_labels=1, **sizes
+    )
+    transformers.XLMRobertaForSequenceClassification(config).save_pretrained(tmp_path)
+    model = QualityModel(str(tmp_path))
+    assert model.max_length == 128
+    assert model.tokenizer.unk_token_id not in model.tokenizer("der Mann")["input_ids"]
+    (tmp_path / "model_args.json").write_text('{"max_seq_length": 80}')
+    assert QualityModel(str(tmp_path)).max_length == 80

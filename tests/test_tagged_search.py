@@ -155,7 +155,7 @@ def test_prefixes_and_unknown_words_keep_their_spelling(model):
         ({"leaf_reward": 1}, "--leaf-reward needs a tree decoder"),
         ({"prefix": "the dog " * 5, "max_len_b": 4}, "raise --max-len-b"),
         ({"translation": "the dog " * 600}, "the model takes 1,023"),
-        ({"score_reference": True}, "needs a split with references"),
+        ({"score_reference": True}, "works with fairseq's own commands only"),
     ],
 )
 def test_what_a_tagger_cannot_do(model, options, message):

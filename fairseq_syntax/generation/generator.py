@@ -74,7 +74,7 @@ class TreeSequenceGenerator:
         for model in self.ensemble.models:
             model.eval()
         net_input, steering = sample["net_input"], self._steering(sample, prefix_tokens)
-        steering = [replace(s, joins=(*self._joins(s.spellings),)) for s in steering]
+        steering = [*map(self._with_joins, steering)]
         if self.options.score_reference and "trees" in sample:
             sentences, trees = list(range(len(steering))), score_trees(self.ensemble, sample)
         else:
@@ -89,6 +89,10 @@ class TreeSequenceGenerator:
             self._reporter(source, steered).hypotheses(trees)
             for trees, source, steered in zip(found, sources, steering)
         ]
+
+    def _with_joins(self, given: Steering) -> Steering:
+        spellings = given.spellings or self.vocabulary.text.spell(given.leaves)
+        return replace(given, joins=(*self._joins(spellings),))
 
     def _reporter(self, source: Tensor, steering: Steering) -> Reporter:
         """Moving a free piece into its word could empty one of a template's phrases."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
 from torch import Tensor
@@ -109,7 +110,7 @@ def check_flags(args: Any) -> None:
 def _problem(name: str, value: object, kind: type) -> str | None:
     """What the value should have been, if it is not."""
     if kind is bool:
-        return None if value in (True, False, None) else "True or False"
+        return None if isinstance(value, Integral | np.bool_ | None) else "True or False"
     if kind not in (int, float):
         return None
     if not isinstance(value, Integral if kind is int else Real) or isinstance(value, bool):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
@@ -28,7 +28,7 @@ def find_format(lines: Sequence[str]) -> str | None:
     return None
 
 
-def read_best(path: Path, lines: Sequence[str], kind: str, field: str) -> list[tuple[int, str]]:
+def read_best(path: Path, lines: Iterable[str], kind: str, field: str) -> list[tuple[int, str]]:
     """Each sentence's best `text` or `tree` in a list or in JSON, after its line's number."""
     best: list[tuple[int, str]] = []
     for number, line in enumerate(lines, 1):

@@ -1,7 +1,7 @@
 """Pairs the trees of a gold file with those of a test file, whatever the layout of each."""
 
 import re
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from fairseq_syntax.syntax.text import SPACES, read_lines
 from fairseq_syntax.syntax.tree import Tree
 
 _NUMBERED = re.compile(r"(?P<id>\d{1,9})(?:\t(?P<text>.*)|$)")
+_SAMPLE = 100  # Lines that show a file's format.
 
 
 class TreePair(NamedTuple):
@@ -87,11 +88,14 @@ def _from_output(path: Path) -> list[TreeText]:
     """Each sentence's best tree, if the file is a list, JSON, or fairseq-interactive's output."""
     if not path.is_file():  # A pipe cannot be read again.
         return []
-    lines = [*read_lines(path)]
-    if (kind := own_output.find_format(lines)) in ("nbest", "json"):
-        return [TreeText(*best) for best in own_output.read_best(path, lines, str(kind), "tree")]
+    first = [*islice(read_lines(path), _SAMPLE)]
+    if (kind := own_output.find_format(first)) in ("nbest", "json"):
+        found = own_output.read_best(path, read_lines(path), str(kind), "tree")
+        return [TreeText(*best) for best in found]
+    if not any(line.startswith("TREE-") for line in first):
+        return []
     best: dict[str, TreeText] = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(path), 1):
         if line.startswith("TREE-"):
             best.setdefault(line.partition("\t")[0], TreeText(number, line.removeprefix("TREE-")))
     return [*best.values()]

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
-import regex
-
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.scripts import UNSPACED
+from fairseq_syntax.syntax.scripts import UNSPACED, compiled
 from fairseq_syntax.syntax.text import split_words, too_many_bytes
 
 DEFAULT_BATCH_SIZE = 64
@@ -15,7 +13,7 @@ MAX_PARSED_TOKENS = 500
 _USUAL_TOKENS = 50
 _EASY_LINE = "a b c ."
 # In a script that is written without spaces, each character counts. Its vowel signs do not.
-_ROUGH_TOKEN = regex.compile(rf"[^\W{UNSPACED}]{{1,20}}|[^ \p{{M}}]")
+_ROUGH_TOKEN = rf"[^\W{UNSPACED}]{{1,20}}|[^ \p{{M}}]"
 
 Record = TypeVar("Record")
 
@@ -46,7 +44,7 @@ class LineParser(Generic[Record]):
         results: dict[int, tuple[Record, str | None]] = {}
         sizes = {}
         for index, line in enumerate(lines):
-            size = len(_ROUGH_TOKEN.findall(line)) or len(line)
+            size = len(compiled(_ROUGH_TOKEN).findall(line)) or len(line)
             if 0 < size <= MAX_PARSED_TOKENS:
                 sizes[index] = size
             else:

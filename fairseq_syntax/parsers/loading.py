@@ -19,6 +19,7 @@ from fairseq_syntax.parsers.fitting import fit_graph, fit_tree, flat_tree
 from fairseq_syntax.parsers.line_parser import LineParser, describe
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 
 # A library's name is also that of the extra that installs it. Each module is imported when it is
@@ -76,7 +77,7 @@ def load_graph_parser(settings: ParserSettings, device: str | None = None) -> Li
         return LineParser(
             back_end.load_dependencies(settings, _choose_device(device)),
             fit=lambda graph, line: replace(fit_graph(graph, line), parser=stamp),
-            fallback=lambda line: replace(Graph.chain(line.split()), parser=stamp),
+            fallback=lambda line: replace(Graph.chain(split_words(line)), parser=stamp),
         )
 
 

@@ -115,14 +115,15 @@ def _read(text: str, keep_labels: bool) -> Reading:
     if text.strip() in dialects.FAILED_PARSES:
         return Reading(Tree(), 0, 0)
     nodes, empty, cut = _scan(text, keep_labels)
-    if not any(node.word for node in nodes) and not (keep_labels and empty):
+    as_words = {x for x in empty.values() if x and (keep_labels or not _LIKE_A_PHRASE.fullmatch(x))}
+    if not (as_words or any(node.word for node in nodes)):
         return Reading(Tree(), 0, 0)
     dropped = 0
     for place, label in empty.items():
         if not label:
             raise InputError("a bracket holds nothing; write -LRB- and -RRB- for brackets as words")
         depth, is_alone = nodes[place].depth, _is_only_child(nodes, place)
-        if keep_labels or not _LIKE_A_PHRASE.fullmatch(label):
+        if label in as_words:
             nodes[place] = Node(depth, UNKNOWN_TAG, plain_word(label))
         elif is_alone:
             raise InputError(f"is ({label}) a word or an empty phrase? See --keep-labels")

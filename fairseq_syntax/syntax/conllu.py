@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.graph import Graph, HeadError, Token, check_heads, join_tokens
@@ -13,6 +14,9 @@ MAX_BLOCK_CHARACTERS = 5 * MAX_LINE_BYTES
 
 _COLUMNS = 10
 _NO_SPACE = "SpaceAfter=No"
+# In MISC, escaped as in a URL: a FORM with spaces where CoNLL-U allows none, and the word of a
+# token that has only one but does not spell it.
+_EXACT = re.compile(r"(?:^|\|)Exact(Form|Word)=([^|\s]*)")
 _COMMENT = re.compile(r"#[ \t]*(text|sent_id|parser|fallback)[ \t]*(?:=(.*))?")
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
@@ -94,26 +98,28 @@ def format_graph(graph: Graph, sent_id: int | str | None = None) -> str:
     lines = [line.translate(_ON_ONE_LINE).rstrip(" ") for line in lines]
     start = 0
     for text, size, space_after in graph.tokens:
-        misc = "_" if space_after else _NO_SPACE
+        misc = [] if space_after else [_NO_SPACE]
         if size > 1:
             lines.append(_row(f"{start + 1}-{start + size}", text, "_", "_", "_", misc))
-            misc = "_"
+            misc = []
+        elif graph.words[start] != text:
+            misc.append(f"ExactWord={quote(graph.words[start])}")
         for i in range(start, start + size):
-            word, tag, relation = (
-                graph.words[i] if size > 1 else text,
-                graph.tags[i],
-                graph.relations[i],
-            )
-            lines.append(_row(str(i + 1), word, tag, str(graph.heads[i]), relation, misc))
+            form, head = graph.words[i] if size > 1 else text, str(graph.heads[i])
+            lines.append(_row(str(i + 1), form, graph.tags[i], head, graph.relations[i], misc))
         start += size
     return "\n".join(lines) + "\n\n"
 
 
-def _row(number: str, form: str, tag: str, head: str, relation: str, misc: str) -> str:
-    columns = (number, form, "_", tag, "_", "_", head, relation, "_", misc)
-    return "\t".join(
-        _SPACES.sub(" ", column.translate(_ON_ONE_LINE).strip()) or "_" for column in columns
-    )
+def _row(number: str, form: str, tag: str, head: str, relation: str, misc: list[str]) -> str:
+    if (form := form.translate(_ON_ONE_LINE)) and form != _column(form):
+        misc = [*misc, f"ExactForm={quote(form)}"]
+    columns = (number, form, "_", tag, "_", "_", head, relation, "_", "|".join(misc))
+    return "\t".join(map(_column, columns))
+
+
+def _column(text: str) -> str:
+    return _SPACES.sub(" ", text.translate(_ON_ONE_LINE).strip()) or "_"
 
 
 def _shows_sentence(line: str) -> bool:
@@ -149,11 +155,12 @@ class _Sentence:
         if not form:
             raise InputError("the FORM column is empty")
         space_after = misc == "_" or _NO_SPACE not in misc.rstrip().split("|")
-        expected = len(self.words) + 1
+        exact = {k: unquote(v) for k, v in _EXACT.findall(misc)} if "Exact" in misc else {}
+        form, expected = exact.get("Form") or form, len(self.words) + 1
         if name == str(expected):
             if not (head.isdecimal() and len(head) < 10):
                 raise InputError(f"expected a word's number or 0 as head, found {head[:40]!r}")
-            self.words.append(form)
+            self.words.append(exact.get("Word") or form)
             self.heads.append(int(head))
             self.relations.append(relation.strip())
             self.tags.append(tag.strip())

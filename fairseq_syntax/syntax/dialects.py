@@ -8,7 +8,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Node
 
 OUTER_LABELS = {"VROOT", "S1"}  # Besides ROOT and TOP: TIGER's, and the BLLIP parser's.
-FAILED_PARSES = {"SENTENCE_SKIPPED_OR_UNPARSABLE", "NO_PARSE", "null", "None"}
+FAILED_PARSES = {"SENTENCE_SKIPPED_OR_UNPARSABLE", "NO_PARSE"}
 # A line between trees: a comment, the Penn Treebank's notice, or the Chinese Treebank's SGML.
 COMMENT = re.compile(r"\s*(?:#|;;|%%|//|\*x\*|</?[A-Z][^()]*>\s*$)")
 COMMENT_BLOCKS = {"/*": "*/", "/~*": "*~/"}  # CorpusSearch's.

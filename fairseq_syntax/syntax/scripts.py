@@ -1,7 +1,8 @@
 """The names of languages, and the scripts that are written without spaces between words."""
 
-import langcodes
-import regex
+import functools
+import re
+from typing import Any
 
 # For a character class of the `regex` package.
 UNSPACED = (
@@ -11,8 +12,16 @@ UNSPACED = (
 # Chinese and Japanese, with their punctuation. Unlike Thai, they have no space between sentences.
 WIDE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\u3000-\u303f\u30fb\u30fc\uff00-\uffef"
 
-_WIDE_END = regex.compile(rf"[{WIDE}]\p{{Pf}}*$")
+_WIDE_END = rf"[{WIDE}]\p{{Pf}}*$"
 _CHINESE = ("cmn", "chi")
+
+
+@functools.cache
+def compiled(pattern: str) -> Any:
+    """A pattern of the `regex` package. `doctor` must run where no library can be imported."""
+    import regex
+
+    return regex.compile(pattern)
 
 
 def language_code(name: str) -> str:
@@ -20,8 +29,10 @@ def language_code(name: str) -> str:
 
     A name that is no language's code comes back in lower case, since fairseq takes any name.
     """
+    import langcodes
+
     name = name.lower()
-    first = regex.split("[-_]", name)[0]
+    first = re.split("[-_]", name)[0]
     if first in _CHINESE:
         return "zh"
     if not (len(name) == 2 or is_language(name)):
@@ -32,10 +43,12 @@ def language_code(name: str) -> str:
 
 def is_language(name: str) -> bool:
     """Whether it begins with a language's code. mBART's `en_XX` does, and `old_french` does not."""
-    first, *others = regex.split("[-_]", name)
+    import langcodes
+
+    first, *others = re.split("[-_]", name)
     return langcodes.tag_is_valid(first) and (len(first) == 2 or all(len(x) <= 4 for x in others))
 
 
 def space_between(before: str, after: str) -> str:
     """What parts two sentences."""
-    return " " if before and after and not _WIDE_END.search(before[-10:]) else ""
+    return " " if before and after and not compiled(_WIDE_END).search(before[-10:]) else ""

@@ -5,24 +5,21 @@ Its words, joined with nothing between them, are the line: ` It`, ` does`, `n't`
 """
 
 import functools
+import re
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 from typing import Any
 
-import regex
-
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.scripts import UNSPACED, WIDE, language_code
+from fairseq_syntax.syntax.scripts import UNSPACED, WIDE, compiled, language_code
 from fairseq_syntax.syntax.spellings import find_letters, find_spelling, letters, plainest
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Node, Tree
 
 # Chinese and Japanese have no space beside their characters, and Thai has none between its own.
-_NO_SPACE = regex.compile(
-    rf"(?<=[{WIDE}]\p{{P}}?) | (?=\p{{P}}?[{WIDE}])|(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
-)
+_NO_SPACE = rf"(?<=[{WIDE}]\p{{P}}?) | (?=\p{{P}}?[{WIDE}])|(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
 # How far a tokeniser's rewriting may reach, in the tree's words and in the line's characters.
 _REACH_WORDS, _REACH_CHARACTERS = 3, 60
 
@@ -68,7 +65,7 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
             text = line[position:end]
             spans.append([" " + text.lstrip() if text[0].isspace() else text])
         elif end := find_letters(word, line, position):
-            glued, *others = regex.split(r"^\s+| ", line[position:end])
+            glued, *others = re.split(r"^\s+| ", line[position:end])
             spans.append([glued] * bool(glued) + [f" {part}" for part in others])
             respelt = True
         else:
@@ -94,7 +91,7 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
 def guess_line(tree: Tree, language: str) -> str:
     """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
     line = detokenise([*map(plainest, tree.words)], language_code(language)).replace(" n't", "n't")
-    return line if language_code(language) == "ko" else _NO_SPACE.sub("", line)
+    return line if language_code(language) == "ko" else compiled(_NO_SPACE).sub("", line)
 
 
 def spell_like(graph: Graph, line: str) -> Graph:
