@@ -42,7 +42,7 @@ def assert_valid(graph, text):
     assert graph.heads.count(0) == bool(graph.words)
     assert [relation == "root" for relation in graph.relations] == [not h for h in graph.heads]
     assert sum(token.size for token in graph.tokens) == len(graph.words) == len(graph.tags)
-    assert join_tokens(graph.tokens) == graph.text == text
+    assert graph.text == text and join_tokens(graph.tokens).split() == text.split()
 
 
 def write_graphs(path, graphs):

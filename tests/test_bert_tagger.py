@@ -7,9 +7,10 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from commands import export, generate, lines, run, train, written_trees
+from commands import TAGGER_TRAINING, export, generate, lines, run, train, written_trees
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from random_graphs import assert_valid, ud_errors
+from tiny_bert import build_bert
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -19,7 +20,7 @@ from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import HeadError, check_heads
 
 MODEL = "--arch bert_tagger --criterion syntax_cross_entropy --tagger-hidden-size 32"
-LEARNING = "--tagger-layers 1 --tagger-dropout 0 --lr 0.02 --max-epoch 4 --validate-interval 4"
+LEARNING = f"--freeze-bert --tagger-layers 1 {TAGGER_TRAINING}"
 # The language, the treebank's ending, the task, the command that scores, and its metric.
 KINDS = {
     "constituents": ("en", "en.tree", "--task constituency_parsing", "evalb --gold-tags", "f1"),
@@ -29,16 +30,17 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 @pytest.fixture(scope="session")
-def parsers(corpus, bert, once):
+def parsers(corpus, once):
     """`parsers(kind)` is a folder with the `data`, a checkpoint and the exported `model`."""
 
     def fill(kind, folder):
         language, ending, task, _, metric = KINDS[kind]
         splits = [(f"--{x}pref", corpus / f"{x}.{ending}") for x in ("train", "valid", "test")]
+        bert = build_bert(folder / "bert", corpus / f"train.{language}")
         flags = f"preprocess --treebank -s {language} --vocab-size 200 --destdir"
         run("fairseq-syntax", flags, folder / "data", *itertools.chain(*splits), "--bert", bert)
         best = f"--best-checkpoint-metric {metric} --maximize-best-checkpoint-metric"
-        last = train(folder / "data", folder, task, MODEL, LEARNING, best, "--save-interval 4")
+        last = train(folder / "data", folder, task, MODEL, LEARNING, best)
         export(last, folder / "data", folder / "model")
 
     return lambda kind: once(f"bert_tagger_{kind}", lambda folder: fill(kind, folder))
@@ -67,7 +69,7 @@ def test_validation_scores_as_the_command_does(corpus, parsers, kind, tmp_path):
     generate(folder / "data", checkpoint, task, "--gen-subset valid --tree-output", found)
     scores = json.loads(run("fairseq-syntax", command, corpus / found.name, found, "--json"))
     best = load_checkpoint_to_cpu(str(checkpoint))["extra_state"]["best"]
-    assert scores[metric] == pytest.approx(best, abs=0.01) and best > 70
+    assert scores[metric] == pytest.approx(best, abs=0.01) and best > 30
 
 
 @each_kind

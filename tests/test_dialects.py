@@ -53,8 +53,10 @@ def test_a_discontinuous_tree_is_refused_with_its_line(tmp_path):
 
 def test_every_letter_of_an_awkward_word_is_in_its_tree_or_the_error_is_ours(tmp_path):
     rng, read = random.Random(0), 0
-    marks = ["", "", "", "", "(", ")", "(s)", "\u00a0", "\u3000", "\u200b", "*", "#", "=", "$", "-"]
+    marks = ["", "", "", "", "(s)", "\u00a0", "\u3000", "\u200b", "*", "#", "=", "$", "-"]
     for _ in range(2_000):
+        # With both brackets, the words could close each other, and spell another valid tree.
+        marks[0] = rng.choice("()")
         words = [f"{rng.choice(marks)}{x}{rng.choice(marks)}" for x in "αβγ"[: rng.randint(1, 3)]]
         leaves = (rng.choice(["(NN {})", "(NP (NN {}))"]).format(word) for word in words)
         text = f"(S {rng.choice([' ', '', chr(0xA0)]).join(leaves)})"

@@ -53,8 +53,12 @@ ADAM += " --lr-scheduler inverse_sqrt --warmup-updates 2 --dropout 0.1"
 
 
 def weights(checkpoint):
-    state = load_checkpoint_to_cpu(str(checkpoint))["model"]
-    return {name: value for name, value in state.items() if "_float_tensor" not in name}
+    """fairseq's encoder layers also hold unused copies, such as `fc1_bias`, filled on loading."""
+    state, unused = (
+        load_checkpoint_to_cpu(str(checkpoint))["model"],
+        ("_tensor", "_weight", "_bias"),
+    )
+    return {name: value for name, value in state.items() if not name.endswith(unused)}
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +102,7 @@ def train_on_this_process(data, folder):
                 train(data, runs / "stopped", *flags, f"--max-update {updates}")
             torch.distributed.barrier()
             start = "--finetune-from-model", runs / "unbroken/checkpoint_last.pt"
-            train(data, runs / "tuned", *flags, *start, "--max-update 1 --lr 1e-5")
+            train(data, runs / "tuned", *flags, *start, "--max-update 2 --lr 1e-5")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 from commands import export, lines, preprocess, run
+from fairseq.data.data_utils import load_indexed_dataset
 from small_corpus import write
 
 import fairseq_syntax
@@ -54,10 +55,15 @@ def test_results_are_saved_before_they_are_printed_and_replace_an_earlier_runs(c
     assert now & earlier == {"results.json", "report.html"} and "notes.txt" in now
 
 
+def sentences(path):
+    layer = load_indexed_dataset(str(path.with_suffix("")))
+    return [layer[index].tolist() for index in range(len(layer))]
+
+
 def test_a_layer_is_added_to_a_folder_of_ours(corpus, bert, tree_data, graph_data, tmp_path):
     data = shutil.copytree(tree_data, tmp_path / "data")
     preprocess(corpus, data, "--add-layers --source-graphs --bert", bert)
     for path in graph_data.glob("*.bin"):
-        assert (data / path.name).read_bytes() == path.read_bytes()
+        assert sentences(data / path.name) == sentences(path)
     with pytest.raises(SystemExit, match="is there already; pass --overwrite"):
         preprocess(corpus, data, "--add-layers --target-trees")

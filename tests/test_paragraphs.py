@@ -15,7 +15,11 @@ from fairseq_syntax.syntax.brackets import parse_tree
 @pytest.mark.parametrize(
     ("language", "sentences", "space"),
     [
-        ("de", ["Dr. Weber kam am 3. Mai, d. h. zu spät.", "Warum?", "Niemand weiß es."], " "),
+        (
+            "de",
+            ["Dr. Weber kam am 3. Mai, d. h. zu spät.", "Im 19. Jahrhundert?", "Niemand weiß es."],
+            " ",
+        ),
         ("en", ["Mr. Lee paid $3.50.", "It was cheap!"], "  "),
         ("zh-CN", ["天黑了。", "猫头鹰醒了！"], ""),
         ("src", ["One is here.", "Two is there."], " "),

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 import released
-from commands import column, generate, interactive, lines, run
+from commands import TRANSFORMER, column, export, generate, interactive, lines, run, train
 from small_corpus import write
 
 import fairseq_syntax
-from fairseq_syntax import InputError, parse_tree
+from fairseq_syntax import InputError
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.hub.requests import Request
 from fairseq_syntax.streaming import as_they_come
@@ -69,7 +69,7 @@ def test_batches_shrink_with_the_beam_and_the_vocabulary():
 
 
 def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeypatch):
-    expected, sizes, step = model.translate(sources), [], model.task.inference_step
+    expected, sizes, step = model.translate(sources, beam=1), [], model.task.inference_step
 
     def watched(generator, models, sample, **options):
         sizes.append(sample["net_input"]["src_tokens"].shape)
@@ -78,7 +78,9 @@ def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeyp
     monkeypatch.setattr(model.task, "inference_step", watched)
     for options in ({"batch_size": 5}, {"max_tokens": 40}, {"max_tokens": 1}):
         sizes.clear()
-        assert [r.text for r in model.translate(sources, **options)] == [r.text for r in expected]
+        assert [r.text for r in model.translate(sources, beam=1, **options)] == [
+            r.text for r in expected
+        ]
         limit = options.get("max_tokens", math.inf)
         assert len(sizes) > 2 and all(rows == 1 or rows * n <= limit for rows, n in sizes)
 
@@ -97,13 +99,13 @@ def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeyp
 def test_an_option_works_by_every_route(
     corpus, tree_data, tree_checkpoint, tree_model, model, sources, options
 ):
-    options = options | {"max_len_b": 40, "beam": 3}
+    options = options | {"max_len_b": 26, "beam": 2}
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
     results = model.translate(sources, **options)
     printed = run("fairseq-syntax", "translate", tree_model, corpus / "test.de", flags)
     assert [result.text for result in results] == printed.splitlines()
     assert printed.splitlines() == column(generate(tree_data, tree_checkpoint, flags), "D")
-    assert results != model.translate(sources, max_len_b=40, beam=3)
+    assert results != model.translate(sources, max_len_b=26, beam=2)
 
 
 def test_values_work_as_they_were_meant(model, sources):
@@ -152,23 +154,22 @@ def test_a_candidate_has_the_sources_limit_and_an_empty_source_gives_no_score(
     tree_model, model, tmp_path
 ):
     with pytest.raises(InputError, match="the limit is"):
-        model.translate("Ja", translation="xq" * 9_000)
+        model.translate("Ja", translation="e" * 30_000)
     files = write(tmp_path / "de", [""]), "--translations", write(tmp_path / "en", ["A dog."])
     found = json.loads(run("fairseq-syntax", "translate", tree_model, *files, "--format json"))
     assert found["score"] is None and "empty" in found["problem"]
 
 
-def test_terms_are_raw_text(raw, pipeline, tagger, tmp_path):
-    source, term = lines(raw / "test.de")[0], "gardenman"  # No one piece spells it.
-    typed = write(tmp_path / "typed", [f"{source}\t{term}"])
-    model = fairseq_syntax.load(tagger / "model")
-    result = model.translate(source, constraints=[term], max_len_b=40)
-    assert f" {term}" in f" {result.text}" and parse_tree(str(result.tree)) == result.tree
-    flags = "--constraints --max-len-b 40"
-    assert run("fairseq-syntax", "translate", tagger / "model", typed, flags) == f"{result.text}\n"
-    files = pipeline("iwslt") / "data", tagger / "tagger/checkpoint_last.pt", typed
-    (text,) = column(interactive(*files, "--constraints --post-process subword_nmt"), "D")
-    assert f" {term}" in f" {text}"
+def test_terms_are_raw_text(tree_data, sources, tmp_path):
+    checkpoint, term = train(tree_data, tmp_path, TRANSFORMER), "gardenman"  # It takes two pieces.
+    typed = write(tmp_path / "typed", [f"{sources[0]}\t{term}"])
+    folder, flags = export(checkpoint, tree_data, tmp_path / "model"), "--constraints --max-len-b 9"
+    for text in (
+        fairseq_syntax.load(folder).translate(sources[0], constraints=[term], max_len_b=9).text,
+        run("fairseq-syntax", "translate", folder, typed, flags),
+        *column(interactive(tree_data, checkpoint, typed, flags), "D"),
+    ):
+        assert f" {term}" in f" {text}"
 
 
 def test_the_parser_runs_where_the_model_does(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import cast
 
 from fairseq.data import Dictionary
 
@@ -31,6 +32,11 @@ class PipelineSettings:
     bpe: str | None = None
     bpe_separator: str = "@@"
     files: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, kind in ((f.name, dict if f.name == "files" else f.type) for f in fields(self)):
+            if not isinstance(getattr(self, name), cast(type, kind)):
+                raise TypeError(f"{name} cannot be {getattr(self, name)!r:.40}")
 
     def find(self, path: Path) -> Path | None:
         """The file, if it is one of the pipeline's. It must be as it was."""

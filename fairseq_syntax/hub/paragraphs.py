@@ -1,5 +1,6 @@
 """Cuts a line into sentences, and joins their translations into one."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, chain
@@ -14,10 +15,19 @@ from fairseq_syntax.syntax.scripts import language_code, space_between
 from fairseq_syntax.syntax.text import SPACES
 from fairseq_syntax.syntax.tree import Tree
 
+# These write an ordinal as in `im 19. Jahrhundert`, and sentencex would end a sentence there.
+_WITH_ORDINAL_DOTS = re.compile("cs|da|de|et|eu|fi|hr|hu|is|lv|nb|nn|no|pl|sk|sl|sr|tr")
+_ORDINAL = re.compile(r"(?<![\w.,:])[0-9]{1,2}\.\s*$")
+
 
 def split(line: str, language: str) -> list[str]:
     """At least one sentence. Together they hold all the line's characters but for spaces."""
-    sentences = [s.strip(SPACES) for s in sentencex.segment(language_code(language), line)]
+    code, groups = language_code(language), [[""]]
+    for part in sentencex.segment(code, line):
+        goes_on = _WITH_ORDINAL_DOTS.fullmatch(code) and _ORDINAL.search(groups[-1][-1][-20:])
+        groups += [] if goes_on else [[]]
+        groups[-1].append(part)
+    sentences = ["".join(group).strip(SPACES) for group in groups]
     is_whole = "".join("".join(sentences).split()) == "".join(line.split())
     return [s for s in sentences if s.strip()] if is_whole and line.strip() else [line]
 
