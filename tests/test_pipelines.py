@@ -212,7 +212,8 @@ def test_score_and_compare_read_its_logs(pipeline, raw, kind, tmp_path, caplog):
     flags = "--json --ref", raw / "test.en", "--lowercase" * (kind == "iwslt")
     assert json.loads(run("fairseq-syntax", "score", log, *flags))["bleu"] == pytest.approx(100)
     compared = json.loads(run("fairseq-syntax", "compare", raw / "test.en", log, *flags))
-    assert compared
+    bleus = [scores["corpus"] for scores in compared["scores"]["bleu"].values()]
+    assert bleus == pytest.approx([100, 100])
     assert "--lowercase" not in caplog.text
     run("fairseq-syntax", "score", log, *flags[:2])
     assert ("has no capitals" in caplog.text) == (kind == "iwslt")

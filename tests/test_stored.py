@@ -7,7 +7,7 @@ import pytest
 import released
 from commands import column, export, generate, lines, run
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
-from stored import make_pipeline
+from stored import make_headed, make_pipeline
 from stored.make import FAMILIES, UPDATES, decode, train_family
 
 import fairseq_syntax
@@ -79,6 +79,15 @@ def test_a_pipeline_and_its_tagger_decode_translate_and_resume(tmp_path):
         str(make_pipeline.train_tagger(v2, tmp_path, updates, *restore))
     )
     assert {int(s["step"]) for s in resumed["last_optimizer_state"]["state"].values()} == {updates}
+
+
+@pytest.mark.parametrize("name", make_headed.MODELS)
+def test_a_model_of_dependencies_decodes_translates_and_resumes(name, tmp_path):
+    v2, updates = released.unpack(tmp_path, "v2-headed"), make_headed.UPDATES + 1
+    assert make_headed.decode(v2, name, tmp_path) == expected(v2, name)
+    last = make_headed.train_model(v2, name, tmp_path, updates, "--restore-file", v2 / f"{name}.pt")
+    state = load_checkpoint_to_cpu(str(last))["last_optimizer_state"]["state"]
+    assert {int(s["step"]) for s in state.values()} == {updates}
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

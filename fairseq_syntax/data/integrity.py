@@ -1,6 +1,7 @@
 """Notices a file that has been swapped or damaged, and would change results without an error."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fairseq_syntax.errors import InputError
 _FILES = ("sentencepiece.*.model", "bert.settings.json", "bert.tokenizer.json", "tokeniser.*.json")
 _OF_MODELS = ("bert.config.json", "parser/**/*")
 _WHOLE = ":bytes"  # After a file's name, among the fingerprints.
+_BERT_NAME = re.compile(rb'"name": ".*",')
 _SAMPLE = 1_000
 
 
@@ -50,7 +52,8 @@ def check_sentence_ends(prefix: Path, eos: int) -> None:
 
 
 def _fingerprint(path: Path) -> str:
-    """Git may change the line ends of text."""
+    """Git may change the line ends of text, and a user may say where BERT has moved to."""
     content = path.read_bytes()
+    content = _BERT_NAME.sub(b"", content) if path.name == "bert.settings.json" else content
     content = content.replace(b"\r\n", b"\n") if path.suffix in (".json", ".cfg") else content
     return hashlib.sha256(content).hexdigest()[:16]
