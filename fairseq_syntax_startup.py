@@ -2,11 +2,11 @@
 
 The config dataclasses of fairseq and of hydra 1.0 have other configs as defaults, and Python 3.11
 refuses a default that is unhashable. While either package is being imported, this hook gives its
-dataclasses the identity hash.
+dataclasses the identity hash. It also lets `--user-dir fairseq_syntax` find an editable install.
 
-This is the one repair outside `fairseq_syntax.compat`: fairseq's commands import fairseq before
-they read `--user-dir`, and they refuse a user dir whose name is already imported. A .pth file calls
-`install` in every Python process, so nothing is imported here until it is needed.
+These are the only repairs outside `fairseq_syntax.compat`: fairseq's commands import fairseq
+before they read `--user-dir`, and they refuse a user dir whose name is already imported. A .pth
+file calls `install` in every Python process, so nothing is imported here until it is needed.
 Set FAIRSEQ_SYNTAX_NO_STARTUP_HOOK=1 to turn it off.
 """
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PACKAGES = ("fairseq", "hydra")
+_PLUGIN = "fairseq_syntax"
 
 
 def _run_with_hashable_configs(run: Callable[[ModuleType], None], module: ModuleType) -> None:
@@ -41,6 +42,21 @@ def _run_with_hashable_configs(run: Callable[[ModuleType], None], module: Module
         run(module)
     finally:
         vars(dataclasses)["_process_class"] = process_class
+    if module.__name__ == "fairseq":
+        _find_plugin_by_name(module.utils)
+
+
+def _find_plugin_by_name(utils: Any) -> None:
+    """fairseq looks only in the current folder, and beside its own package."""
+    import_user_module = utils.import_user_module
+
+    def import_by_name_too(args: Any) -> None:
+        if getattr(args, "user_dir", None) == _PLUGIN and not os.path.exists(_PLUGIN):
+            __import__(_PLUGIN)
+        else:
+            import_user_module(args)
+
+    utils.import_user_module = import_by_name_too
 
 
 class _Finder:

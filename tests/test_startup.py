@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+import pytest
+from commands import spawn
+
 
 def python(code):
     argv = [sys.executable, "-c", code]
@@ -21,3 +24,10 @@ def test_the_hook_imports_nothing_of_ours_and_leaves_dataclasses_as_it_found_the
         "assert 'seq2drnn' in fairseq.models.ARCH_MODEL_REGISTRY\n"
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="there is no hook before Python 3.11")
+def test_the_bare_user_dir_is_found_from_any_folder(tmp_path):
+    flags = "nowhere --user-dir fairseq_syntax --task syntax_translation --arch seq2drnn"
+    done = spawn("fairseq-train", flags, "--batch-size 1", cwd=tmp_path)
+    assert done.stderr.endswith("error: nowhere is not a data folder: it has no dictionaries\n")

@@ -9,7 +9,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import GraphText, split_graphs
 
 _SIGNS = {
-    "nbest": re.compile(r"[0-9]{1,9}\t(-?[0-9]+\.[0-9]{4}|-inf)(\t|$)"),
+    "nbest": re.compile(r"[0-9]{1,9}\t(-?[0-9]+[.,][0-9]+|-inf)(\t|$)"),
     "json": re.compile(r'\[?\{\s*"(text|score|tree)"\s*:'),
     "tree": re.compile(r"([0-9]{1,9}\t)?\(ROOT[ )]"),
     "conllu": re.compile(r"# (sent_id|text|parser) ="),
