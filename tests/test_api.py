@@ -42,3 +42,10 @@ RELEASED = """
 def test_the_names_of_the_first_release_are_still_there():
     for name in RELEASED.split():
         assert pkgutil.resolve_name(f"fairseq_syntax{'.' if ':' in name else ':'}{name}")
+
+
+def test_the_readers_take_a_files_name_as_a_string(tmp_path):
+    (tmp_path / "trees").write_text("(S (UH Hi))\n")
+    (tmp_path / "graphs").write_text("1\tHi\t_\tINTJ\t_\t_\t0\troot\t_\t_\n")
+    for read, name in (fairseq_syntax.read_trees, "trees"), (fairseq_syntax.read_graphs, "graphs"):
+        assert [[*parse.words] for parse in read(str(tmp_path / name))] == [["Hi"]]

@@ -45,8 +45,9 @@ class Reading(NamedTuple):
     empty_phrases: int  # and how many brackets were dropped since they held only a label.
 
 
-def read_trees(path: Path, keep_labels: bool = False) -> Iterator[Tree]:
+def read_trees(path: str | Path, keep_labels: bool = False) -> Iterator[Tree]:
     """The trees of a file, on one line each or on several. Blank lines are passed over."""
+    path = Path(path)
     return (parse_tree_at(path, r, keep_labels) for r in split_trees(path) if r.text)
 
 

@@ -36,8 +36,9 @@ def is_conllu(path: Path) -> bool:
     return ".conllu" in path.suffixes[-2:]
 
 
-def read_graphs(path: Path) -> Iterator[Graph]:
+def read_graphs(path: str | Path) -> Iterator[Graph]:
     """The graphs of a file."""
+    path = Path(path)
     return (parse_graph_at(path, record) for record in split_graphs(path))
 
 
