@@ -28,6 +28,7 @@ FAMILIES = (
     ("seq2drnn_transformer",),
     ("bert_transformer", "sgbc", "sgbd"),
     ("sgb_seq2drnn",),
+    ("bert_tagger",),
     ("seq2drnn_parser", "bert_parser"),
 )
 
@@ -85,10 +86,10 @@ def default(field: Field | None) -> str:
 def sections() -> Iterator[str]:
     yield INTRODUCTION
     yield "## Flags of fairseq's commands\n"
-    base = TASKS["translation"]
-    for task in ("syntax_translation", "constituency_parsing"):
-        yield flags(f"`--task {task}`", {"Default": TASKS[task]}, base)
-        base = TASKS[task]
+    translation, parsing = TASKS["syntax_translation"], TASKS["constituency_parsing"]
+    yield flags("`--task syntax_translation`", {"Default": translation}, TASKS["translation"])
+    title = "`--task constituency_parsing`, `--task dependency_parsing`"
+    yield flags(title, {"Default": parsing}, translation)
     criteria = CRITERION_DATACLASS_REGISTRY
     stock = criteria["label_smoothed_cross_entropy"]
     for criterion, base in (("syntax_cross_entropy", stock), ("tree_cross_entropy", None)):
