@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -86,3 +87,5 @@ def add_outputs(parser: argparse.ArgumentParser, saved: str = "results.json and 
 def keep_fairseq_quiet() -> None:
     """Importing fairseq turns on its informational log, unless logging is set up already."""
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    # fairseq's decoder gives torch one boolean mask and one of floats. A user cannot change that.
+    warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
