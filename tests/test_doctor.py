@@ -36,7 +36,7 @@ def pretend_versions(monkeypatch, **versions):
 
 def test_it_shows_versions_repairs_and_the_user_dir():
     rows = [line.split(maxsplit=1) for line in run("fairseq-syntax", "doctor").splitlines()]
-    for package in ("fairseq", "torch", "omegaconf", "hydra-core"):
+    for package in ("fairseq", "torch", "omegaconf", "hydra-core", "ufal.chu_liu_edmonds"):
         assert [package, metadata.version(package)] in rows
     report = "\n".join(" ".join(row) for row in rows)
     assert f"--user-dir\n{PACKAGE}\n" in report and report.endswith("Problems\nnone")

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
         return
     keep_fairseq_quiet()
     required = ["fairseq-syntax", "fairseq", *_requirements()]
-    _show("Versions", [f"{'Python':<17}{platform.python_version()}", *_versions(required)])
+    _show("Versions", [_row("Python", platform.python_version()), *_versions(required)])
     _show("Parsers, needed only to parse raw text", list(_parsers()))
     _show("--user-dir", list(_user_dirs()))
     # Each check assumes that those before it have passed.
@@ -45,6 +45,10 @@ def _show(title: str, lines: list[str]) -> None:
     print(title, *lines, sep="\n  ", flush=True)  # A broken library may crash the next import.
 
 
+def _row(name: str, value: str) -> str:
+    return f"{name:<21} {value}"
+
+
 def _version(package: str) -> str | None:
     try:
         return metadata.version(package)
@@ -59,13 +63,13 @@ def _requirements() -> list[str]:
 
 def _versions(packages: list[str]) -> Iterator[str]:
     for package in packages:
-        yield f"{package:<17}{_version(package) or 'missing'}"
+        yield _row(package, _version(package) or "missing")
 
 
 def _parsers() -> Iterator[str]:
     for parser in _PARSERS:
         advice = f'missing; in the checkout, pip install ".[{parser}]"'
-        yield f"{parser:<17}{_version(parser) or advice}"
+        yield _row(parser, _version(parser) or advice)
 
 
 def _user_dirs() -> Iterator[str]:
