@@ -15,6 +15,7 @@ from tiny_bert import build_bert
 import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.generation.spanning_tree import best_heads
+from fairseq_syntax.hub.requests import Request
 from fairseq_syntax.syntax.brackets import read_trees
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import HeadError, check_heads
@@ -97,6 +98,14 @@ def test_any_words_get_a_parse_that_their_batch_does_not_change(parsers, kind):
     assert parses == [parser.parse(sentence) for sentence in sentences]
     for parse, sentence in zip(parses if kind == "dependencies" else (), sentences):
         assert_valid(parse, sentence)
+
+
+def test_batches_are_small_on_a_cpu_unless_they_are_set(parsers):
+    task = fairseq_syntax.load(parsers("dependencies") / "model").task
+    assert Request.of(task, {}, 0).max_tokens == 500
+    assert Request.of(task, {"max_tokens": 900}, 0).max_tokens == 900
+    task.models.to("meta")
+    assert Request.of(task, {}, 0).max_tokens == 4000
 
 
 def test_bert_can_be_cut_and_frozen_and_its_cache_changes_nothing(parsers, tmp_path):

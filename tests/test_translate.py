@@ -59,7 +59,9 @@ def test_waiting_lines_are_batched_and_an_error_comes_after_them():
 def test_batches_shrink_with_the_beam_and_the_vocabulary():
     def size(words, **options):
         task = SimpleNamespace(
-            target_dictionary=range(words), search_options=SearchOptions.from_fairseq
+            target_dictionary=range(words),
+            search_options=SearchOptions.from_fairseq,
+            is_parsing=False,
         )
         return Request.of(task, options, 0).batch_size
 

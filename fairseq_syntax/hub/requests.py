@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
+from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering import Steering
@@ -18,6 +19,7 @@ Source = str | Graph
 _BATCH_TOKENS = 4_000  # Of the sources in a batch,
 _BEAM_TOKENS = 20_000  # and of their copies for each hypothesis.
 _BEAM_SCORES = 2**24  # The scores of a step: one for each hypothesis and word.
+_ONE_PASS_TOKENS = 500  # With no search steps to share, a larger batch only adds padding.
 # Only fairseq's commands act on these, or only for other kinds of model.
 _NO_EFFECT = (
     *("prefix_size", "score_reference", "sacrebleu", "replace_unk", "print_step"),
@@ -56,7 +58,15 @@ class Request:
         if not (tokens or size):
             size = max(_BEAM_SCORES // (options.beam * len(task.target_dictionary)), 1)
             tokens = min(_BATCH_TOKENS, _BEAM_TOKENS // options.beam + 1)
+            if _parses_in_one_pass_on_a_cpu(task):
+                tokens = _ONE_PASS_TOKENS
         return cls(options, tokens, size)
+
+
+def _parses_in_one_pass_on_a_cpu(task: SyntaxTask) -> bool:
+    if not (task.is_parsing and task.needs & Needs.TARGET_TAGS):
+        return False
+    return all(next(model.parameters()).is_cpu for model in task.models)
 
 
 def positive(name: str, value: object) -> int:

@@ -102,7 +102,8 @@ class Translator(nn.Module):
         for place, given in enumerate(steering):
             if given.is_complete and not texts[place].strip():
                 problems[place] = _EMPTY_SOURCE
-        results = [[self._nothing(problem, options)] for problem in problems]
+        nothing = {problem: self._nothing(problem, options) for problem in set(problems)}
+        results = [[nothing[problem]] for problem in problems]
         if terms := options.pop("constraints", None):
             lists = list_terms(terms, len(texts))
             options["constraints"] = [lists[place] for place in places]
