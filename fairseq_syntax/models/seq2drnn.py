@@ -22,6 +22,8 @@ class Seq2DRNNConfig(FairseqDataclass):
     decoder_embed_dim: int = option(256, "width of the word and phrase embeddings")
     decoder_hidden_size: int = option(256, "width of the decoder's recurrences")
     decoder_layers: int = option(2, "layers of each of the decoder's recurrences")
+    tree_hidden_size: int = option(0, "another width for the ancestral and fraternal recurrences")
+    tree_layers: int = option(0, "another number of layers for those two")
     dropout: float = option(0.2, "dropout probability")
     syntactic_connection: Switch = option("off", "a first child sees its parent's elder siblings")
     word_context: Switch = option("off", "each node sees the words to its left")
@@ -57,6 +59,8 @@ class Seq2DRNNModel(TreeModel):
             syntactic_connection=cfg.syntactic_connection == "on",
             word_context=cfg.word_context == "on",
             promise_context=cfg.promise_context == "on",
+            tree_dim=cfg.tree_hidden_size,
+            tree_layers=cfg.tree_layers,
         )
         return cls(encoder, decoder, vocabularies.fingerprints(trees=True))
 
@@ -70,7 +74,9 @@ _SMALL = {
     "decoder_hidden_size": 128,
     "decoder_layers": 1,
 }
+_FAST = {"tree_hidden_size": 64, "tree_layers": 1}
 register_preset("seq2drnn", Seq2DRNNModel, Seq2DRNNConfig)
 register_preset("seq2drnn_small", Seq2DRNNModel, Seq2DRNNConfig, **_SMALL)
 register_preset("seq2drnn_sync", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC)
+register_preset("seq2drnn_sync_fast", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC, **_FAST)
 register_preset("seq2drnn_sync_small", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC, **_SMALL)

@@ -34,6 +34,8 @@ class TreeDecoder(nn.Module):
         word_context: what reads the words to the left of the node. True is short for an
             LSTMContext with the sizes of the other two recurrences.
         promise_context: the ancestral recurrence also reads whether each ancestor has a sibling.
+        tree_dim, tree_layers: those of the ancestral and fraternal recurrences, if they are not
+            `hidden_dim` and `layers`.
     """
 
     def __init__(
@@ -48,6 +50,8 @@ class TreeDecoder(nn.Module):
         syntactic_connection: bool,
         word_context: bool | WordContext,
         promise_context: bool = False,
+        tree_dim: int = 0,
+        tree_layers: int = 0,
     ) -> None:
         super().__init__()
         embed_dim = embed_words.embedding_dim
@@ -55,18 +59,20 @@ class TreeDecoder(nn.Module):
         self.embed_words = embed_words
         self.embed_phrases = ScaledEmbedding(head.phrases.out_features, embed_dim)
         self.embed_root = nn.Parameter(torch.randn(embed_dim))
-        self.ancestral = Recurrence(embed_dim, hidden_dim, layers, dropout)
-        self.fraternal = Recurrence(embed_dim, hidden_dim, layers, dropout)
+        tree_dim, tree_layers = tree_dim or hidden_dim, tree_layers or layers
+        self.ancestral = Recurrence(embed_dim, tree_dim, tree_layers, dropout)
+        self.fraternal = Recurrence(embed_dim, tree_dim, tree_layers, dropout)
         if word_context is True:
             word_context = LSTMContext(embed_dim, hidden_dim, layers, dropout)
         self.words = word_context or None  # Checkpoints know `word_context` by this name.
         self.is_residual = bool(word_context and word_context.is_residual)
         self.bridge = nn.Linear(source_dim, self.ancestral.state_dim)
-        self.from_ancestral = nn.Linear(hidden_dim, hidden_dim)
-        self.from_fraternal = nn.Linear(hidden_dim, hidden_dim, bias=False)
+        self.from_ancestral = nn.Linear(tree_dim, hidden_dim)
+        self.from_fraternal = nn.Linear(tree_dim, hidden_dim, bias=False)
         if self.word_context:
             self.from_words = nn.Linear(self.word_context.output_dim, hidden_dim, bias=False)
-        attention_dim = -(-hidden_dim // 2) if self.is_residual else hidden_dim
+        is_light = self.is_residual or tree_dim < hidden_dim
+        attention_dim = -(-hidden_dim // 2) if is_light else hidden_dim
         self.attention = AdditiveAttention(hidden_dim, source_dim, attention_dim)
         self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
         self.head = head
