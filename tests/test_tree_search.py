@@ -291,9 +291,10 @@ def test_every_generation_flag_is_read_or_refused_by_name():
     read = {"beam", "lenpen", "unnormalized", "unkpen", "temperature", "print_alignment"}
     read |= {"min_len", "max_len_a", "max_len_b", "match_source_len", "prefix_size"}
     read |= {"score_reference", "sampling", "sampling_topk", "sampling_topp"}
+    read |= {"no_repeat_ngram_size", "constraints"}
     for_the_command = {"_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"}
     others = {field.name for field in fields(GenerationConfig)} - read - for_the_command
-    assert {"no_repeat_ngram_size", "diverse_beam_groups", "lm_path"} < others
+    assert {"diverse_beam_groups", "lm_path"} < others
     for name in others:
         with pytest.raises(InputError, match=f"--{name.replace('_', '-')}$"):
             options = SearchOptions.from_fairseq(Namespace(**{name: 7}))

@@ -1,6 +1,6 @@
 """Search for trees.
 
 A *slot* is a place where a node is owed: the first child of an open phrase, or a promised sibling.
-A hypothesis is its slots, from left to right. Filling one decides a node (leaf or phrase, with or
-without a sibling, and its label), which leaves up to two new slots in its place.
+Filling one decides a node (leaf or phrase, with or without a sibling, and its label), which leaves
+up to two new slots in its place.
 """

@@ -1,112 +1,82 @@
-"""Which choices keep a tree within its limits, its template and its given words.
+"""Which moves keep a tree within its limits, its template and its given words.
 
-Each slot owes at least one leaf, so a hypothesis is committed to some number of them. Only a new
-sibling raises that number. Refusing the choices that break a limit means no tree is ever cut.
+Each slot owes at least one leaf, so a hypothesis is committed to some number of them. Refusing the
+moves that break a limit means no tree is ever cut.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.hypotheses import Progress
-from fairseq_syntax.generation.plan import FREE, Plan
-from fairseq_syntax.generation.steering import ANY
+from fairseq_syntax.generation.hypotheses import Hypotheses, Slot
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.plan import Move, Plan
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.terms import Terms
 
 
-@dataclass(frozen=True)
 class Constraints:
-    """The limits of one batch. A template overrides them."""
+    """The limits of one batch. What the user gives overrides the flags.
 
-    min_leaves: Tensor  # [B]
-    max_leaves: Tensor  # [B]
-    max_depth: int
-    word_bias: Tensor  # [2, words], added to a leaf without and with a sibling; -inf bans a word
-    plan: Plan | None = None
-    given_leaves: Tensor | None = None  # [B, L]: each sentence's, then ANY at least once
-    joins: Tensor | None = None  # [B, L + 1], True for a given leaf that goes on with a word
+    They follow each sentence's own length, so that its batch does not change its output.
 
-    def may_be_phrase(self, depth: Tensor) -> Tensor:
-        return depth < self.max_depth
+    Attributes:
+        fewest, most: [B], in leaves.
+    """
 
-    def spare_leaves(self, progress: Progress) -> Tensor:
-        """How many more siblings each hypothesis may promise."""
-        return self.max_leaves[progress.sentence] - self._committed(progress)
+    def __init__(
+        self,
+        options: SearchOptions,
+        source_lengths: Tensor,
+        steering: Sequence[Steering],
+        plan: Plan,
+        terms: Terms | None,
+    ) -> None:
+        self.plan, self.terms = plan, terms
+        fewest = torch.full_like(source_lengths, max(options.min_len, 1))
+        most = (options.max_len_a * source_lengths.double() + options.max_len_b).long()
+        if options.match_source_len:
+            fewest = most = (source_lengths - 1).clamp(min=1)
+        most = most.clamp(max=options.max_target_positions - 1)
 
-    def is_short(self, progress: Progress) -> Tensor:
-        """Whether each hypothesis must promise another sibling while it is still free to."""
-        return self._committed(progress) < self.min_leaves[progress.sentence]
+        rows = [(len(s.leaves), s.is_complete, bool(s.steps)) for s in steering]
+        given, is_complete, has_template = most.new_tensor(rows).unbind(1)
+        asked = given + plan.fewest * has_template + (terms.sizes if terms else 0)
+        self.fewest = torch.where(is_complete > 0, given.clamp(min=1), fewest.maximum(given))
+        self.most = torch.where(is_complete > 0, self.fewest, most.maximum(self.fewest))
+        self.most = self.most.maximum(asked)
 
-    def within_word(self, progress: Progress) -> tuple[Tensor, Tensor] | None:
-        """Whether each one's next leaf goes on with a word, and whether the one after does."""
-        if self.joins is None:
-            return None
-        place = progress.leaves.clamp(max=self.joins.size(1) - 2)
-        return self.joins[progress.sentence, place], self.joins[progress.sentence, place + 1]
+        self._joins = None
+        if any(any(s.joins) for s in steering):
+            width = max(len(s.joins) for s in steering) + 2
+            joins = most.new_tensor([[*s.joins, *[0] * (width - len(s.joins))] for s in steering])
+            self._joins = joins, joins.sum(dim=1, keepdim=True) - joins.cumsum(dim=1)
 
-    def _committed(self, progress: Progress) -> Tensor:
-        """A later piece of a given word will need a promise of its own, so it counts already."""
-        if self.joins is None:
-            return progress.committed
-        place = progress.leaves.clamp(max=self.joins.size(1) - 1)
-        return progress.committed + self._later_joins[progress.sentence, place]
+    def forbidden(self, hypotheses: Hypotheses, at: Slot, moves: Move, length: int) -> Tensor:
+        """[N, moves], True where a hypothesis that has `length` leaves may not make the move."""
+        sentence = at.sentence.unsqueeze(1)
+        committed = at.committed.unsqueeze(1) + moves.leaves
+        forbidden = at.depth.unsqueeze(1) > moves.deepest
+        if self._joins and length + 1 < self._joins[0].size(1):
+            # A later piece of a given word will need a promise of its own, so it counts already.
+            joins, later = self._joins
+            this, following = joins[sentence, length], joins[sentence, length + 1] * moves.is_leaf
+            forbidden |= (this > moves.is_leaf) | (following > moves.has_sibling)
+            committed = committed + later[sentence, length] - following
+        is_short = committed < self.fewest[sentence]
+        if self.terms:
+            is_short |= self.terms.missing(at).unsqueeze(1) > moves.is_free * moves.is_leaf
+        settles_length = at.loose.unsqueeze(1) * moves.loose == -1  # The last loose slot goes.
+        forbidden |= (committed > self.most[sentence]) | (is_short & settles_length)
+        if (clashes := self.plan.clashes) is not None and length + 1 < clashes.size(1):
+            promised = self.plan[hypotheses.slots[at.resume].move].sibling.unsqueeze(1)
+            following = torch.where(moves.has_sibling > 0, moves.sibling, promised)
+            forbidden |= clashes[moves.step, length]
+            forbidden |= clashes[following, length + 1] & (moves.is_leaf > 0)
+        return forbidden
 
-    @cached_property
-    def _later_joins(self) -> Tensor:
-        assert self.joins is not None
-        return self.joins.sum(dim=1, keepdim=True) - self.joins.cumsum(dim=1)
-
-    def forbidden_shapes(
-        self, progress: Progress, depth: Tensor, step: Tensor | None = None
-    ) -> Tensor:
-        """[N, is leaf, has sibling], True where N hypotheses may not fill their first slot so.
-
-        Args:
-            depth, step: [N], of those slots.
-        """
-        forbidden = torch.zeros(len(depth), 2, 2, dtype=torch.bool, device=depth.device)
-        forbidden[:, 0] |= ~self.may_be_phrase(depth).unsqueeze(1)
-        forbidden[:, :, 1] |= (self.spare_leaves(progress) < 1).unsqueeze(1)
-        forbidden[:, 1, 0] |= self.is_short(progress) & (progress.free == 1)
-        if within := self.within_word(progress):
-            forbidden[:, 0] |= within[0].unsqueeze(1)
-            forbidden[:, 1, 0] |= within[1]
-            forbidden[:, 1, 1] &= ~within[1]
-        if not self.plan or step is None:
-            return forbidden
-        shape = 2 * self.plan.is_leaf[step] + (self.plan.sibling[step] != FREE)
-        others = torch.arange(4, device=step.device).view(2, 2) != shape.view(-1, 1, 1)
-        return torch.where((step == FREE).view(-1, 1, 1), forbidden, others)
-
-    def given_labels(self, progress: Progress, step: Tensor, of_leaves: bool) -> Tensor | None:
-        """The label [N] that each hypothesis's first slot must get, or ANY; None if all are ANY."""
-        given = self.plan.label[step] if self.plan else None
-        if of_leaves and self.given_leaves is not None:
-            place = progress.leaves.clamp(max=self.given_leaves.size(1) - 1)
-            leaves = self.given_leaves[progress.sentence, place]
-            given = leaves if given is None else given.maximum(leaves)
-        return given
-
-    def restrict_words(self, log_probs: Tensor, has_sibling: Tensor) -> Tensor:
-        """Add the bans and penalties to the log-probabilities [N, words] of leaves."""
-        words, bias = self._biased_words
-        return log_probs.index_add_(1, words, bias[has_sibling.long()])
-
-    @cached_property
-    def _biased_words(self) -> tuple[Tensor, Tensor]:
-        words = self.word_bias.any(dim=0).nonzero().squeeze(1)
-        return words, self.word_bias[:, words]
-
-    def restrict(
-        self, log_probs: Tensor, has_sibling: Tensor, given: Tensor | None, of_leaves: bool
-    ) -> Tensor:
-        """Make a `given` label [N] its row's only one, unpenalised; restrict other words."""
-        if given is None:
-            return self.restrict_words(log_probs, has_sibling) if of_leaves else log_probs
-        rows = (given != ANY).nonzero().squeeze(1)
-        kept = log_probs[rows, given[rows]]
-        log_probs = self.restrict(log_probs, has_sibling, None, of_leaves)
-        log_probs[rows] = -torch.inf
-        log_probs[rows, given[rows]] = kept
-        return log_probs
+    def room(self, at: Slot, made: Move) -> Tensor:
+        """[N]: the most words that the model may still choose after these leaves."""
+        loose = at.loose + made.loose
+        return (self.most[at.sentence] - at.committed - made.leaves + loose) * (loose > 0)

@@ -7,22 +7,27 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.beam import BeamSearch
 from fairseq_syntax.generation.constraints import Constraints
-from fairseq_syntax.generation.ensemble import Ensemble, TreeNetwork
-from fairseq_syntax.generation.greedy import Sampler, pick_best, search_greedily
-from fairseq_syntax.generation.hypotheses import Grower
+from fairseq_syntax.generation.decoder import TreeNetwork
+from fairseq_syntax.generation.ensemble import Ensemble
+from fairseq_syntax.generation.greedy import Sampler, pick_best
+from fairseq_syntax.generation.hypotheses import Hypotheses
 from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.parallel import search_in_parallel
 from fairseq_syntax.generation.plan import Plan
 from fairseq_syntax.generation.reference import score_trees
 from fairseq_syntax.generation.results import Hypothesis, Reporter
-from fairseq_syntax.generation.steering import ANY, Steering
-from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.generation.search import Search, Strategy
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.terms import NEEDS_TERMS, Terms
+from fairseq_syntax.generation.trace import Forest
+from fairseq_syntax.generation.word_rules import Bans, WordRules
 from fairseq_syntax.syntax.word_joins import ENGLISH_CLITICS, find_joins
+
+_WIDTH_FOR_TERMS = 10  # Each number of missing tokens needs some of the beam.
 
 
 class TreeSequenceGenerator:
@@ -58,7 +63,7 @@ class TreeSequenceGenerator:
         sizes = {model.decoder.embed_words.num_embeddings for model in models}
         if len(sizes) > 1:
             raise InputError("an ensemble cannot mix parsers with --next-word on and off")
-        self._word_bias = self._bias_words(sizes.pop())
+        self._bans = Bans.of(vocabulary, sizes.pop(), options.unkpen)
 
     @torch.no_grad()
     def generate(
@@ -69,57 +74,46 @@ class TreeSequenceGenerator:
         constraints: Tensor | None = None,
     ) -> list[list[Hypothesis]]:
         """Each sentence's hypotheses, best first. As in fairseq, `models` is not used."""
-        if constraints is not None:
-            raise InputError("tree models do not support --constraints")
         for model in self.ensemble.models:
             model.eval()
-        net_input, steering = sample["net_input"], self._steering(sample, prefix_tokens)
-        steering = [*map(self._with_joins, steering)]
-        if self.options.score_reference and "trees" in sample:
-            sentences, trees = list(range(len(steering))), score_trees(self.ensemble, sample)
+        options, net_input = self.options, sample["net_input"]
+        steering = [*map(self._with_joins, self._steering(sample, prefix_tokens))]
+        if options.constraints and constraints is None:
+            raise InputError(NEEDS_TERMS)
+        if options.score_reference and "trees" in sample:
+            forest = score_trees(self.ensemble, sample)
         else:
-            sentences, trees = self._search(net_input, steering)
+            with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
+                forest = self._search(net_input, steering, constraints)
+            self._check(forest, steering, constraints is not None)
         sources = net_input["src_tokens"].cpu()
-        found: list[list[Nodes]] = [[] for _ in sources]
-        for sentence, nodes in zip(sentences, trees):
-            if self.options.print_alignment and "graph" in net_input:
-                nodes = _fold(nodes, net_input["graph"]["anchors"][sentence], sources.size(1))
-            found[sentence].append(nodes)
-        return [
-            self._reporter(source, steered).hypotheses(trees)
-            for trees, source, steered in zip(found, sources, steering)
-        ]
+        if options.print_alignment and "graph" in net_input:
+            forest = _fold(forest, net_input["graph"]["anchors"], sources.size(1))
+        joins = self._joins if self._knows_clitics and not options.score_reference else None
+        results = Reporter(self.vocabulary, options, sources, steering, joins).hypotheses(forest)
+        return [found[: options.beam] for found in results]
 
     def _with_joins(self, given: Steering) -> Steering:
         spellings = given.spellings or self.vocabulary.text.spell(given.leaves)
         return replace(given, joins=(*self._joins(spellings),))
 
-    def _reporter(self, source: Tensor, steering: Steering) -> Reporter:
-        """Moving a free piece into its word could empty one of a template's phrases."""
-        mends = self._knows_clitics and not (steering.steps or self.options.score_reference)
-        return Reporter(
-            self.vocabulary, self.options, source, steering, self._joins if mends else None
-        )
+    def _check(self, forest: Forest, steering: list[Steering], has_terms: bool) -> None:
+        lost = [steering[place] for place in {*range(len(steering))} - {*forest.sentences}]
+        if lost and (has_terms or all(given.steps and given.leaves for given in lost)):
+            raise InputError("no tree was found that has all that was asked for; raise --beam")
+        if lost or forest.nodes.log_prob.isnan().any():
+            raise InputError("the model's scores are not numbers: its training has diverged")
 
     def _is_parallel(self) -> bool:
         options = self.options
         possible = not self.ensemble.reads_words and (options.beam == 1 or options.sampling)
+        possible &= not options.no_repeat_ngram_size
         if options.tree_order == "parallel" and not possible:
             raise InputError(
                 "--tree-order parallel needs --beam 1 or --sampling, "
-                "and a model without word context"
+                "a model without word context, and no --no-repeat-ngram-size"
             )
         return possible and options.tree_order != "left-to-right"
-
-    def _bias_words(self, size: int) -> Tensor:
-        words = self.vocabulary.words
-        bias = torch.zeros(2, size)
-        bias[:, words.unk()] = -self.options.unkpen
-        bias[:, [words.bos(), words.pad(), words.eos()]] = -torch.inf
-        spellings = self.vocabulary.text.spell(range(size))
-        # A bare space needs the rest of its word.
-        bias[0, [i for i, spelling in enumerate(spellings) if spelling == " "]] = -torch.inf
-        return bias
 
     def _steering(self, sample: Mapping[str, Any], prefixes: Tensor | None) -> list[Steering]:
         if self.options.score_reference and "trees" not in sample:
@@ -135,57 +129,52 @@ class TreeSequenceGenerator:
         return sample.get("steering") or [Steering()] * len(sample["net_input"]["src_tokens"])
 
     def _search(
-        self, net_input: Mapping[str, Any], steering: list[Steering]
-    ) -> tuple[list[int], list[Nodes]]:
-        options = self.options
-        is_steered = any(s.steps or s.leaves for s in steering)
+        self, net_input: Mapping[str, Any], steering: list[Steering], packed: Tensor | None
+    ) -> Forest:
+        options, decoder, lengths = self.options, self.ensemble, net_input["src_lengths"]
+        is_steered = packed is not None or any(s.steps or s.leaves for s in steering)
         if is_steered and options.tree_order == "parallel":
             raise InputError("a steered tree grows from left to right, not --tree-order parallel")
-        parallel = self.parallel and not is_steered
-        grower = Grower(self.ensemble, net_input, self.eos, bool(options.print_alignment), steering)
-        plan = grower.plan if grower.has_templates else None
-        constraints = self._constraints(net_input["src_lengths"], steering, plan)
-        with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
-            if options.sampling or options.beam == 1:
-                sampler = Sampler(options.sampling_topk, options.sampling_topp)
-                pick = sampler if options.sampling else pick_best
-                finished = search_greedily(grower, constraints, pick, options.beam, parallel)
-            else:
-                # Where the length is given, there is nothing for the reward to correct.
-                reward = torch.tensor([options.leaf_reward * (not s.is_complete) for s in steering])
-                settings = options.beam, reward, options.normalise, options.distinct_sentences
-                finished = BeamSearch(grower, constraints, *settings).run()
-        if finished.sentence.unique().numel() < len(grower.roots):
-            raise InputError("the model's scores are not numbers: its training has diverged")
-        return finished.sentence.tolist(), grower.trace.trees(finished.latest.tolist(), parallel)
+        strategy = self._strategy(steering, packed is not None, lengths.device)
+        sentence = torch.arange(len(lengths), device=lengths.device)
+        sentence = sentence.repeat_interleave(strategy.width) if strategy.pick else sentence
+        room = strategy.width * net_input["src_tokens"].numel()
+        steps, bans = decoder.steps(net_input, self.eos, room), self._bans.on(lengths.device)
+        plan = Plan(steering, options.max_tree_depth, lengths.device)
+        in_order = str(options.constraints) == "ordered"
+        terms = None if packed is None else Terms(packed, in_order, sentence)
+        limits = Constraints(options, lengths, steering, plan, terms)
+        if self.parallel and strategy.pick and not is_steered:
+            settings = strategy.pick, limits, options.max_tree_depth, bans
+            return search_in_parallel(decoder, steps, sentence, *settings)
+        words = WordRules(decoder, bans, steering, plan, options.no_repeat_ngram_size, sentence)
+        return Search(
+            decoder, Hypotheses(steps, plan, sentence, room), limits, words, strategy
+        ).run()
 
-    def _constraints(
-        self, source_lengths: Tensor, steering: list[Steering], plan: Plan | None
-    ) -> Constraints:
-        """Caps follow each sentence's own length, so that its batch does not change its output."""
-        options, bias = self.options, self._word_bias.to(source_lengths.device)
-        fewest = torch.full_like(source_lengths, max(options.min_len, 1))
-        most = (options.max_len_a * source_lengths.double() + options.max_len_b).long()
-        if options.match_source_len:
-            fewest = most = (source_lengths - 1).clamp(min=1)
-        most = most.clamp(max=options.max_target_positions - 1)
-
-        given = most.new_tensor([max(len(s.leaves), 1) for s in steering])
-        is_complete = most.new_tensor([s.is_complete for s in steering]).bool()
-        fewest = torch.where(is_complete, given, fewest.maximum(given))
-        most = torch.where(is_complete, given, most.maximum(fewest))
-        leaves = None
-        if any(s.leaves for s in steering):
-            leaves = pad_sequence([most.new_tensor([*s.leaves, ANY]) for s in steering], True, ANY)
-            leaves[leaves >= bias.size(1)] = self.vocabulary.words.unk()
-        joins = None
-        if any(any(s.joins) for s in steering):
-            joins = pad_sequence([most.new_tensor([*s.joins, 0, 0]) for s in steering], True).bool()
-        return Constraints(fewest, most, options.max_tree_depth, bias, plan, leaves, joins)
+    def _strategy(
+        self, steering: list[Steering], has_terms: bool, device: torch.device
+    ) -> Strategy:
+        options, size = self.options, self.options.beam
+        # Where the length is given, there is nothing for the reward to correct.
+        rewards = [options.leaf_reward * (not s.is_complete) for s in steering]
+        reward = torch.tensor(rewards, dtype=torch.double, device=device)
+        if options.sampling or (size == 1 and not has_terms):
+            sampler = Sampler(options.sampling_topk, options.sampling_topp)
+            pick = sampler if options.sampling else pick_best
+            return Strategy(size, size, 0 * reward, options.normalise, pick=pick)
+        if options.distinct_shapes:  # Some shapes will turn out to have the same words.
+            return Strategy(2 * size, 4 * size, reward, options.normalise, "top")
+        width = max(2 * size, _WIDTH_FOR_TERMS) if has_terms else size
+        if options.distinct_sentences:
+            return Strategy(size, max(width, 2 * size), reward, options.normalise, "text")
+        return Strategy(size, width, reward, options.normalise)
 
 
-def _fold(nodes: Nodes, anchors: Tensor, tokens: int) -> Nodes:
+def _fold(forest: Forest, anchors: Tensor, tokens: int) -> Forest:
     """Move the attention from BERT's pieces and words to the source tokens that they stand for."""
-    anchors = anchors[: nodes.attention.size(1)].cpu()
-    folded = nodes.attention.new_zeros(len(nodes.attention), tokens)
-    return nodes._replace(attention=folded.index_add(1, anchors, nodes.attention))
+    attention = forest.nodes.attention
+    sentence = torch.tensor(forest.sentences).repeat_interleave(torch.tensor(forest.sizes))
+    anchors = anchors.cpu()[sentence, : attention.size(1)]
+    folded = attention.new_zeros(len(attention), tokens).scatter_add(1, anchors, attention)
+    return forest._replace(nodes=forest.nodes._replace(attention=folded))

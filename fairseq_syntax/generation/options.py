@@ -4,7 +4,7 @@ import math
 from argparse import Namespace
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
@@ -13,12 +13,13 @@ from torch import Tensor
 
 from fairseq_syntax.errors import InputError, flag_name
 
+Score = TypeVar("Score", Tensor, float)
 TreeOrder: Any = ChoiceEnum(["auto", "parallel", "left-to-right"])
 
 _TAKEN_BY_TREES = {
     *("beam", "lenpen", "unnormalized", "unkpen", "temperature", "print_alignment"),
     *("min_len", "max_len_a", "max_len_b", "match_source_len", "prefix_size", "score_reference"),
-    *("sampling", "sampling_topk", "sampling_topp"),
+    *("sampling", "sampling_topk", "sampling_topp", "no_repeat_ngram_size", "constraints"),
     # fairseq's commands act on these themselves, or they turn off something that we never use.
     *("_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"),
 }
@@ -46,6 +47,9 @@ class TreeSearchFlags(FairseqDataclass):
     max_tree_depth: int = field(default=64, metadata={"help": "depth limit of decoded trees"})
     distinct_sentences: bool = field(
         default=False, metadata={"help": "merge the hypotheses that share their words"}
+    )
+    distinct_shapes: bool = field(
+        default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
     )
 
 
@@ -81,7 +85,7 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
         if self.nbest > self.beam:
             raise InputError(f"--nbest {self.nbest} needs a --beam at least as large")
 
-    def normalise(self, score: Tensor, leaves: Tensor) -> Tensor:
+    def normalise(self, score: Score, leaves: Tensor | int) -> Score:
         """The final score. As in fairseq, the length counts the end-of-sentence."""
         return score if self.unnormalized else score / (leaves + 1) ** float(self.lenpen)
 

@@ -1,34 +1,115 @@
-"""The templates of a batch as one table. Each slot of a hypothesis points to one of its rows."""
+"""The templates of a batch as one table of moves. A search with no template uses its first row.
 
-from collections.abc import Sequence
+Each slot is at a *step* of its template. A *move* fills the slot, but for the node's label: it says
+which step the node stands for, whether it has a sibling, and whether it is a leaf. There is a
+choice of step only where a wildcard may be skipped.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.steering import ANY, Steering
+from fairseq_syntax.generation.steering import ANY, WILDCARD, Steering, Step
 
-FREE = 0  # The row of a slot that the model may fill as it likes.
+FREE = 0  # The step of a slot that the model may fill as it likes.
+_NEVER = 2**40  # More leaves or levels than any limit allows.
 
 
-class Plan(NamedTuple):
-    """One row for each node of each template, after the FREE row."""
-
+class Move(NamedTuple):
+    step: Tensor
+    has_sibling: Tensor
     is_leaf: Tensor
-    label: Tensor  # ANY in the FREE row
-    tag: Tensor
-    child: Tensor  # the row of the slot below; FREE below a hole
-    sibling: Tensor  # the row of the slot to the right; FREE if the template has none there
+    label: Tensor  # the one that the node must have, or ANY
+    tag: Tensor  # likewise
+    is_free: Tensor  # the template does not ask for this node
+    deepest: Tensor  # the deepest slot that it may fill
+    child: Tensor  # the step of the slot below
+    sibling: Tensor  # the step of the slot to the right
+    leaves: Tensor  # what it adds to the fewest leaves that the tree can end with
+    loose: Tensor  # what it adds to the number of slots that could still grow
 
 
-def make_plan(steering: Sequence[Steering], device: torch.device) -> tuple[Plan, Tensor]:
-    """The table, and the row [B] of each sentence's first slot."""
-    rows, firsts = [(0, ANY, ANY, FREE, FREE)], []
-    for sentence in steering:
-        first = len(rows)
-        firsts.append(first if sentence.steps else FREE)
-        for is_leaf, label, tag, *links in sentence.steps:
-            child, sibling = (FREE if link == ANY else first + link for link in links)
-            rows.append((is_leaf, label, tag, child, sibling))
-    is_leaf_column, *columns = torch.tensor(rows, device=device).unbind(dim=1)
-    return Plan(is_leaf_column.bool(), *columns), torch.tensor(firsts, device=device)
+class Plan:
+    """A slot has `width` moves, in the order [steps to choose from, has a sibling, is a leaf].
+
+    Attributes:
+        roots: [B], the step of each sentence's first slot.
+        fewest, loose: [B], the leaves that its template needs, and 1 if it could take more.
+        clashes: [steps, L + 2], True if the step's fixed words contradict the given leaves from
+            that place on. It is None unless a sentence has both.
+    """
+
+    def __init__(self, steering: Sequence[Steering], max_depth: int, device: torch.device) -> None:
+        steps, roots, clashes = [WILDCARD], [], [()]
+        for sentence in steering:
+            first = len(steps)
+            roots.append(first if sentence.steps else FREE)
+            steps += (step.shifted(first) for step in sentence.steps)
+            clashes += sentence.clashes
+        self.has_templates = len(steps) > 1
+        self.has_tag_holes = any(step.is_leaf and step.label == ANY for step in steps)
+        grammar = _Grammar(steps, max_depth)
+        moves = [[*grammar.moves(step)] for step in range(len(steps))]
+        self.width = max(map(len, moves))
+        unused = (*moves[FREE][0][:-2], _NEVER, 0)
+        padded = [row + [unused] * (self.width - len(row)) for row in moves]
+        self._by_step = torch.tensor(padded, device=device)
+        self._by_move = self._by_step.flatten(0, 1)
+        columns = [(root, grammar.fewest(root), grammar.is_loose[root]) for root in roots]
+        self.roots, self.fewest, self.loose = torch.tensor(columns, device=device).unbind(1)
+        self.clashes = None
+        if any(clashes):
+            places = range(max(len(sentence.leaves) for sentence in steering) + 2)
+            self.clashes = torch.tensor([[p in c for p in places] for c in clashes], device=device)
+
+    def moves(self, step: Tensor) -> Move:
+        """Columns [N, width] for slots at these steps [N]."""
+        return Move(*self._by_step.index_select(0, step).unbind(2))
+
+    def __getitem__(self, move: Tensor) -> Move:
+        """Columns [N]. A move's number is its slot's step × `width`, plus its place in that row."""
+        return Move(*self._by_move.index_select(0, move).unbind(1))
+
+
+class _Grammar:
+    """What a template needs from each step to the end of its phrase. Links only point forward."""
+
+    def __init__(self, steps: Sequence[Step], max_depth: int) -> None:
+        self.steps, self.max_depth = steps, max_depth
+        self.needs, self.is_loose = {ANY: 0, FREE: 0}, {ANY: False, FREE: True}
+        for index, step in reversed([*enumerate(steps)]):
+            own = 0 if step.repeats else 1 if step.is_leaf else self.fewest(_below(step))
+            self.needs[index] = own + self.needs[step.sibling]
+            is_loose = not step.is_leaf and self.is_loose[_below(step)]
+            self.is_loose[index] = is_loose or self.is_loose[step.sibling]
+
+    def fewest(self, step: int) -> int:
+        """The leaves that a slot at this step owes."""
+        return max(self.needs[step], 1)
+
+    def moves(self, at: int) -> Iterator[tuple[int, ...]]:
+        """The rows of a Move. Later steps come first, so that a tie goes on with the template."""
+        choices = [at]
+        while self.steps[choices[0]].repeats and self.steps[choices[0]].sibling != ANY:
+            choices.insert(0, self.steps[choices[0]].sibling)
+        for index, has_sibling, is_leaf in product(choices, (0, 1), (0, 1)):
+            step = self.steps[index]
+            child, sibling = _below(step), index if step.repeats else step.sibling
+            is_free = step.repeats and not step.is_leaf
+            is_allowed = sibling != ANY if has_sibling else not self.needs[step.sibling]
+            is_allowed &= is_free or is_leaf == step.is_leaf
+            opened = [child] * (not is_leaf) + [sibling] * has_sibling
+            leaves = is_leaf + sum(map(self.fewest, opened)) - self.fewest(at)
+            loose = sum(self.is_loose[slot] for slot in opened) - self.is_loose[at]
+            deepest = self.max_depth - 1 if is_free and not is_leaf else _NEVER
+            yield (
+                *(index, has_sibling, is_leaf, step.label, step.tag, is_free, deepest),
+                *(child, max(sibling, FREE), leaves if is_allowed else _NEVER, loose),
+            )
+
+
+def _below(step: Step) -> int:
+    return FREE if step.child == ANY else step.child

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
-from fairseq_syntax.generation.ensemble import Ensemble
-from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.generation.decoder import Decoder
+from fairseq_syntax.generation.trace import Forest
 
 
-def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
-    """Each reference tree's nodes with their teacher-forced log-probabilities, on the CPU."""
+def score_trees(ensemble: Decoder, sample: Mapping[str, Any]) -> Forest:
+    """The reference trees, with their teacher-forced log-probabilities."""
     trees = ensemble.decoders[0].known(sample["trees"])
     features, attention = ensemble.teacher_force(sample["net_input"], trees)
     is_leaf, has_sibling, label = trees["is_leaf"], trees["has_sibling"], trees["label"]
@@ -24,4 +24,4 @@ def score_trees(ensemble: Ensemble, sample: Mapping[str, Any]) -> list[Nodes]:
     depth, tag = trees["depth"], trees["tag"]
     nodes = depth, is_leaf, has_sibling, label, log_prob, tag, tag == CONTINUES, attention
     sizes = trees["sentence"].bincount(minlength=len(trees["previous_words"])).tolist()
-    return [Nodes(*columns) for columns in zip(*(column.cpu().split(sizes) for column in nodes))]
+    return Forest.of([*range(len(sizes))], sizes, *nodes)

@@ -1,39 +1,50 @@
 """What a user fixes about one output: the top of its tree, its first words, or all its words."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 from fairseq_syntax.data.tree_batch import link_nodes
-from fairseq_syntax.data.tree_vocabulary import CONTINUES
+from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.spacing import guess_line, space_like
-from fairseq_syntax.syntax.template import NO_TAG, parse_template
+from fairseq_syntax.syntax.template import ANY_NODES, ANY_WORD, NO_TAG, parse_template
 from fairseq_syntax.syntax.text import MAX_TOKENS, compose, too_long
 from fairseq_syntax.syntax.tree import Node, Tree
 
 ANY = -1
-_STAND_IN = " "  # The tag of a word that only keeps the place of a hole.
+_IN_HOLE = " "  # Begins the tag of a word that only keeps the place of a hole.
 
 
 class Step(NamedTuple):
     """A node of a template."""
 
     is_leaf: bool
-    label: int
+    label: int  # or ANY
     tag: int  # for a leaf: a tag, CONTINUES, or ANY tag
     child: int  # the place of its first child among the steps, or ANY if it has none
     sibling: int  # likewise
+    repeats: bool = False  # it stands for any number of siblings, or for none
+
+    def shifted(self, by: int) -> "Step":
+        """As it is after so many other steps."""
+        child, sibling = (link + by * (link != ANY) for link in (self.child, self.sibling))
+        return self._replace(child=child, sibling=sibling)
+
+
+WILDCARD = Step(False, ANY, ANY, ANY, ANY, repeats=True)  # Phrases and leaves alike.
+_MORE_PIECES = WILDCARD._replace(is_leaf=True, tag=CONTINUES)
 
 
 @dataclass(frozen=True)
 class Steering:
-    """It has steps or leaves, never both. The default fixes nothing.
+    """The default fixes nothing.
 
     Attributes:
+        steps: the nodes of a template, in written order.
         leaves: the ids that the output begins with.
         is_complete: the output has no other leaves.
         spellings: if given, the text of each leaf, with its space, which its id may not know.
@@ -47,14 +58,28 @@ class Steering:
     joins: tuple[bool, ...] = ()
 
     @property
-    def holes(self) -> int:
-        """The number of places where the model is free. With no template, that is the root."""
-        return sum(not s.is_leaf and s.child == ANY for s in self.steps) if self.steps else 1
+    def clashes(self) -> list[set[int]]:
+        """For each step, the places among `leaves` where the words that it fixes cannot begin."""
+        places = range(len(self.leaves))
+        clashes = [{*places}]  # After the template's end.
+        for step in reversed(self.steps):
+            if step.repeats or step.label == ANY or (not step.is_leaf and step.child == ANY):
+                clashes.append(set())
+            elif step.is_leaf:
+                later = clashes[-1]
+                clashes.append(
+                    {p for p in places if self.leaves[p] != step.label or p + 1 in later}
+                )
+            else:
+                clashes.append(clashes[-1])
+        return clashes[:0:-1]
 
-    @property
-    def fewest_leaves(self) -> int:
-        """The leaves that the steps take, with one for each hole."""
-        return self.holes + sum(step.is_leaf for step in self.steps)
+    def with_prefix(self, prefix: "Steering") -> "Steering":
+        """This template, for an output that begins so."""
+        both = replace(prefix, steps=self.steps)
+        if both.steps and 0 in both.clashes[0]:
+            raise InputError("the template and the prefix begin with different words")
+        return both
 
     @classmethod
     def from_tokens(cls, tokens: Sequence[int], eos: int) -> "Steering":
@@ -88,26 +113,34 @@ class Steering:
         nodes = parse_template(text, trees.phrases, trees.tags)
         nodes = _spaced(nodes, vocabularies.folder.target)
         pieces = iter(target.cut([node.word for node in nodes if node.word is not None]))
-        rows = []
+        depths, steps = [], []
         for depth, label, word in nodes:
             if word is None:
-                rows.append((depth, False, trees.phrases.index(label), ANY))
-                continue
-            ids = [piece.id for piece in next(pieces)]
-            if label == _STAND_IN:
-                continue
-            if not ids or max(ids) >= trees.size or trees.words.unk() in ids:
-                raise InputError(f"the model's vocabulary cannot spell {word.strip()!r}")
-            tags = [ANY if label == NO_TAG else trees.tags.index(label)]
-            rows += [(depth, True, *leaf) for leaf in zip_longest(ids, tags, fillvalue=CONTINUES)]
-        child, sibling = [ANY] * len(rows), [ANY] * len(rows)
-        parents, elders, _ = link_nodes([row[0] for row in rows], [0] * len(rows)).tolist()
+                new = [Step(False, trees.phrases.index(label), ANY, ANY, ANY)]
+            else:
+                new = _leaves(label, word, [piece.id for piece in next(pieces)], trees)
+            steps += new
+            depths += [depth] * len(new)
+        parents, elders, _ = link_nodes(depths, [0] * len(steps)).tolist()
         for node, (parent, elder) in enumerate(zip(parents, elders)):
             if elder >= 0:
-                sibling[elder] = node
+                steps[elder] = steps[elder]._replace(sibling=node)
             elif parent >= 0:
-                child[parent] = node
-        return cls(tuple(Step(*row[1:], *links) for row, *links in zip(rows, child, sibling)))
+                steps[parent] = steps[parent]._replace(child=node)
+        return cls(tuple(steps))
+
+
+def _leaves(label: str, word: str, ids: list[int], trees: TreeVocabulary) -> list[Step]:
+    """The steps for a word of a spaced template, whose pieces are `ids`."""
+    if label in (_IN_HOLE, ANY_NODES):
+        return [WILDCARD] * (label == ANY_NODES)
+    if label.startswith(_IN_HOLE):
+        return [Step(True, ANY, trees.tags.index(label[1:]), ANY, ANY), _MORE_PIECES]
+    if not ids or max(ids) >= trees.size or trees.words.unk() in ids:
+        hint = f"; the wildcard is ({ANY_NODES})" * (word.strip() == ANY_NODES)
+        raise InputError(f"the model's vocabulary cannot spell {word.strip()!r}{hint}")
+    tags = [ANY if label == NO_TAG else trees.tags.index(label)]
+    return [Step(True, *leaf, ANY, ANY) for leaf in zip_longest(ids, tags, fillvalue=CONTINUES)]
 
 
 def _spaced(nodes: list[Node], language: str) -> list[Node]:
@@ -115,9 +148,14 @@ def _spaced(nodes: list[Node], language: str) -> list[Node]:
     stand_in = "字" if language_code(language) in ("zh", "ja") else "x"
     filled = []
     for node, following in pairwise([*nodes, Node(0, "")]):
-        filled.append(node)
-        if node.word is None and following.depth <= node.depth:
-            filled.append(Node(node.depth + 1, _STAND_IN, stand_in))
+        if node.label == ANY_NODES:
+            filled.append(node._replace(word=stand_in))
+        elif node.word == ANY_WORD:
+            filled.append(Node(node.depth, _IN_HOLE + node.label, stand_in))
+        else:
+            filled.append(node)
+            if node.word is None and following.depth <= node.depth:
+                filled.append(Node(node.depth + 1, _IN_HOLE, stand_in))
     if not filled:
         return []
     tree = Tree(tuple(filled))

@@ -1,13 +1,14 @@
-"""The record of every node that the search has decided, from which finished trees are read."""
+"""The nodes that a search has decided."""
 
-from collections import deque
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.rows import concat, take
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
+from fairseq_syntax.generation.decoder import Decoder
 
 START = -1
 
@@ -22,54 +23,43 @@ class Nodes(NamedTuple):
     log_prob: Tensor  # of the two bits and the label
     tag: Tensor  # for a leaf, its best tag if it begins a word
     continues: Tensor  # for a leaf, whether it more probably continues a word
-    attention: Tensor  # [N, S], or [N, 0] where no alignment is asked for
+    attention: Tensor  # [N, S]
 
 
-class Trace:
-    """Each node points to the one that its hypothesis decided before it."""
+class Forest(NamedTuple):
+    """Complete trees, one after another, each in written order. The nodes are on the CPU."""
 
-    def __init__(self) -> None:
-        self._nodes: list[Nodes] = []
-        self._previous: list[Tensor] = []
-        self._size = 0
+    sentences: list[int]
+    sizes: list[int]
+    nodes: Nodes
 
-    def add(self, nodes: Nodes, owner: Tensor, latest: Tensor) -> Tensor:
-        """Record nodes of the hypotheses `owner` [N], sorted. Returns each one's `latest` node."""
-        places = torch.arange(self._size, self._size + len(owner), device=owner.device)
-        follows = torch.zeros_like(nodes.is_leaf)
-        follows[1:] = owner[1:] == owner[:-1]
-        self._previous.append(torch.where(follows, places - 1, latest[owner]))
-        self._nodes.append(nodes)
-        self._size += len(owner)
-        return latest.scatter_reduce(0, owner, places, "amax")
+    @classmethod
+    def of(cls, sentences: list[int], sizes: list[int], *columns: Tensor) -> "Forest":
+        return cls(sentences, sizes, Nodes(*(column.cpu() for column in columns)))
 
-    def trees(self, ends: list[int], parallel: bool) -> list[Nodes]:
-        """The nodes of the hypotheses that end at `ends`, in written order and on the CPU."""
-        nodes = Nodes(*(column.cpu() for column in concat(self._nodes)))
-        previous = torch.cat(self._previous).tolist()
-        is_leaf, has_sibling = nodes.is_leaf.tolist(), nodes.has_sibling.tolist()
-        paths = []
-        for place in ends:
-            path = []
-            while place != START:
-                path.append(place)
-                place = previous[place]
-            path.reverse()
-            paths.append(_written_order(path, is_leaf, has_sibling) if parallel else path)
-        nodes = take(nodes, torch.tensor([*chain(*paths)], dtype=torch.long))
-        sizes = [*map(len, paths)]
-        return [Nodes(*columns) for columns in zip(*(column.split(sizes) for column in nodes))]
+    @classmethod
+    def empty(cls) -> "Forest":
+        return cls.of([], [], *torch.empty(len(Nodes._fields), 0))
+
+    def trees(self) -> Iterator[Nodes]:
+        return map(Nodes._make, zip(*(column.split(self.sizes) for column in self.nodes)))
 
 
-def _written_order(path: list[int], is_leaf: list[bool], has_sibling: list[bool]) -> list[int]:
-    """Undo the parallel order, in which nodes fill the slots first come, first served."""
-    openers: deque[int] = deque([START])
-    opened: dict[int, list[int]] = {node: [] for node in (START, *path)}
-    for node in path:
-        opened[openers.popleft()].append(node)
-        openers.extend([node] * ((not is_leaf[node]) + has_sibling[node]))
-    order, waiting = [], opened[START]
-    while waiting:
-        order.append(waiting.pop())
-        waiting.extend(reversed(opened[order[-1]]))
-    return order
+def follow(previous: Tensor, ends: Tensor) -> tuple[Tensor, list[int]]:
+    """The rows that lead to each of `ends`, less the first, and how many those are for each."""
+    links, paths = previous.tolist(), []
+    for row in ends.tolist():
+        path = []
+        while links[row] != START:
+            path.append(row)
+            row = links[row]
+        paths.append(path[::-1])
+    return ends.new_tensor([*chain(*paths)]), [*map(len, paths)]
+
+
+def tag_leaves(decoder: Decoder, features: Tensor, word: Tensor) -> tuple[Tensor, Tensor]:
+    """The `tag` and `continues` of N leaves. Tags are no part of a score, so they come last."""
+    tags = decoder.tags(features, word)
+    continues = tags[:, CONTINUES].exp() > 0.5
+    tags[:, CONTINUES] = -torch.inf
+    return tags.argmax(dim=1), continues

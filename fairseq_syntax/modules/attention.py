@@ -78,7 +78,8 @@ class _Energies(torch.autograd.Function):
 def _sigmoids(queries: Tensor, keys: Tensor, sentence: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """Blocks of nodes, each with σ(2 query + 2 key). On a CPU, a block fits in the cache."""
     size = max((_CPU_BLOCK if keys.device.type == "cpu" else _GPU_BLOCK) // keys[0].numel(), 1)
+    doubled = 2 * queries.unsqueeze(1)
     for start in range(0, max(len(queries), 1), size):
         nodes = slice(start, start + size)
-        block = keys.index_select(0, sentence[nodes]).add_(queries[nodes, None])
-        yield nodes, block.mul_(2).sigmoid_()
+        block = keys.index_select(0, sentence[nodes])
+        yield nodes, torch.add(doubled[nodes], block, alpha=2, out=block).sigmoid_()

@@ -11,3 +11,7 @@ class ScaledEmbedding(nn.Embedding):
 
     def forward(self, ids: Tensor) -> Tensor:
         return super().forward(ids) * self.embedding_dim**0.5
+
+    def table(self) -> Tensor:
+        """Every look-up, [symbols, E]."""
+        return self.weight * self.embedding_dim**0.5

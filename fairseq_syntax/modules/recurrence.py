@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule
 from fairseq_syntax.modules.dropout import dropout
-from fairseq_syntax.modules.linear import linear
 
 
 class Recurrence(nn.Module):
@@ -35,10 +34,9 @@ class Recurrence(nn.Module):
         """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
         parts: list[Tensor] = []
         for (hidden, cell), weights in zip(self._by_layer(state), self.weights()):
-            input_weight, hidden_weight, input_bias, hidden_bias = weights
-            gates = linear(self._drop(inputs, bool(parts)), input_weight, input_bias)
-            gates = gates + linear(hidden, hidden_weight, hidden_bias)
-            hidden, cell = lstm_cell(gates.chunk(4, dim=1), cell)
+            hidden, cell = torch.lstm_cell(
+                self._drop(inputs, bool(parts)), (hidden, cell), *weights
+            )
             parts[:0] = hidden, cell
             inputs = hidden
         return torch.cat(parts, dim=1)
@@ -87,7 +85,9 @@ class Recurrence(nn.Module):
         return [[getattr(self.lstm, f"{name}_l{layer}") for name in names] for layer in layers]
 
     def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
-        return dropout(inputs, self.lstm.dropout, self.training and between_layers)
+        return (
+            dropout(inputs, self.lstm.dropout, True) if self.training and between_layers else inputs
+        )
 
 
 class _WeightGradient(torch.autograd.Function):

@@ -174,12 +174,17 @@ class TreeDecoder(nn.Module):
         return self.fraternal.step(self.in_context(self.embed(label, is_leaf), context), fraternal)
 
     def features(
-        self, ancestral: Tensor, fraternal: Tensor, left: Tensor, sentence: Tensor, memory: Memory
+        self,
+        ancestral: Tensor,
+        fraternal: Tensor,
+        left: Tensor | None,
+        sentence: Tensor,
+        memory: Memory,
     ) -> NodeFeatures:
         """Of N nodes, from their states. For the word context's, `left`, its output will do."""
         total = self.from_ancestral(self.ancestral.output(ancestral))
         total += self.from_fraternal(self.fraternal.output(fraternal))
-        if self.word_context:
+        if self.word_context and left is not None:
             left = left[:, : self.word_context.output_dim]
             total += self.from_words(left)
         return self._attend(total.tanh(), left, sentence, memory)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fairseq_syntax.modules.linear import linear
 
@@ -29,6 +30,11 @@ class LabelLayer(nn.Linear):
         """[N, E] and [N] to [N, labels]."""
         logits = linear(features, self.weight, self.bias).contiguous()
         return logits.addr_(has_sibling.to(logits), self.sibling_bias.to(logits))
+
+    def either_way(self, features: Tensor) -> Tensor:
+        """[N, E] to [N, 2, labels], without and with a sibling."""
+        logits = self(features)
+        return torch.stack([logits, logits + self.sibling_bias], dim=1)
 
 
 class TreeHead(nn.Module):
@@ -56,3 +62,13 @@ class TreeHead(nn.Module):
     def tag(self, features: Tensor, word: Tensor) -> Tensor:
         """The tag logits of leaves, given the embeddings [N, E] of their words."""
         return self.tags(torch.cat([features, word], dim=1))
+
+    def tag_of_each_word(self, features: Tensor, words: Tensor, tag: Tensor) -> Tensor:
+        """[N, V]: the probability of each leaf's `tag` [N], were it each of the `words` [V, E].
+
+        A logit is a leaf's term plus a word's, so all the denominators are one product.
+        """
+        of_leaf, of_word = self.tags.weight.chunk(2, dim=1)
+        leaves = F.linear(features, of_leaf, self.tags.bias).float().softmax(dim=1)
+        words = (of_word @ words.t()).float().softmax(dim=0)
+        return leaves.gather(1, tag.unsqueeze(1)) * words[tag] / (leaves @ words).clamp(min=1e-30)

@@ -25,6 +25,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions, check_flags
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.terms import NEEDS_TERMS
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.optim import warn_of_full_rate
@@ -302,7 +303,7 @@ class SyntaxTask(TranslationTask, ABC):
         sample = self._interactive.restore(sample)
         search = getattr(getattr(generator, "stock", generator), "search", None)
         if getattr(search, "supports_constraints", False) and kw.get("constraints") is None:
-            raise InputError("--constraints needs terms: see fairseq-interactive, or translate")
+            raise InputError(NEEDS_TERMS)
         if overlong.is_left_out(sample):
             results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
         else:

@@ -1,0 +1,132 @@
+"""A tree decoder, one node at a time, as a search runs it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.modules.store import Store, mix
+from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
+from fairseq_syntax.modules.word_context import EncoderOut, Prefix
+
+SHARING_DEVICES = ("cpu",)
+
+
+class _State(NamedTuple):
+    """The columns of a slot's state. The last three are rows of the three recurrences' Stores."""
+
+    sentence: Tensor
+    ancestral: Tensor
+    fraternal: Tensor  # Row 0 is the start state.
+    words: Tensor
+
+
+class TreeSteps:
+    """The recurrences of one batch. `roots` are the states [B, ·] of ROOT's first children.
+
+    Args:
+        room: about how many slots the search will reach.
+    """
+
+    def __init__(self, decoder: TreeDecoder, encoder_out: EncoderOut, eos: int, room: int) -> None:
+        self._decoder = decoder
+        self._memory, below_root = decoder.begin(encoder_out)
+        self._ancestral = Store(below_root, room)
+        self._fraternal = Store(torch.zeros_like(below_root[:1]), room)
+        sentence = torch.arange(len(below_root), device=below_root.device)
+        zero = torch.zeros_like(sentence)
+        self._words = _WordStates(decoder, encoder_out, room) if decoder.word_context else None
+        words = self._words.read(sentence, zero, zero + eos, 0) if self._words else zero
+        self.roots = torch.stack(_State(sentence, sentence, zero, words), dim=1)
+
+    def first_children(self, states: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
+        def below(row: Tensor, label: Tensor, bit: Tensor, words: Tensor | None = None) -> Tensor:
+            before, context = self._ancestral.take(row), self._context(words)
+            return self._ancestral.add(self._decoder.below(before, label, bit, context))
+
+        at = _State(*states.unbind(1))
+        ancestral = _shared(below, at.ancestral, phrase, has_sibling, *self._if_residual(at.words))
+        fraternal = at.fraternal if self._decoder.syntactic_connection else torch.zeros_like(phrase)
+        return torch.stack(at._replace(ancestral=ancestral, fraternal=fraternal), dim=1)
+
+    def next_siblings(self, states: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
+        def beside(row: Tensor, label: Tensor, bit: Tensor, words: Tensor | None = None) -> Tensor:
+            before, context = self._fraternal.take(row), self._context(words)
+            return self._fraternal.add(self._decoder.next_sibling(before, label, bit, context))
+
+        at = _State(*states.unbind(1))
+        fraternal = _shared(beside, at.fraternal, label, is_leaf, *self._if_residual(at.words))
+        return torch.stack(at._replace(fraternal=fraternal), dim=1)
+
+    def after_words(self, states: Tensor, leaves: Tensor, word: Tensor, length: int) -> Tensor:
+        if not self._words:
+            return states
+        at, leaf = _State(*states.unbind(1)), _State(*leaves.unbind(1))
+        words = _shared(partial(self._words.read, length=length), at.sentence, leaf.words, word)
+        return torch.stack(at._replace(words=words), dim=1)
+
+    def features(self, states: Tensor) -> NodeFeatures:
+        decoder, at = self._decoder, _State(*states.unbind(1))
+        return decoder.features(
+            self._ancestral.take(at.ancestral, decoder.ancestral.hidden_dim),
+            self._fraternal.take(at.fraternal, decoder.fraternal.hidden_dim),
+            self._words.outputs(at.words) if self._words else None,
+            at.sentence,
+            self._memory,
+        )
+
+    def _if_residual(self, words: Tensor) -> list[Tensor]:
+        return [words] * self._decoder.is_residual
+
+    def _context(self, words: Tensor | None) -> Tensor | None:
+        return self._words.outputs(words) if self._words and words is not None else None
+
+
+def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
+    """`step(*columns)`, computed once for the hypotheses whose columns [N] are all equal.
+
+    That spares a beam a third of its steps. A GPU would lose more by waiting to learn which.
+    """
+    if columns[0].device.type not in SHARING_DEVICES:
+        return step(*columns)
+    key = columns[0]
+    for column in columns[1:]:
+        key = mix(key, column)
+    distinct, inverse = key.unique(return_inverse=True)
+    first = distinct.scatter_(0, inverse, torch.arange(key.shape[0]))
+    return step(*(column.index_select(0, first) for column in columns)).index_select(0, inverse)
+
+
+class _WordStates:
+    """The word context's state after each prefix. Row 0 is zeros, and comes before them all.
+
+    For a Transformer this is the key-value cache: a row holds the keys and values of one word, and
+    a prefix attends to the rows on its path.
+    """
+
+    def __init__(self, decoder: TreeDecoder, encoder_out: EncoderOut, room: int) -> None:
+        assert decoder.word_context
+        self._context, self._embed = decoder.word_context, decoder.embed_words
+        self._source = self._context.prepare(encoder_out)
+        nothing = encoder_out["encoder_out"][0].new_zeros(1, self._context.state_dim)
+        self._states = Store(nothing, room)
+        # The paths [N, length] of the latest prefixes, whose rows begin at `_latest`.
+        self._paths, self._latest = nothing.new_zeros(1, 1, dtype=torch.long), 0
+
+    def outputs(self, rows: Tensor) -> Tensor:
+        return self._states.take(rows, self._context.output_dim)
+
+    def read(self, sentence: Tensor, before: Tensor, word: Tensor, length: int) -> Tensor:
+        """The rows [N] after one more `word`. The rows `before` are from the call before."""
+        path = before.unsqueeze(1)
+        if self._context.reads_all_earlier:
+            path = self._paths.index_select(0, before - self._latest)
+        earlier = self._states.take(path.flatten()).unflatten(0, path.shape)
+        prefix = Prefix(sentence, torch.full_like(word, length), self._embed(word), earlier)
+        self._latest = self._states.size
+        rows = self._states.add(self._context.read(prefix, self._source))
+        if self._context.reads_all_earlier:
+            self._paths = torch.cat([rows.unsqueeze(1), path[:, :length]], dim=1)
+        return rows
