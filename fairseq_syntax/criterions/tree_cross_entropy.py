@@ -59,11 +59,14 @@ class TreeCrossEntropy(FairseqCriterion):
         bits = torch.stack([trees["is_leaf"], trees["has_sibling"]], dim=1)
         bit_logits = logits.topology.float()
         bit_losses = F.binary_cross_entropy_with_logits(bit_logits, bits.float(), reduction="none")
-        leaf_loss, sibling_loss = bit_losses.sum(dim=0)
+        given = trees.get("given")
+        leaf_loss, sibling_loss = (bit_losses if given is None else bit_losses[~given]).sum(dim=0)
         leaf_correct, sibling_correct = ((bit_logits > 0) == bits).sum(dim=0)
 
         label_loss = label_nll = bit_logits.new_zeros(())
         for scores, nodes in ((logits.phrases, trees["phrases"]), (logits.words, trees["leaves"])):
+            if given is not None:
+                scores, nodes = scores[~given[nodes]], nodes[~given[nodes]]
             smoothed, nll = smoothed_loss(scores, trees["label"][nodes], self.label_smoothing)
             label_loss, label_nll = label_loss + smoothed, label_nll + nll
 

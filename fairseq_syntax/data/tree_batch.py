@@ -28,7 +28,11 @@ class Schedule(TypedDict):
     read: Tensor  # [N] each node's state, as a place in all B + M states
 
 
-class TreeBatch(TypedDict):
+class _Optional(TypedDict, total=False):
+    given: Tensor  # [N] bool: the node is not to be learnt, since only a user would ask for it
+
+
+class TreeBatch(_Optional):
     """Target trees, as the decoder and the criterion need them."""
 
     sentence: Tensor  # [N] the node's place in the batch

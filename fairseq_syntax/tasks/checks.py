@@ -8,15 +8,18 @@ from torch import nn
 from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
 from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.folder import Metadata
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.syntax.conllu import is_conllu
+from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
 _FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences", "print_trees")
 _FOR_TREE_DECODERS = {
     *("template", "templates", "distinct_sentences", "leaf_reward", "tree_order"),
+    "steering_edits",
 }
 
 
@@ -56,6 +59,14 @@ def check_training(
     refuse_files_by_sentence(cfg)
     if cfg.template:
         raise InputError("--template is for decoding, not for training")
+
+
+def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabulary | None) -> None:
+    if not 0 <= cfg.steering_edits <= 1:
+        raise InputError(f"--steering-edits must be from 0 to 1, not {cfg.steering_edits}")
+    require_trees(needs, "steering_edits", "--steering-edits")
+    if language_code(cfg.target_lang) != "en" or not (trees and {"S", "VP"} <= {*trees.phrases}):
+        raise InputError("--steering-edits needs English trees with the Penn Treebank's labels")
 
 
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:

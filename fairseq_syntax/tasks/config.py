@@ -20,6 +20,9 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     templates: Optional[str] = option(None, "file with a template, or a blank, for each sentence")
     prefixes: Optional[str] = option(None, "file with each translation's first words")
     translations: Optional[str] = option(None, "file of translations, to find the best trees of")
+    steering_edits: float = option(
+        0.0, "share of the English training trees to edit into rare shapes, so that templates work"
+    )
     eval_bleu_tokenizer: Optional[str] = option(
         None, "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"
     )
@@ -33,6 +36,7 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     checkpoint_suffix: str = II("checkpoint.checkpoint_suffix")
     finetune_from_model: Optional[str] = II("checkpoint.finetune_from_model")
     continue_once: Optional[str] = II("checkpoint.continue_once")
+    seed: int = II("common.seed")
     # With these three, it knows which splits are for a loss, and which are to be decoded.
     valid_subset: str = II("dataset.valid_subset")
     gen_subset: str = II("dataset.gen_subset")

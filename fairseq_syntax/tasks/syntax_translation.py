@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fairseq.data import Dictionary
+from fairseq.data import Dictionary, FairseqDataset, LanguagePairDataset
 from fairseq.tasks import register_task
 from torch import nn
 
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
+from fairseq_syntax.tasks.checks import check_edits
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
 
@@ -32,6 +35,17 @@ class SyntaxTranslationTask(SyntaxTask):
         super().load_dataset(split, *args, **kwargs)
         if self.steering_flags:
             self.steering_flags.check_size(len(self.datasets[split]), f"the split {split}")
+
+    def annotate(
+        self, split: str, folder: DataFolder, pairs: LanguagePairDataset
+    ) -> FairseqDataset:
+        dataset, cfg = super().annotate(split, folder, pairs), self.cfg
+        if cfg.steering_edits and self.models and split == cfg.train_subset:
+            check_edits(cfg, self.needs, self.vocabularies.trees)
+            if self.is_for_loss(split):
+                trees, codec = self.vocabularies.require_trees(), self.vocabularies.target
+                dataset.edits = TreeEdits(trees, codec, cfg.steering_edits, cfg.seed)
+        return dataset
 
     def steer(self, kind: str, text: str) -> Steering:
         if kind == "template":
