@@ -30,14 +30,15 @@ _SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
     "sampling": (bool, "draw translations at random"),
     "sampling_topk": (int, "from the N likeliest choices"),
     "sampling_topp": (float, "from the likeliest choices that sum to X"),
-    "no_repeat_ngram_size": (int, "as in fairseq; not for a tree decoder"),
-    "diverse_beam_groups": (int, "likewise"),
+    "no_repeat_ngram_size": (int, "no run of N tokens comes twice"),
+    "diverse_beam_groups": (int, "as in fairseq; not for a tree decoder"),
     "diverse_beam_strength": (float, "likewise"),
     "diversity_rate": (float, "likewise"),
-    "leaf_reward": (float, "for a tree decoder (default: the one it was trained with)"),
+    "leaf_reward": (float, "for a tree decoder (default: the one that export set)"),
     "tree_order": (str, "likewise: auto, parallel or left-to-right"),
     "distinct_sentences": (bool, "likewise: merge the hypotheses that share their words"),
-    "max_tree_depth": (positive, "for any tree model (default: as it was trained)"),
+    "distinct_shapes": (bool, "for any tree model: list the best for each top of the tree"),
+    "max_tree_depth": (positive, "likewise (default: as it was trained)"),
     "max_tokens": (positive, "source tokens in a batch (default: by the beam and the vocabulary)"),
     "batch_size": (positive, "sentences in a batch (default: likewise)"),
 }
@@ -45,7 +46,7 @@ _METAVARS = {positive: "N", int: "N", float: "X", str: "NAME"}
 
 
 def add_parser_choice(parser: argparse.ArgumentParser) -> None:
-    """For a model that reads parses: which parser is to read raw text."""
+    """Which parser is to read raw text: the source if the model needs it, or else --like."""
     parser.add_argument("--parser", help="stanza, hanlp or spacy (default: the data's parser)")
     parser.add_argument("--parser-model", metavar="NAME_OR_DIR", help="that parser's model")
 

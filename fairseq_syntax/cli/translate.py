@@ -55,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--template", metavar="TEXT", help="the top of every tree, as '(S (NP) (VP) .)'")
     add("--templates", metavar="FILE", help="a template, or a blank line for none")
+    add("--like", metavar="TEXT", help="a sentence whose shape every translation is to have")
+    add("--template-depth", type=positive, metavar="N", help="default: all, or 2 with --like")
     add("--prefixes", metavar="FILE", help="the translation's first words")
     add("--translations", metavar="FILE", help="a finished translation, to find the best tree of")
 
@@ -66,6 +68,7 @@ def run(args: argparse.Namespace) -> None:
         if args.format != "json":
             raise InputError("--print-alignment needs --format json")
         options["print_alignment"] = True
+    listed = args.nbest or (options.get("beam", 5) if "distinct_shapes" in options else 0)
     options["split_sentences"] = args.split_sentences
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     import torch
@@ -77,18 +80,18 @@ def run(args: argparse.Namespace) -> None:
         if not translator.task.makes_trees:
             raise InputError(f"--{flag} needs a tree model, and {args.model} is none")
         require_trees(translator.task.needs, flag, f"--{flag}")
-    steering = SteeringFlags.find(translator.task.steer, args)
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
     if args.format == "conllu" and not (translator.task.makes_trees and translator.task.is_headed):
         raise InputError("--format conllu needs a tree model that was trained on dependencies")
     translator.to(choose_device(args.cpu))
+    steering = SteeringFlags.find(translator.task.steer, args)
     path = Path("/dev/stdin" if args.input == "-" else args.input)
     kind = args.input_format or ("conllu" if is_conllu(path) else "text")
     sentences = _graphs(path) if kind == "conllu" else _lines(path)
     if steering and steering.path:
-        sentences = iter(listed := list(sentences))
-        steering.check_size(len(listed), "the input" if args.input == "-" else args.input)
+        sentences = iter(everything := list(sentences))
+        steering.check_size(len(everything), "the input" if args.input == "-" else args.input)
     numbered = enumerate(sentences)
     chunks = iter(lambda: [*islice(numbered, _CHUNK)], [])
     torch.manual_seed(args.seed)
@@ -100,13 +103,13 @@ def run(args: argparse.Namespace) -> None:
                 source.split("\t") if isinstance(source, str) else [source] for source in sources
             ]
             sources, options["constraints"] = tuple(x[0] for x in fields), [x[1:] for x in fields]
-        lists = translator.search(sources, steered, args.nbest, **options)
+        lists = translator.search(sources, steered, listed, **options)
         for index, number, found in zip(chunk, numbers, lists):
             if problem := found[0].problem:
                 logger.warning("%s, line %d gets an empty output: %s", path, number, problem)
             if warning := found[0].warning:
                 logger.warning("%s, line %d: %s", path, number, warning)
-            print(_record(index, found, args.format, is_list=bool(args.nbest)), end="")
+            print(_record(index, found, args.format, is_list=bool(listed)), end="")
         sys.stdout.flush()
 
 

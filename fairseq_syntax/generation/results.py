@@ -59,7 +59,11 @@ class Reporter:
             [self._hypothesis(sentence, one, *next(tensors), nothing) for one in own]
             for sentence, own in enumerate(lists)
         ]
-        return [*map(distinct_shapes, results)] if self.options.distinct_shapes else results
+        return (
+            [*map(distinct_shapes, results, self.steering)]
+            if self.options.distinct_shapes
+            else results
+        )
 
     def _unpack(self, forest: Forest) -> Iterator[_Found]:
         n = forest.nodes
@@ -150,12 +154,12 @@ class Reporter:
         return self.vocabulary.decode(rows, found.spellings)
 
 
-def distinct_shapes(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-    """The first with each top of the tree. Other brackets around the same words do not count."""
+def distinct_shapes(hypotheses: Sequence[Hypothesis], steering: Steering) -> list[Hypothesis]:
+    """The first with each top of the tree. Words that the model chose must differ too."""
     kept, seen = [], set()
     for hypothesis in hypotheses:
         tree = hypothesis["tree"]
-        keys = {top_phrases(tree), "".join(tree.words)}
+        keys = {top_phrases(tree), *["".join(tree.words)] * (not steering.is_complete)}
         if not keys & seen:
             kept.append(hypothesis)
             seen |= keys

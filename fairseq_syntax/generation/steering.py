@@ -9,9 +9,10 @@ from fairseq_syntax.data.tree_batch import link_nodes
 from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.brackets import MAX_DEPTH
 from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.spacing import guess_line, space_like
-from fairseq_syntax.syntax.template import ANY_NODES, ANY_WORD, NO_TAG, parse_template
+from fairseq_syntax.syntax.template import ANY_NODES, ANY_WORD, NO_TAG, cut, parse_template
 from fairseq_syntax.syntax.text import MAX_TOKENS, compose, too_long
 from fairseq_syntax.syntax.tree import Node, Tree
 
@@ -49,6 +50,7 @@ class Steering:
         is_complete: the output has no other leaves.
         spellings: if given, the text of each leaf, with its space, which its id may not know.
         joins: if given, whether each leaf must go on with the word of the one before.
+        template: the nodes that the steps were made from, to hold a finished tree against.
     """
 
     steps: tuple[Step, ...] = ()
@@ -56,6 +58,7 @@ class Steering:
     is_complete: bool = False
     spellings: tuple[str, ...] = ()
     joins: tuple[bool, ...] = ()
+    template: tuple[Node, ...] = ()
 
     @property
     def clashes(self) -> list[set[int]]:
@@ -76,7 +79,7 @@ class Steering:
 
     def with_prefix(self, prefix: "Steering") -> "Steering":
         """This template, for an output that begins so."""
-        both = replace(prefix, steps=self.steps)
+        both = replace(prefix, steps=self.steps, template=self.template)
         if both.steps and 0 in both.clashes[0]:
             raise InputError("the template and the prefix begin with different words")
         return both
@@ -108,26 +111,28 @@ class Steering:
         return cls(leaves=leaves, is_complete=is_complete, spellings=spellings)
 
     @classmethod
-    def from_template(cls, text: str, vocabularies: Vocabularies) -> "Steering":
+    def from_template(
+        cls, text: str, vocabularies: Vocabularies, depth: int | None = None
+    ) -> "Steering":
         trees, target = vocabularies.require_trees(), vocabularies.target
-        nodes = parse_template(text, trees.phrases, trees.tags)
-        nodes = _spaced(nodes, vocabularies.folder.target)
+        template = cut(parse_template(text, trees.phrases, trees.tags), depth or MAX_DEPTH)
+        nodes = _spaced(template, vocabularies.folder.target)
         pieces = iter(target.cut([node.word for node in nodes if node.word is not None]))
         depths, steps = [], []
-        for depth, label, word in nodes:
+        for level, label, word in nodes:
             if word is None:
                 new = [Step(False, trees.phrases.index(label), ANY, ANY, ANY)]
             else:
                 new = _leaves(label, word, [piece.id for piece in next(pieces)], trees)
             steps += new
-            depths += [depth] * len(new)
+            depths += [level] * len(new)
         parents, elders, _ = link_nodes(depths, [0] * len(steps)).tolist()
         for node, (parent, elder) in enumerate(zip(parents, elders)):
             if elder >= 0:
                 steps[elder] = steps[elder]._replace(sibling=node)
             elif parent >= 0:
                 steps[parent] = steps[parent]._replace(child=node)
-        return cls(tuple(steps))
+        return cls(tuple(steps), template=tuple(template))
 
 
 def _leaves(label: str, word: str, ids: list[int], trees: TreeVocabulary) -> list[Step]:

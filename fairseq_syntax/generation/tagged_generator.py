@@ -1,6 +1,7 @@
 """fairseq's own generator makes the words, and the hypotheses that are returned get trees."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -11,16 +12,18 @@ from torch import Tensor, nn
 from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.results import Hypothesis, distinct_shapes
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.tagging import TaggingNetwork, tag
 from fairseq_syntax.modules.recording_decoder import recording
+from fairseq_syntax.syntax.template import fits
 
 
 class TaggedGenerator:
     """Gives each sentence's first `options.nbest` hypotheses a `tree`.
 
-    A sample may hold `steering`, a list with a prefix or a whole translation for each sentence.
+    A sample may hold `steering`, a list with a Steering for each sentence. A template cannot guide
+    the words, so it and `options.distinct_shapes` choose among the trees of the whole beam.
 
     Args:
         stock: fairseq's generator, or its scorer of references.
@@ -46,7 +49,9 @@ class TaggedGenerator:
         steering = sample.get("steering", ())
         with recording([model.decoder for model in self.taggers]) as recordings:
             results = self._make_words(models, sample, steering, kwargs)
-        chosen = [(i, h) for i, found in enumerate(results) for h in found[: self.options.nbest]]
+        chooses = self.options.distinct_shapes or any(given.template for given in steering)
+        count = None if chooses else self.options.nbest
+        chosen = [(i, h) for i, found in enumerate(results) for h in found[:count]]
         ids = [(sentence, hypothesis["tokens"].tolist()) for sentence, hypothesis in chosen]
         spellings = [self.vocabulary.trees.text.show(tokens) for _, tokens in ids]
         for (sentence, hypothesis), pieces in zip(chosen, spellings) if steering else ():
@@ -64,7 +69,13 @@ class TaggedGenerator:
         trees = tag(self.taggers, states, forced["target"], spellings, self.vocabulary, depth)
         for (_, hypothesis), tree in zip(chosen, trees):
             hypothesis["tree"] = tree
-        return results
+        return [*map(self._choose, results, steering or repeat(Steering()))] if chooses else results
+
+    def _choose(self, found: list[Hypothesis], given: Steering) -> list[Hypothesis]:
+        fitting = [hypothesis for hypothesis in found if fits(hypothesis["tree"], given.template)]
+        warning = f"none of the {len(found)} candidates fits the template; a wider --beam may help"
+        found = fitting or [hypothesis | {"warning": warning} for hypothesis in found]
+        return distinct_shapes(found, given) if self.options.distinct_shapes else found
 
     def _make_words(
         self,

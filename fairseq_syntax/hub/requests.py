@@ -10,12 +10,15 @@ from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.template import cut
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
+from fairseq_syntax.tasks.steering_flags import check_together
 
 Source = str | Graph
 
+_KINDS = ("template", "like", "prefix", "translation")
 _BATCH_TOKENS = 4_000  # Of the sources in a batch,
 _BEAM_TOKENS = 20_000  # and of their copies for each hypothesis.
 _BEAM_SCORES = 2**24  # The scores of a step: one for each hypothesis and word.
@@ -85,24 +88,37 @@ def list_sources(sentences: object) -> list[Source]:
 
 def take_steering(task: SyntaxTask, count: int, options: dict[str, Any]) -> list[Steering]:
     """Take the steering of `count` sentences out of `options`, and check all of it."""
-    given = {kind: options.pop(kind, None) for kind in ("template", "prefix", "translation")}
-    kinds = [kind for kind, texts in given.items() if texts is not None]
-    if not kinds:
-        return []
-    if len(kinds) > 1:
-        raise InputError(f"{kinds[0]} and {kinds[1]} exclude each other")
-    kind, steering = kinds[0], []
+    given = {kind: texts for kind in _KINDS if (texts := options.pop(kind, None)) is not None}
+    depth = options.pop("template_depth", None)
+    check_together({kind: kind for kind in given}, depth, "template_depth")
+    lists = [_steer_each(task, kind, texts, count, depth) for kind, texts in given.items()]
+    if len(lists) < 2:
+        return lists[0] if lists else []
+    steering = []
+    for index, (template, prefix) in enumerate(zip(*lists)):
+        try:
+            steering.append(template.with_prefix(prefix))
+        except InputError as error:
+            raise InputError(f"sentences[{index}]: {error}") from None
+    return steering
+
+
+def _steer_each(
+    task: SyntaxTask, kind: str, given: object, count: int, depth: int | None
+) -> list[Steering]:
+    steering = []
     require_trees(task.needs, kind, f"a {kind}")
-    is_shared = isinstance(given[kind], str | Tree)
-    texts = [given[kind]] if is_shared else _listed(kind, given[kind])
+    is_shared = isinstance(given, str | Tree)
+    texts = [given] if is_shared else _listed(kind, given)
     if not is_shared and len(texts) != count:
         raise InputError(f"{kind} has {len(texts)} items for {count} sentences")
     for index, text in enumerate(texts):
         try:
-            text = str(text) if isinstance(text, Tree) and kind == "template" else text
+            if isinstance(text, Tree) and kind == "template":
+                text = str(Tree(tuple(cut(text.nodes, depth))) if depth else text)
             if not isinstance(text, str | None):
                 raise InputError(f"expected text, found {text!r:.40}")
-            steering.append(task.steer(kind, text or ""))
+            steering.append(task.steer(kind, text or "", depth))
         except InputError as error:
             raise InputError(f"{kind if is_shared else f'{kind}[{index}]'}, {error}") from None
     return steering * count if is_shared else steering

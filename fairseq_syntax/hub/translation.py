@@ -11,7 +11,7 @@ class Translation:
     """`score` is the one that fairseq-generate prints: a log-probability per token, in base 2.
 
     A sentence that is past a limit has no text, a score of -inf, and the reason as `problem`. One
-    that was translated, but perhaps not whole, has a `warning`.
+    that was translated, but perhaps not whole or not as asked, has a `warning`.
 
     `alignment` is there if it was asked for. Each pair is a word of the source and a word of
     `text`, counted from 0, where words are what lies between spaces.

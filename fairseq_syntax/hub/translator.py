@@ -58,8 +58,9 @@ class Translator(nn.Module):
         Args:
             sentences: raw text, which is parsed if the model needs it, or ready parses.
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
-                also takes ours, such as `leaf_reward=1`, and one of `template`, `prefix` and
+                also takes ours, such as `leaf_reward=1`, and `template`, `like`, `prefix` or
                 `translation`, as one text for all the sentences or a list with one for each.
+                The first two go with a prefix, and are cut below `template_depth`.
                 `print_alignment=True` gives word alignments. `split_sentences=True` translates
                 each sentence of a paragraph by itself, and joins the results. `constraints` lists
                 terms that must be in the output. `max_tokens` and `batch_size` limit a batch.
@@ -175,9 +176,10 @@ class Translator(nn.Module):
             for index, found in zip(indices, lists):
                 by_text: dict[str, Translation] = {}
                 aligned = lines[index] if options.get("print_alignment") else None
-                warning = task.length_warning(len(tokens[index]))
+                warnings = task.length_warning(len(tokens[index])), found[0].get("warning")
+                warning = "; ".join(filter(None, warnings))
                 for result in (self._translation(h, aligned) for h in (found if n else found[:1])):
-                    by_text.setdefault(result.text, replace(result, warning=warning))
+                    by_text.setdefault(result.text, replace(result, warning=warning or None))
                 results[index] = [*by_text.values()][: n or 1]
         return [results[index] for index in range(len(tokens))]
 

@@ -1,13 +1,14 @@
 """Templates: the top of a tree, such as `(S (PP) , (NP) (VP) .)`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import NoReturn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.brackets import MAX_DEPTH, TOP_LABELS, plain_word
 from fairseq_syntax.syntax.text import SPACES, check_length, compose
-from fairseq_syntax.syntax.tree import Node, Tree
+from fairseq_syntax.syntax.tree import ROOT, Node, Tree
 
 NO_TAG = ""
 ANY_WORD = ""
@@ -72,3 +73,41 @@ def parse_template(text: str, phrases: Collection[str], tags: Collection[str]) -
 def top_phrases(tree: Tree) -> tuple[Node, ...]:
     """A sentence's *shape*. Words are no part of it, so a comma does not make another."""
     return tuple(node for node in tree.nodes if node.word is None and node.depth <= TOP_LEVELS)
+
+
+def cut(nodes: Iterable[Node], depth: int) -> list[Node]:
+    """The nodes down to `depth`. The phrases at that depth become holes."""
+    return [node for node in nodes if node.depth <= depth]
+
+
+def without_words(nodes: Iterable[Node]) -> Tree:
+    """With a tag hole for each word, but for punctuation. Its brackets are a template."""
+    return Tree(
+        tuple(
+            n._replace(word=ANY_WORD) if any(map(str.isalnum, n.word or "")) else n for n in nodes
+        )
+    )
+
+
+def fits(tree: Tree, template: Sequence[Node]) -> bool:
+    """Whether the tree has the template's nodes, with anything in its holes."""
+    nodes = (*tree.nodes, Node(0, ROOT))
+
+    def skip(place: int) -> int:
+        return next(p for p in range(place + 1, len(nodes)) if nodes[p].depth <= nodes[place].depth)
+
+    places = {0}  # Where the tree may go on, after the part of the template that has been read.
+    for wanted, following in pairwise([*template, nodes[-1]]):
+        if wanted.label == ANY_NODES:
+            reached = places
+            while reached := {skip(p) for p in reached if nodes[p].depth == wanted.depth} - places:
+                places = places | reached
+        else:
+            is_open = following.depth > wanted.depth
+            places = {p + 1 if is_open else skip(p) for p in places if _matches(nodes[p], wanted)}
+    return not template or len(tree.nodes) in places
+
+
+def _matches(node: Node, wanted: Node) -> bool:
+    has_word = wanted.word == node.word or (wanted.word == ANY_WORD and node.word is not None)
+    return node.depth == wanted.depth and wanted.label in (node.label, NO_TAG) and has_word

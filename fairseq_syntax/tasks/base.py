@@ -280,8 +280,11 @@ class SyntaxTask(TranslationTask, ABC):
     # Decoding
 
     @abstractmethod
-    def steer(self, kind: str, text: str) -> Steering:
-        """What a `template`, a `prefix` or a whole `translation` fixes about an output."""
+    def steer(self, kind: str, text: str, depth: int | None = None) -> Steering:
+        """What a `template`, a sentence to be `like`, a `prefix` or a whole `translation` fixes.
+
+        The first two are cut below `depth`.
+        """
 
     def search_options(self, args: Any) -> SearchOptions:
         own = {name: getattr(self.cfg, name) for name in (*TREE_FLAGS, "max_target_positions")}

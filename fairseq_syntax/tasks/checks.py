@@ -1,6 +1,7 @@
 """Refuses the flags that do not suit the command, or its models."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from torch import nn
@@ -16,11 +17,11 @@ from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
-_FOR_TREES = (*_BY_SENTENCE, "template", "distinct_sentences", "print_trees")
-_FOR_TREE_DECODERS = {
-    *("template", "templates", "distinct_sentences", "leaf_reward", "tree_order"),
-    "steering_edits",
-}
+_FOR_TREES = (
+    *_BY_SENTENCE,
+    *("template", "like", "distinct_sentences", "distinct_shapes", "print_trees"),
+)
+_FOR_TREE_DECODERS = ("distinct_sentences", "leaf_reward", "tree_order", "steering_edits")
 
 
 def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:
@@ -57,8 +58,8 @@ def check_training(
                 "--transformer-cache needs syntax_transformer, and --freeze-transformer"
             )
     refuse_files_by_sentence(cfg)
-    if cfg.template:
-        raise InputError("--template is for decoding, not for training")
+    for flag in filter(partial(getattr, cfg), ("template", "like")):
+        raise InputError(f"--{flag} is for decoding, not for training")
 
 
 def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabulary | None) -> None:

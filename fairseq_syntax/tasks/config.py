@@ -18,6 +18,10 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     print_trees: bool = option(False, "in fairseq-interactive, print each hypothesis's tree")
     template: Optional[str] = option(None, "the top of every output tree, as (S (NP) (VP) .)")
     templates: Optional[str] = option(None, "file with a template, or a blank, for each sentence")
+    like: Optional[str] = option(None, "a sentence whose shape every output is to have")
+    template_depth: Optional[int] = option(
+        None, "use only so many levels of a template (default: all, or 2 with --like)"
+    )
     prefixes: Optional[str] = option(None, "file with each translation's first words")
     translations: Optional[str] = option(None, "file of translations, to find the best trees of")
     steering_edits: float = option(

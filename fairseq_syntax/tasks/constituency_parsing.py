@@ -92,7 +92,7 @@ class ConstituencyParsingTask(SyntaxTask):
         dataset.extras["gold"] = lambda index: self.unparsed(src_tokens.words[index])
         return dataset
 
-    def steer(self, kind: str, text: str) -> NoReturn:
+    def steer(self, kind: str, text: str, depth: int | None = None) -> NoReturn:
         raise InputError(_NO_STEERING)
 
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:

@@ -1,9 +1,11 @@
 """Translation with syntax. Stock models can use this task too."""
 
+import logging
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-from fairseq.data import Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.data import FairseqDataset, LanguagePairDataset
 from fairseq.tasks import register_task
 from torch import nn
 
@@ -12,10 +14,14 @@ from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
-from fairseq_syntax.tasks.checks import check_edits
+from fairseq_syntax.tasks.checks import check_edits, require_trees
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.tasks.example_parser import ExampleParser
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
+
+logger = logging.getLogger(__name__)
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
@@ -25,11 +31,14 @@ class SyntaxTranslationTask(SyntaxTask):
     name = "syntax_translation"
     is_parsing = False
 
-    def __init__(
-        self, cfg: SyntaxTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary
-    ) -> None:
-        super().__init__(cfg, src_dict, tgt_dict)
-        self.steering_flags = SteeringFlags.find(self.steer, cfg)
+    @cached_property
+    def steering_flags(self) -> SteeringFlags | None:
+        """They are read once the models are there, since --like may need them."""
+        return SteeringFlags.find(self.steer, self.cfg)
+
+    @cached_property
+    def example_parser(self) -> ExampleParser:
+        return ExampleParser(self)
 
     def load_dataset(self, split: str, *args: Any, **kwargs: Any) -> None:
         super().load_dataset(split, *args, **kwargs)
@@ -47,9 +56,12 @@ class SyntaxTranslationTask(SyntaxTask):
                 dataset.edits = TreeEdits(trees, codec, cfg.steering_edits, cfg.seed)
         return dataset
 
-    def steer(self, kind: str, text: str) -> Steering:
-        if kind == "template":
-            return Steering.from_template(text, self.vocabularies)
+    def steer(self, kind: str, text: str, depth: int | None = None) -> Steering:
+        if kind == "like":
+            require_trees(self.needs, kind, "it")
+            text = str(without_words(cut(self.example_parser(text).nodes, depth or TOP_LEVELS)))
+        if kind in ("template", "like"):
+            return Steering.from_template(text, self.vocabularies, depth)
         return Steering.from_text(text, self.vocabularies, is_complete=kind == "translation")
 
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
@@ -69,4 +81,8 @@ class SyntaxTranslationTask(SyntaxTask):
             count = len(sample["net_input"]["src_tokens"])
             ids = sample["id"].tolist() if "id" in sample else range(count)
             sample["steering"] = self.steering_flags.select(ids)
-        return super().generate(generator, models, sample, *args, **kw)
+        results = super().generate(generator, models, sample, *args, **kw)
+        for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
+            if "warning" in best:
+                logger.warning("sentence %d: %s", index, best["warning"])
+        return results
