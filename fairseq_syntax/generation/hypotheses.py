@@ -70,7 +70,7 @@ class Hypotheses:
     def add_leaves(
         self, rows: Tensor, at: Slot, move: Tensor, word: Tensor, length: int
     ) -> tuple[Tensor, Slot, Tensor]:
-        """Likewise, with leaf number `length` of N trees that go on. Gives the slots that follow."""
+        """Likewise, with leaf number `length` of N trees that go on. Gives the next slots."""
         made, promised = self.plan[move], self.slots[at.resume]
         # The next slot is to the right of the leaf itself, or of the phrase that it closes.
         is_leaf = made.has_sibling > 0

@@ -3,16 +3,17 @@
 from typing import Any, NamedTuple
 
 import torch
-from fairseq.modules import FairseqDropout, LayerNorm, PositionalEmbedding
+from fairseq.modules import FairseqDropout, LayerNorm, MultiheadAttention, PositionalEmbedding
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix, WordContext
 
 
 class Source(NamedTuple):
-    projections: Tensor  # [layers, keys and values, B, heads, S, head width]
-    padding: Tensor  # [B, S], True at padding
+    projections: list[Tensor]  # for each layer, [B, S, 2E]: the keys, then the values
+    is_token: Tensor  # [B, S], False at padding
 
 
 class TransformerContext(WordContext):
@@ -43,7 +44,7 @@ class TransformerContext(WordContext):
 
     def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Tensor:
         length = words.size(1)
-        x = self._embed(words, torch.arange(length, device=words.device)).transpose(0, 1)
+        x = self._embed(words, torch.arange(length, device=words.device), length).transpose(0, 1)
         future = x.new_full((length, length), -torch.inf).triu(1)
         states, padding = encoder_out["encoder_out"][0], encoder_out["encoder_padding_mask"][0]
         for layer in self.layers:
@@ -53,37 +54,43 @@ class TransformerContext(WordContext):
     def prepare(self, encoder_out: EncoderOut) -> Source:
         states = encoder_out["encoder_out"][0].transpose(0, 1)
         attentions = [layer.encoder_attn for layer in self.layers]
-        projections = [project(states) for a in attentions for project in (a.k_proj, a.v_proj)]
-        padding = encoder_out["encoder_padding_mask"][0]
-        return Source(self._by_head(torch.cat(projections, dim=2)), padding)
+        projections = [torch.cat([a.k_proj(states), a.v_proj(states)], dim=2) for a in attentions]
+        return Source(projections, ~encoder_out["encoder_padding_mask"][0])
 
     def read(self, prefix: Prefix, source: Source) -> Tensor:
-        x = self._embed(prefix.word, prefix.length).unsqueeze(0)
-        earlier = self._by_head(prefix.earlier[:, :, self.output_dim :])
-        unused = torch.arange(earlier.size(4), device=x.device) >= prefix.length.unsqueeze(1)
-        projections = source.projections.index_select(2, prefix.sentence)
-        padding = source.padding[prefix.sentence]
-        latest = []
-        for layer, own, of_source in zip(self.layers, earlier, projections):
-            buffers: dict[str, Any] = {}
-            x = layer(
-                x,
-                encoder_out=x,  # Never read, but without one the layer skips the source.
-                incremental_state=buffers,
-                prev_self_attn_state=[*own, unused],
-                prev_attn_state=[*of_source, padding],
-            )[0]
-            saved = layer.self_attn._get_input_buffer(buffers)
-            latest += [saved[name][:, :, -1].flatten(1) for name in ("prev_key", "prev_value")]
-        return torch.cat([self.layer_norm(x[0]), *latest], dim=1)
+        """The layers' own arithmetic, without the copies that their incremental state makes."""
+        x, size = (
+            self._embed(prefix.word, prefix.length, prefix.earlier.size(1) + 1),
+            len(self.layers),
+        )
+        caches = prefix.earlier[:, :, self.output_dim :].chunk(size, dim=2)
+        is_word = torch.arange(caches[0].size(1) + 1, device=x.device) <= prefix.length.unsqueeze(1)
+        is_token, latest = source.is_token[prefix.sentence], []
+        for layer, cache, of_source in zip(self.layers, caches, source.projections):
+            own, norm, first = layer.self_attn, layer.self_attn_layer_norm, layer.normalize_before
+            inputs = norm(x) if first else x
+            latest.append(torch.cat([own.k_proj(inputs), own.v_proj(inputs)], dim=1))
+            cache = torch.cat([latest[-1].unsqueeze(1), cache], dim=1)
+            x = x + self._attend(own, inputs, cache, is_word)
+            x, norm = x if first else norm(x), layer.encoder_attn_layer_norm
+            of_source = of_source.index_select(0, prefix.sentence)
+            x = x + self._attend(layer.encoder_attn, norm(x) if first else x, of_source, is_token)
+            x, norm = x if first else norm(x), layer.final_layer_norm
+            x = x + layer.fc2(layer.activation_fn(layer.fc1(norm(x) if first else x)))
+            x = x if first else norm(x)
+        return torch.cat([self.layer_norm(x), *latest], dim=1)
 
-    def _embed(self, words: Tensor, positions: Tensor) -> Tensor:
-        """Add their `positions` [T] to `words` [..., T, E]."""
-        no_padding = positions.new_full((1, int(positions.max()) + 1), self.pad + 1)
+    def _attend(
+        self, attention: MultiheadAttention, inputs: Tensor, cache: Tensor, is_there: Tensor
+    ) -> Tensor:
+        """From `inputs` [N, E] to keys and values [N, T, 2E], where `is_there` [N, T] is True."""
+        queries = attention.q_proj(inputs).unflatten(1, (self.heads, 1, -1))
+        keys, values = cache.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        found = F.scaled_dot_product_attention(queries, keys, values, is_there[:, None, None])
+        return attention.out_proj(found.flatten(1))
+
+    def _embed(self, words: Tensor, positions: Tensor, limit: int) -> Tensor:
+        """Add their `positions` [T], which are below `limit`, to `words` [..., T, E]."""
+        no_padding = positions.new_full((1, limit), self.pad + 1)
         x = words + self.embed_positions(no_padding)[0, positions].to(words)
         return self.dropout(self.layernorm_embedding(x))
-
-    def _by_head(self, projections: Tensor) -> Tensor:
-        """[N, T, layers * 2 * E] to [layers, 2, N, heads, T, head width]."""
-        parts = projections.unflatten(2, (len(self.layers), 2, self.heads, -1))
-        return parts.permute(2, 3, 0, 4, 1, 5).contiguous()

@@ -22,7 +22,7 @@ def rare_shapes(tree: Tree) -> list[Tree]:
 
 
 def _fronted(subject: Sequence[Node], verb: Sequence[Node]) -> Iterator[list[Node]]:
-    """`a man sits in a park` gives `in a park, a man sits`, for each phrase that ends the verb's."""
+    """`a man sits in a park` gives `in a park, a man sits`, for each PP that ends it."""
     depth = verb[-1].depth
     for place in reversed(range(2, len(verb))):
         if verb[place].depth < depth:
