@@ -8,7 +8,16 @@ import pipelines
 import pytest
 import tiny_parsers
 import torch
-from commands import FROZEN, REPOSITORY, TAGGER_TRAINING, TRANSFORMER, export, preprocess, train
+from commands import (
+    FROZEN,
+    REPOSITORY,
+    TAGGER,
+    TAGGER_TRAINING,
+    TRANSFORMER,
+    export,
+    preprocess,
+    train,
+)
 from filelock import FileLock
 from tiny_bert import build_bert
 
@@ -107,6 +116,27 @@ def tagger(pipeline, once):
         export(train(source / "data", folder / "tagger", *flags), source / "data", folder / "model")
 
     return once("tagger", fill)
+
+
+@pytest.fixture(scope="session")
+def teaching_data(corpus, once):
+    """Parses of both sides, but none of the test set's source."""
+
+    def fill(folder):
+        shutil.copytree(corpus, folder / "text", ignore=shutil.ignore_patterns("test.*.conllu"))
+        flags = "--target-trees --source-dependencies --vocab-size 120"
+        preprocess(folder / "text", folder / "data", flags)
+
+    return once("teaching", fill) / "data"
+
+
+@pytest.fixture(scope="session")
+def taught(teaching_data, once):
+    """A checkpoint of an unfrozen `syntax_transformer`."""
+    sizes = "--encoder-embed-dim 32 --decoder-embed-dim 32 --max-update 40 --batch-size 16"
+    flags = TRANSFORMER, TAGGER, sizes, "--dropout 0 --disable-validation --optimizer grouped_adam"
+    folder = once("taught", lambda folder: train(teaching_data, folder, *flags))
+    return folder / "checkpoint_last.pt"
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Optional
 
 import torch
 from fairseq import metrics
@@ -15,6 +15,7 @@ from fairseq.criterions.label_smoothed_cross_entropy import (
 from torch import Tensor
 from torch.nn import functional as F
 
+from fairseq_syntax.criterions.lessons import choose_weights, log_lessons, sum_lessons
 from fairseq_syntax.criterions.parse_log import count_for_log, log_parse_scores
 from fairseq_syntax.data.characters import PADDING
 from fairseq_syntax.data.word_syntax import TagBatch
@@ -24,6 +25,7 @@ from fairseq_syntax.generation.tagging import choose_rows
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.syntax_model import SyntaxModel, Task
 from fairseq_syntax.modules.tagger import ArcLogits, Logits
+from fairseq_syntax.modules.teacher import LESSONS
 
 NAME = "syntax_cross_entropy"
 
@@ -31,6 +33,15 @@ NAME = "syntax_cross_entropy"
 @dataclass
 class SyntaxCrossEntropyConfig(LabelSmoothedCrossEntropyCriterionConfig):
     syntax_weight: float = option(0.3, "weight of the tagger's loss beside the translation's")
+    target_tag_weight: Optional[float] = option(
+        None, "weight of the decoder's loss on its next word's tags (default: --syntax-weight)"
+    )
+    source_head_weight: Optional[float] = option(
+        None, "weight of the encoder's loss on the source's heads (default: likewise)"
+    )
+    source_relation_weight: Optional[float] = option(
+        None, "weight of the encoder's loss on the source's relations (default: likewise)"
+    )
 
 
 @register_criterion(NAME, dataclass=SyntaxCrossEntropyConfig)
@@ -45,12 +56,17 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         ignore_prefix_size: int,
         report_accuracy: bool,
         syntax_weight: float,
+        target_tag_weight: float | None = None,
+        source_head_weight: float | None = None,
+        source_relation_weight: float | None = None,
     ) -> None:
         super().__init__(task, sentence_avg, label_smoothing, ignore_prefix_size, report_accuracy)
         self.syntax_weight = syntax_weight
         if not hasattr(task, "vocabularies"):
             raise InputError(f"--criterion {NAME} needs --task syntax_translation")
         self.vocabulary = task.vocabularies.require_tags()
+        given = dict(zip(LESSONS, (target_tag_weight, source_head_weight, source_relation_weight)))
+        self.lesson_weights = choose_weights(given, syntax_weight, task.models)
 
     def forward(
         self, model: SyntaxModel, sample: dict[str, Any], reduce: bool = True
@@ -69,6 +85,9 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         if words:
             translation, nll = self.compute_loss(model, words, sample)
             loss, log["nll_loss"] = translation + self.syntax_weight * loss, nll.detach()
+            losses, counted = sum_lessons(words[1].get("lessons", {}))
+            loss = sum((self.lesson_weights[name] * x for name, x in losses.items()), loss)
+            log |= counted
             if self.report_accuracy:
                 log["n_correct"], log["total"] = map(
                     int, self.compute_accuracy(model, words, sample)
@@ -105,6 +124,7 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         log("syntax_loss", "syntax_loss", "nwords", 1 / math.log(2))
         log("tag_accuracy", "tag_correct", "nwords", 100)
         log("cut_accuracy", "cut_correct", "ncut", 100)
+        log_lessons(logging_outputs)
         log_parse_scores(logging_outputs)
 
 

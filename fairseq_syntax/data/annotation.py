@@ -29,7 +29,10 @@ class Needs(Flag):
     SOURCE_DEPENDENCIES = auto()
     TARGET_CONSTITUENTS = auto()  # Over pieces, for a tree decoder.
     TARGET_TAGS = auto()  # The same trees over words, for a tagger.
+    SOURCE_ARCS = auto()  # The same dependencies over tokens, to be predicted and not read.
+    CONTROL = auto()  # The tags and arcs are to be meaningless.
     TARGET_TREES = TARGET_CONSTITUENTS | TARGET_TAGS
+    FOR_LOSS = TARGET_TAGS | SOURCE_ARCS | CONTROL  # Decoding reads none of these.
 
     @classmethod
     def of(cls, models: Iterable[nn.Module]) -> "Needs":
@@ -47,6 +50,7 @@ class Annotation(ABC):
     """
 
     key = "graph"  # Its place in the batch if it is the target's, or else in the net input.
+    is_for_loss = False  # If so, it is in the batch for either side, and no encoder is given it.
 
     @abstractmethod
     def symbols(self, folder: DataFolder, language: str) -> Mapping[Path, Sequence[str]]:

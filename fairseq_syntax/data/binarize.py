@@ -97,6 +97,8 @@ class Binarizer:
     ) -> Iterator[tuple[Path, list[int]]]:
         """BERT's ids and the word table. `offsets` are where the source's own pieces end."""
         folder, wordpieces = self.vocabularies.folder, self.vocabularies.wordpieces
+        if not (pair.graph or wordpieces):
+            return
         sentence = pair.graph or pair.words or split_words(pair.source)
         pieces, words = encode_words(sentence, offsets, wordpieces, self.vocabularies.dependencies)
         if wordpieces:

@@ -80,7 +80,8 @@ class Corpus:
             is_for_pipeline: the lines are read just as they are, and the trees may end early.
         """
         left, right = f"{prefix}.{settings.source_lang}", f"{prefix}.{settings.target_lang}"
-        graphs = _find(f"{left}.conllu", required=True) if settings.source_graphs else None
+        is_read = not is_test or bool(settings.bert)  # Only the models with BERT decode parses.
+        graphs = _find(f"{left}.conllu", required=is_read) if settings.source_graphs else None
         is_headed = settings.target_dependencies
         name = f"{right}.conllu" if is_headed else f"{right}.tree"
         trees = _find(name, required=not is_test) if settings.target_trees else None

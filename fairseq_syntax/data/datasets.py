@@ -68,7 +68,8 @@ class SyntaxDataset(BaseWrapperDataset):
 
         places = range(len(annotation.layers(folder, split, language)))
         is_source = language == folder.source
-        layers = [self.load_layer(partial(prefix, p), split, not is_source) for p in places]
+        may_lack = not is_source or annotation.is_for_loss
+        layers = [self.load_layer(partial(prefix, p), split, may_lack) for p in places]
         self.add(annotation, is_source, layers)
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
@@ -88,6 +89,7 @@ class SyntaxDataset(BaseWrapperDataset):
                 collated = self.edits.collate(items[0], indices, self._epoch)
             else:
                 collated = annotation.collate(items, home[tokens], pad)
+            home = batch if annotation.is_for_loss else home
             home.setdefault(annotation.key, {}).update(collated)
         if self.states:
             home = net_input[Wordpieces.key] if self.pieces is not None else batch[WordSyntax.key]

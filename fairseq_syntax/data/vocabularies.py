@@ -10,6 +10,7 @@ from fairseq.data import Dictionary
 from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.controls import ControlArcs, ControlTags
 from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.dictionaries import load_dictionary as load_dictionary
 from fairseq_syntax.data.dictionaries import save_dictionary
@@ -20,6 +21,7 @@ from fairseq_syntax.data.pipeline import Pipeline
 from fairseq_syntax.data.pipeline_files import PipelineSettings
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder, made_with
 from fairseq_syntax.data.settings import TREEBANK_TARGET
+from fairseq_syntax.data.source_arcs import SourceArcs
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.word_tags import WordArcs, WordTags
@@ -57,17 +59,19 @@ class Vocabularies:
             Dependencies.load(folder, folder.source),
         )
 
-    def annotations(self, needs: Needs = ~Needs.TARGET_TAGS) -> list[tuple[Annotation, str]]:
+    def annotations(self, needs: Needs = ~Needs.FOR_LOSS) -> list[tuple[Annotation, str]]:
         """Those of the needed annotations that there are, each with its language.
 
         By default, all that have files of symbols.
         """
-        folder = self.folder
+        folder, is_control = self.folder, Needs.CONTROL in needs
+        arcs = self.dependencies and SourceArcs(self.dependencies, is_control)
         offers: dict[Needs, tuple[Annotation | None, str]] = {
             Needs.TARGET_CONSTITUENTS: (self.trees, folder.target),
-            Needs.TARGET_TAGS: (self.trees and self.require_tags(), folder.target),
+            Needs.TARGET_TAGS: (self.trees and self.require_tags(is_control), folder.target),
             Needs.SOURCE_WORDPIECES: (self.wordpieces, folder.source),
             Needs.SOURCE_DEPENDENCIES: (self.dependencies, folder.source),
+            Needs.SOURCE_ARCS: (arcs, folder.source),
         }
         return [(a, language) for need, (a, language) in offers.items() if a and need in needs]
 
@@ -108,9 +112,10 @@ class Vocabularies:
             )
         return self.trees
 
-    def require_tags(self) -> WordSyntax:
+    def require_tags(self, is_control: bool = False) -> WordSyntax:
         trees, by_length = self.require_trees(), isinstance(self.target, Pipeline)
-        kind = WordArcs if trees.are_headed else WordTags
+        arcs, tags = (ControlArcs, ControlTags) if is_control else (WordArcs, WordTags)
+        kind = arcs if trees.are_headed else tags
         return kind(trees, by_length, is_cut=self.folder.target == TREEBANK_TARGET)
 
     def require_graphs(self, with_parses: bool = False) -> GraphEncoder:

@@ -26,6 +26,7 @@ class Task(Protocol):
     target_dictionary: Dictionary
     vocabularies: Vocabularies
     is_parsing: bool
+    models: nn.ModuleList
     profile: TrainingProfile
 
     @property

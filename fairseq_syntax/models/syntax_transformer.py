@@ -25,16 +25,19 @@ from fairseq_syntax.models.host_shape import take_shape
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.stock_config import SMALL_TRANSFORMER, flag_names, freeze_unused_copies
 from fairseq_syntax.models.syntax_model import SyntaxModel, Task, vocabularies_of
+from fairseq_syntax.models.teaching import plan_teaching
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.recording_decoder import RecordingDecoder
 from fairseq_syntax.modules.tagger import build_tagger
+from fairseq_syntax.modules.teacher import Lessons, SourceTeacher, TargetTeacher
 from fairseq_syntax.modules.word_cutter import Reading, WordCutter
 
 logger = logging.getLogger(__name__)
 
 NAME = "syntax_transformer"
-_HOST = ("encoder.", "decoder.")
+HOST = ("encoder.", "decoder.")
+_TEACHERS = ("target_teacher.", "source_teacher.")
 
 
 @dataclass
@@ -43,6 +46,7 @@ class TaggerConfig(FairseqDataclass):
 
     init_from_transformer: str = option("", "take the sizes and weights of this stock Transformer")
     freeze_transformer: bool = option(False, "train only the tagger, so no translation changes")
+    syntax_control: bool = option(False, "learn meaningless annotations in place of the real ones")
     tagger_hidden_size: int = option(128, "width of the tagger")
     tagger_layers: int = option(2, "its BiLSTM layers")
     tagger_dropout: float = option(0.1, "its dropout probability")
@@ -56,6 +60,8 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
     criterion = "syntax_cross_entropy"
     is_frozen = False
     _as_loaded: Mapping[str, Tensor] = {}
+    target_teacher: TargetTeacher | None
+    source_teacher: SourceTeacher | None
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -69,15 +75,19 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         trees = vocabularies.require_trees()
         _check_flags(args, task)
         host = read_host(path) if path and task.is_fresh_start else None
+        restored = read_checkpoint(file) if (file := task.restored_checkpoint) else None
         if host:
             take_shape(args, host, path, "transformer", NAME)
             check_dictionaries(host, vocabularies, path)
-        elif restored := task.restored_checkpoint:
-            take_shape(args, read_checkpoint(restored), str(restored), NAME)
+        elif restored:
+            take_shape(args, restored, str(file), NAME)
+        if restored or task.is_fresh_start:
+            plan_teaching(args, task, restored)
 
         model = super().build_model(args, task)
         with torch.random.fork_rng(devices=[]):  # So that --sampling draws what the host would.
             model.add_tagger(args, trees)
+            model.add_teachers(args, trees)
         model.vocabularies = VocabularyCheck(vocabularies.fingerprints(trees=True))
         freeze_unused_copies(model.encoder)
         # Only for training: torch rounds some products otherwise if the weights need no gradient.
@@ -120,6 +130,7 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         logger.info("the sizes and weights are those of the Transformer in %s", path)
 
     def load_state_dict(self, state_dict: dict[str, Tensor], *args: Any, **kwargs: Any) -> Any:
+        state_dict = self._with_own_teachers(state_dict)
         result = super().load_state_dict(state_dict, *args, **kwargs)
         if self.is_frozen:
             self._as_loaded = _of_host(state_dict)
@@ -148,18 +159,56 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         normalised = [F.layer_norm(part.to(parts[1]), part.shape[2:]) for part in parts]
         return self.cutter(self.dropout(torch.cat(normalised, dim=2)), characters)
 
+    # The teachers
+
+    def add_teachers(self, args: Any, trees: TreeVocabulary) -> None:
+        """Those that `plan_teaching` chose, now or for the checkpoint that `args` come from."""
+        self.target_teacher = self.source_teacher = None
+        if getattr(args, "has_teacher", False):
+            self.target_teacher = TargetTeacher(self.decoder.output_embed_dim, trees)
+        if relations := getattr(args, "taught_relations", ()):
+            self.source_teacher = SourceTeacher(args.encoder_embed_dim, len(relations))
+        if getattr(args, "syntax_control", False):
+            self.needs |= Needs.CONTROL
+
+    def _with_own_teachers(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A run may start from a checkpoint with other teachers. Any that it lacks start afresh."""
+        fitted = {name: x for name, x in weights.items() if not name.startswith(_TEACHERS)}
+        for name, ours in self.named_parameters():
+            if name.startswith(_TEACHERS):
+                theirs = weights.get(name, ours)
+                fitted[name] = theirs if theirs.shape == ours.shape else ours
+        return fitted
+
+    def _read_and_teach(self, sample: dict[str, Any]) -> tuple[Tensor, Lessons]:
+        """What `read` gives, and the teachers' questions."""
+        inputs, tags, lessons = sample["net_input"], sample["tags"], Lessons()
+        tokens, lengths = inputs["src_tokens"], inputs["src_lengths"]
+        source = self.encoder(tokens, src_lengths=lengths)
+        states, _ = self.decoder(
+            inputs["prev_output_tokens"], encoder_out=source, features_only=True
+        )
+        if self.target_teacher and len(tags["sentences"]):
+            lessons |= self.target_teacher(states[tags["sentences"]], tags)
+        if self.source_teacher and "arcs" in sample:
+            read, padding = source["encoder_out"][0], source["encoder_padding_mask"][0]
+            lessons |= self.source_teacher(read.transpose(0, 1), padding, sample["arcs"])
+        return states, lessons
+
     def forward(self, *args: Any, sample: dict[str, Any] | None = None, **kwargs: Any) -> Any:
         """The stock model's output or, for a criterion that passes its `sample`, three things.
 
         Returns:
-            The stock output, unless the host is frozen. Then the logits [R, N] of the words'
-            starts and their tagger's, unless no sentence has a tree.
+            The stock output with the teachers' `lessons`, unless the host is frozen. Then the
+            logits [R, N] of the words' starts and their tagger's, unless no sentence has a tree.
         """
         if sample is None:
             return super().forward(*args, **kwargs)
         tags = sample["tags"]
-        states = tags["states"] if "states" in tags else self.read(sample["net_input"])
-        words: Any = None if self.is_frozen else (self.decoder.output_layer(states), {})
+        states, lessons = (tags["states"], {}) if "states" in tags else self._read_and_teach(sample)
+        words = (
+            None if self.is_frozen else (self.decoder.output_layer(states), {"lessons": lessons})
+        )
         if not len(parsed := tags["sentences"]):
             return words, None, None
         reading = self.read_pieces(states[parsed], sample["target"][parsed], tags["characters"])
@@ -170,12 +219,16 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]
     ) -> TaggedGenerator:
         taggers = [model for model in models if isinstance(model, SyntaxTransformerModel)]
+        if Needs.CONTROL in Needs.of(taggers):
+            logger.warning(
+                "this model was trained with --syntax-control, so its trees mean nothing"
+            )
         vocabulary, options = task.vocabularies.require_tags(), task.search_options(args)
         return TaggedGenerator(build_stock(), taggers, vocabulary, options)
 
 
 def _of_host(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in weights.items() if name.startswith(_HOST)}
+    return {name: tensor for name, tensor in weights.items() if name.startswith(HOST)}
 
 
 def _check_flags(args: Any, task: Task) -> None:

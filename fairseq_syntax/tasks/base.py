@@ -202,7 +202,7 @@ class SyntaxTask(TranslationTask, ABC):
         if Needs.SOURCE_WORDPIECES in needs and self.cfg.truncate_source:
             raise InputError("--truncate-source would cut the parse; BERT reads long sources")
         dataset, is_for_loss = SyntaxDataset(pairs), self.is_for_loss(split)
-        needs = needs if is_for_loss else needs & ~Needs.TARGET_TAGS
+        needs = needs if is_for_loss else needs & ~Needs.FOR_LOSS
         for annotation, language in self.vocabularies.annotations(needs):
             is_there = Path(f"{annotation.layers(folder, split, language)[0]}.idx").exists()
             if is_there or language == folder.source or is_for_loss:

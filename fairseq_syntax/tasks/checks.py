@@ -71,7 +71,7 @@ def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabular
 
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:
     # A tagger's host is a stock model, so the two kinds mix.
-    if len({Needs.of([m]) & ~(Needs.SOURCE_DEPENDENCIES | Needs.TARGET_TAGS) for m in models}) > 1:
+    if len({Needs.of([m]) & ~(Needs.SOURCE_DEPENDENCIES | Needs.FOR_LOSS) for m in models}) > 1:
         raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
     for flag in _FOR_TREES:
         if getattr(cfg, flag):

@@ -1,0 +1,68 @@
+"""Meaningless annotations with the form of real ones, for --syntax-control.
+
+A structure depends only on the sentence's length, and a label only on its word's spelling.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from fairseq_syntax.data.annotation import padding_of
+from fairseq_syntax.data.characters import PADDING
+from fairseq_syntax.data.word_syntax import TagBatch
+from fairseq_syntax.data.word_tags import NO_GAP, TAG, WordArcs, WordTags
+
+_PRIME, _MULTIPLIER = 2**31 - 1, 1_103_515_245
+
+
+def hash_words(ids: Tensor, word: Tensor, count: int, salt: int = 0) -> Tensor:
+    """A number [count] for each word, from the `ids` [N] of its parts and their `word` [N]."""
+    mixed = (ids + 1) * (_MULTIPLIER + salt) % _PRIME
+    return ids.new_zeros(count).index_add_(0, word, mixed * mixed % _PRIME)
+
+
+class ControlTags(WordTags):
+    """Balanced binary trees. Each word chooses its own labels, and that of the gap after it."""
+
+    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
+        batch, trees = super().collate(layers, tokens, pad), self.trees
+        if not len(rows := batch["rows"].zero_()):
+            return batch
+        sides = torch.tensor([*chain(*map(_balanced_sides, batch["lengths"].tolist()))])
+        rows[:, 0], rows[:, TAG] = sides.view(-1, 2).t()
+        rows[:, 1] = _hashes(batch, 0) % (len(trees.phrases) + 1)
+        rows[:, TAG + 1] = _hashes(batch, 1) % len(trees.phrases) + 1
+        rows[:, -1] = _hashes(batch, 2) % (len(trees.tags) - 1) + 1
+        rows[rows[:, TAG] == NO_GAP, TAG:-1] = NO_GAP
+        return batch
+
+
+class ControlArcs(WordArcs):
+    """Chains, in which each word depends on the one before."""
+
+    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
+        batch, trees = super().collate(layers, tokens, pad), self.trees
+        if len(rows := batch["rows"]):
+            rows[:, 0] = (~padding_of(batch["lengths"])).nonzero()[:, 1]
+            rows[:, 1] = _hashes(batch, 0) % len(trees.phrases)
+            rows[:, 2] = _hashes(batch, 2) % (len(trees.tags) - 1) + 1
+        return batch
+
+
+def _hashes(batch: TagBatch, salt: int) -> Tensor:
+    """[M], from each word's characters."""
+    is_character = batch["characters"]["kinds"] != PADDING
+    word = batch["starts"][is_character].cumsum(dim=0) - 1
+    return hash_words(batch["characters"]["ids"][is_character], word, len(batch["rows"]), salt)
+
+
+@lru_cache(maxsize=1024)
+def _balanced_sides(words: int, is_right: bool = False, after: int = NO_GAP) -> tuple[int, ...]:
+    """For each word and then the gap after it, 1 for a right child. `after` is the last gap's."""
+    if words == 1:
+        return int(is_right), after
+    left = _balanced_sides(words // 2, False, int(is_right))
+    return left + _balanced_sides(words - words // 2, True, after)
