@@ -12,8 +12,10 @@ from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.criterions.cross_entropy import CrossEntropyCriterion
 from pretend_gpu import CUDA, PretendGpu, leave_on_host
 
+from fairseq_syntax import InputError
 from fairseq_syntax.criterions.syntax_cross_entropy import SyntaxCrossEntropy
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
+from fairseq_syntax.tasks import autocast
 
 TREE = "--criterion tree_cross_entropy --arch"
 LSTMS = "".join(
@@ -35,6 +37,12 @@ FAMILIES = {
     "seq2drnn_parser": f"{PARSING} {TREE} seq2drnn_parser {LSTMS}",
     "bert_parser": f"{PARSING} {TREE} bert_parser {LSTMS}",
 }
+MORE_FAMILIES = {
+    "bert_tagger": f"{PARSING} {TAGGER} --arch bert_tagger",
+    "transformer": f"--arch transformer {LAYERS} --criterion label_smoothed_cross_entropy",
+    "lstm": f"--arch lstm {LSTMS} --encoder-bidirectional --decoder-out-embed-dim 10",
+}
+FLAGS = FAMILIES | MORE_FAMILIES
 each_family = pytest.mark.parametrize("family", FAMILIES)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -45,7 +53,7 @@ def data_of(corpus, bert, graph_data, tmp_path_factory):
     splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", corpus / "valid")]
     flags = "preprocess --treebank -s en --vocab-size 100 --destdir"
     run("fairseq-syntax", flags, treebank, *splits, "--bert", bert)
-    return lambda family: treebank if PARSING in FAMILIES[family] else graph_data
+    return lambda family: treebank if PARSING in FLAGS[family] else graph_data
 
 
 @pytest.fixture(scope="module")
@@ -72,16 +80,16 @@ def loss_of(task, model, sample):
 
 
 @each_family
-@pytest.mark.parametrize("autocast", [False, True], ids=["bfloat16", "autocast"])
+@pytest.mark.parametrize("is_mixed", [False, True], ids=["bfloat16", "autocast"])
 def test_low_precision_gives_nearly_the_loss_and_finite_gradients(
-    make, family, autocast, monkeypatch
+    make, family, is_mixed, monkeypatch
 ):
     # Under autocast, torch asks oneDNN for a bfloat16 LSTM even on CPUs that have none.
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     task, model, sample = make(family)
     expected = loss_of(task, model.eval(), sample).item()
-    model = model if autocast else model.bfloat16()
-    with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+    model = model if is_mixed else model.bfloat16()
+    with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
         loss = loss_of(task, model, sample)
         loss_with_dropout = loss_of(task, model.train(), sample)
     assert loss.dtype == torch.float32
@@ -133,8 +141,8 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
 
 def train_and_decode(data, family, folder, training, decoding):
     """Two updates that must not overflow, then beam search."""
-    common = [data, *PLUGIN, PARSING * (PARSING in FAMILIES[family])]
-    flags = [TRAINING.replace("--cpu", ""), FAMILIES[family], training, "--optimizer grouped_adam"]
+    common = [data, *PLUGIN, PARSING * (PARSING in FLAGS[family])]
+    flags = [TRAINING.replace("--cpu", ""), FLAGS[family], training, "--optimizer grouped_adam"]
     short = "--fp16-init-scale 1 --batch-size 4 --max-update 2 --max-epoch 1 --disable-validation"
     run("fairseq-train", *common, *flags, short, "--save-dir", folder)
     checkpoint = folder / "checkpoint_last.pt"
@@ -151,6 +159,72 @@ def train_and_decode(data, family, folder, training, decoding):
 def test_fairseqs_fp16_trains_and_decodes_on_the_cpu(graph_data, tmp_path):
     training = "--cpu --fp16 --fp16-no-flatten-grads"
     train_and_decode(graph_data, "sgb_seq2drnn", tmp_path, training, "--cpu --fp16")
+
+
+@pytest.fixture
+def products():
+    """For training and for the rest, the types of what linear layers have given."""
+    seen = {True: set(), False: set()}
+
+    def note(module, inputs, output):
+        if isinstance(module, torch.nn.Linear):
+            seen[torch.is_grad_enabled()].add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        yield seen
+
+
+@pytest.mark.parametrize("family", FLAGS)
+def test_cpu_bf16_trains_in_bfloat16_and_keeps_float32_weights(data_of, family, tmp_path, products):
+    train_and_decode(data_of(family), family, tmp_path, "--cpu --cpu-bf16", "--cpu")
+    assert products == {True: {torch.bfloat16}, False: {torch.float32}}
+    weights = load_checkpoint_to_cpu(str(tmp_path / "checkpoint_last.pt"))["model"]
+    assert {x.dtype for x in weights.values() if x.is_floating_point()} == {torch.float32}
+    assert torch.backends.mkldnn.enabled
+
+
+@each_family
+def test_the_models_take_the_output_of_a_bfloat16_lstm(make, family, monkeypatch):
+    """oneDNN gives such an output, but only on some CPUs."""
+    lstm = torch.lstm
+
+    def rounded(*args):
+        with torch.autocast("cpu", enabled=False):
+            inputs, state = args[0].float(), [x.float() for x in args[1]]
+            return tuple(x.bfloat16() for x in lstm(inputs, state, *args[2:]))
+
+    task, model, sample = make(family)
+    expected = loss_of(task, model.eval(), sample).item()
+    monkeypatch.setattr(torch, "lstm", rounded)
+    monkeypatch.setattr(torch._VF, "lstm", rounded, raising=False)
+    with autocast.in_bfloat16(model, functools.partial(loss_of, task)) as compute_loss:
+        (loss := compute_loss(model, sample)).backward()
+    assert loss.item() == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("flags", "warnings"),
+    [("avx2 avx512f", 1), ("avx2 avx512_bf16", 0), ("amx_bf16", 0), ("sve bf16", 0)],
+)
+def test_a_cpu_without_the_instructions_is_warned_of_once(
+    flags, warnings, tmp_path, monkeypatch, caplog
+):
+    (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags} sse\n")
+    monkeypatch.setattr(autocast, "_CPU_INFO", tmp_path / "cpuinfo")
+    autocast._warn_if_slow.cache_clear()
+    for _ in range(2):
+        with autocast.in_bfloat16(torch.nn.Linear(1, 1), None):
+            pass
+    assert caplog.text.count("this CPU has no bfloat16 instructions") == warnings
+
+
+def test_cpu_bf16_refuses_another_device_or_precision(graph_data, tmp_path):
+    flags = "--cpu --cpu-bf16 --fp16 --fp16-no-flatten-grads"
+    with pytest.raises(InputError, match="leave out --fp16"):
+        train_and_decode(graph_data, "transformer", tmp_path, flags, "")
+    elsewhere = torch.nn.Linear(1, 1, device="meta")
+    with pytest.raises(InputError, match="add --cpu"), autocast.in_bfloat16(elsewhere, None):
+        pass
 
 
 @pytest.mark.gpu

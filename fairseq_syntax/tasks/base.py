@@ -32,6 +32,7 @@ from fairseq_syntax.optim import warn_of_full_rate
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_graph
 from fairseq_syntax.tasks import checks, overlong
+from fairseq_syntax.tasks.autocast import in_bfloat16
 from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.interactive import Interactive, PrintsTree, reading_raw_terms
@@ -155,6 +156,14 @@ class SyntaxTask(TranslationTask, ABC):
         clitics = measure_clitics(*place, trees) if trees and makes_words else None
         self.profile = TrainingProfile(measure_length(*place), clitics)
         return super().build_criterion(cfg)
+
+    def train_step(
+        self, sample: Sample, model: nn.Module, criterion: nn.Module, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not self.cfg.cpu_bf16:
+            return super().train_step(sample, model, criterion, *args, **kwargs)
+        with in_bfloat16(model, criterion) as compute_loss:
+            return super().train_step(sample, model, compute_loss, *args, **kwargs)
 
     def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
         if update_num == 0:

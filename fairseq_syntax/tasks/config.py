@@ -28,6 +28,7 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     )
     bert_cache: Optional[str] = option(None, "folder for a frozen BERT's states during training")
     transformer_cache: Optional[str] = option(None, "the same for --freeze-transformer")
+    cpu_bf16: bool = option(False, "train under bfloat16 autocast on a CPU")
     parser: Optional[str] = option(None, "stanza, hanlp or spacy (default: the data's parser)")
     parser_model: Optional[str] = option(None, "the parser's model, a name or a folder")
     # With these, the task knows whether training is about to restore a checkpoint.
