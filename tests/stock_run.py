@@ -8,6 +8,7 @@ from unittest import mock
 
 import torch
 from fairseq import checkpoint_utils, metrics
+from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 from fairseq_cli import generate, train
 
 SIZES = "--encoder-embed-dim 8 --decoder-embed-dim 8 --encoder-layers 1 --decoder-layers 1"
@@ -41,13 +42,14 @@ def train_and_decode(data, folder, *flags):
     return results
 
 
-if __name__ == "__main__":
-    from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
-
-    # Unrepaired, 0.12.2 decodes on today's torch only with a layer that has been trained, as
-    # when it validates.
+def pretend_to_be_trained():
+    """Unrepaired, 0.12.2 decodes on today's torch only with such a layer, as when it validates."""
     trained = property(lambda layer: True, lambda layer, value: None)
     TransformerEncoderLayerBase.ever_training = trained
+
+
+if __name__ == "__main__":
+    pretend_to_be_trained()
     data, folder = map(Path, sys.argv[1:])
     torch.save(train_and_decode(data, folder), folder / "results.pt")
     assert "fairseq_syntax" not in sys.modules

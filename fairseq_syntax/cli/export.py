@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("others", type=Path, nargs="*", default=[], metavar="CKPT", help="more, to average with it")
     add("--data", type=Path, required=True, help="the data folder that it was trained on")
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the new folder")
+    add("--plain", action="store_true", help="keep only the Transformer, for fairseq alone to load")
     add_parser_choice(parser)
 
 
@@ -22,4 +23,5 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.hub.export import export_model
 
     choice = args.parser, args.parser_model
-    export_model(args.checkpoint, args.data, args.output, *choice, getattr(args, "others", ()))
+    others, plain = getattr(args, "others", ()), getattr(args, "plain", False)
+    export_model(args.checkpoint, args.data, args.output, *choice, others, plain)

@@ -19,6 +19,7 @@ from fairseq_syntax.data.integrity import fingerprint_files
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.averaging import average_checkpoints
+from fairseq_syntax.hub.plain import plain_model, plain_settings
 from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.tasks.constituency_parsing import ConstituencyParsingTask
@@ -47,8 +48,13 @@ def export_model(
     parser: str | None,
     parser_model: str | None,
     average_with: Sequence[Path] = (),
+    plain: bool = False,
 ) -> None:
-    """Write the folder, whole or not at all. The parser, if named, replaces the data's."""
+    """Write the folder, whole or not at all. The parser, if named, replaces the data's.
+
+    Args:
+        plain: keep only the stock Transformer, which fairseq can load without this package.
+    """
     recover(destination)
     if destination.exists() and any(destination.iterdir()):
         raise InputError(f"{destination} is not empty; choose another folder or remove it")
@@ -56,6 +62,7 @@ def export_model(
     if not metadata:
         raise InputError(f"{data} was not made by fairseq-syntax preprocess")
     state = _without_training(average_checkpoints([checkpoint, *average_with]), checkpoint)
+    state = plain_model(state, checkpoint) if plain else state
     # Loading it shows that the checkpoint and the data belong together.
     task = _load(checkpoint, data, state, parser, parser_model).task
     vocabularies = task.vocabularies
@@ -70,6 +77,7 @@ def export_model(
         if isinstance(task, ConstituencyParsingTask) and (tokeniser := task.learn_tokeniser()):
             folder.tokeniser().write_bytes(tokeniser.to_json().encode())
         state["cfg"] |= _stock_encoders(folder, metadata.pipeline or {})
+        state["cfg"] = plain_settings(state["cfg"], folder) if plain else state["cfg"]
         state["task_state"] = task.state_dict()
         with (folder.path / WEIGHTS).open("wb") as file:
             torch.save(state, file)
