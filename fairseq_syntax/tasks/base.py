@@ -32,6 +32,7 @@ from fairseq_syntax.optim import warn_of_full_rate
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_graph
 from fairseq_syntax.tasks import checks, overlong
+from fairseq_syntax.tasks.autocast import in_bfloat16
 from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.interactive import Interactive, PrintsTree, reading_raw_terms
@@ -156,6 +157,14 @@ class SyntaxTask(TranslationTask, ABC):
         self.profile = TrainingProfile(measure_length(*place), clitics)
         return super().build_criterion(cfg)
 
+    def train_step(
+        self, sample: Sample, model: nn.Module, criterion: nn.Module, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not self.cfg.cpu_bf16:
+            return super().train_step(sample, model, criterion, *args, **kwargs)
+        with in_bfloat16(model, criterion) as compute_loss:
+            return super().train_step(sample, model, compute_loss, *args, **kwargs)
+
     def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
         if update_num == 0:
             warn_of_full_rate(optimizer, model)
@@ -202,7 +211,7 @@ class SyntaxTask(TranslationTask, ABC):
         if Needs.SOURCE_WORDPIECES in needs and self.cfg.truncate_source:
             raise InputError("--truncate-source would cut the parse; BERT reads long sources")
         dataset, is_for_loss = SyntaxDataset(pairs), self.is_for_loss(split)
-        needs = needs if is_for_loss else needs & ~Needs.TARGET_TAGS
+        needs = needs if is_for_loss else needs & ~Needs.FOR_LOSS
         for annotation, language in self.vocabularies.annotations(needs):
             is_there = Path(f"{annotation.layers(folder, split, language)[0]}.idx").exists()
             if is_there or language == folder.source or is_for_loss:
