@@ -9,8 +9,8 @@ import regex
 
 from fairseq_syntax.analysis.compare.significance import (
     PairedTest,
-    contrast_p,
     correct,
+    group_contrast_p,
     holm,
     paired_t_test,
 )
@@ -74,10 +74,15 @@ def worst_members(scores: np.ndarray, percent: int) -> np.ndarray:
 def measure_group(
     name: str, members: np.ndarray, baseline: np.ndarray, system: np.ndarray, percent: int
 ) -> Group:
-    """The worst are picked from the whole test set, and then divided among the groups."""
-    worst = [members & worst_members(scores, percent) for scores in (baseline, system)]
-    overall, ours, mirror = (paired_t_test(baseline[m], system[m]) for m in (members, *worst))
-    elsewhere = None if members.all() else float((system - baseline)[~members].mean())
+    """The worst are picked from the whole test set, and then divided among the groups.
+
+    Scores are [sentences], or [runs, sentences]; the worst are then those of the mean run.
+    """
+    baseline, system = np.atleast_2d(baseline, system)
+    old, new = baseline.mean(0), system.mean(0)
+    selections = [members, *(members & worst_members(scores, percent) for scores in (old, new))]
+    overall, ours, mirror = (paired_t_test(baseline[:, m], system[:, m]) for m in selections)
+    elsewhere = None if members.all() else float((new - old)[~members].mean())
     return Group(name, overall, ours, mirror, elsewhere)
 
 
@@ -97,8 +102,7 @@ def measure_groups(
     by_kind = [[measure_group(*g, baseline, system, percent) for g in k.items()] for k in kinds]
     groups = [group for kind in by_kind for group in kind]
     correct_groups(groups)
-    gains = system - baseline
-    contrasts = [contrast_p(gains[m], gains[~m]) for kind in kinds for m in kind.values()]
+    contrasts = [group_contrast_p(baseline, system, m) for kind in kinds for m in kind.values()]
     for group, p in zip(groups, holm(contrasts)):
         group.contrast_p_corrected = p
     return by_kind

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+
+from fairseq_syntax.analysis.compare.variance import gain_noise
 
 MIN_SENTENCES = 10
 LEVEL = 0.05
@@ -12,7 +13,11 @@ LEVEL = 0.05
 
 @dataclass
 class PairedTest:
-    """A paired t-test on `count` sentences. Where none was possible, `untested` says why."""
+    """A paired t-test on `count` sentences. Where none was possible, `untested` says why.
+
+    With several runs, the means and `gain_sd` are of each sentence's mean over them. The margin,
+    `t` and `p` also count the variation between runs.
+    """
 
     count: int
     baseline_mean: float | None = None
@@ -26,9 +31,16 @@ class PairedTest:
     untested: str | None = None
 
 
+def sentence_gains(baseline: np.ndarray, system: np.ndarray) -> np.ndarray:
+    """From scores that are [runs, sentences]. What a mean's rounding leaves is no gain."""
+    old, new = baseline.mean(0), system.mean(0)
+    return np.where(np.isclose(old, new, rtol=1e-14, atol=0), 0, new - old)
+
+
 def paired_t_test(baseline: np.ndarray, system: np.ndarray) -> PairedTest:
-    """Two-sided. The gain is the mean of the system's score less the baseline's."""
-    gains = system - baseline
+    """Two-sided. Each side's scores are [sentences], or [runs, sentences]."""
+    baseline, system = np.atleast_2d(baseline, system)
+    gains = sentence_gains(baseline, system)
     test = PairedTest(len(gains))
     if test.count:
         test.baseline_mean, test.system_mean = float(baseline.mean()), float(system.mean())
@@ -38,17 +50,26 @@ def paired_t_test(baseline: np.ndarray, system: np.ndarray) -> PairedTest:
     elif _is_constant(gains):
         test.untested = f"the same {'gain' if gains.any() else 'score'} on every sentence"
     else:
-        test.gain_sd = float(gains.std(ddof=1))
-        test.margin = float(stats.t.isf(LEVEL / 2, test.count - 1) * test.gain_sd / test.count**0.5)
-        test.t, test.p = map(float, stats.ttest_rel(system, baseline))
+        noise, gain = gain_noise(baseline, system), float(gains.mean())
+        test.gain_sd, test.margin = float(gains.std(ddof=1)), noise.margin(LEVEL)
+        test.t, test.p = gain / noise.estimate, noise.p(gain)
     return test
 
 
-def contrast_p(inside: np.ndarray, outside: np.ndarray) -> float | None:
-    """Welch's test of whether a group's gains differ from those of the other sentences."""
-    if any(len(gains) < MIN_SENTENCES or _is_constant(gains) for gains in (inside, outside)):
+def group_contrast_p(baseline: np.ndarray, system: np.ndarray, members: np.ndarray) -> float | None:
+    """Whether a group's gains differ from the other sentences'. For one run a side, by Welch."""
+    baseline, system = np.atleast_2d(baseline, system)
+    gains = sentence_gains(baseline, system)
+    inside, outside = gains[members], gains[~members]
+    if any(len(part) < MIN_SENTENCES or _is_constant(part) for part in (inside, outside)):
         return None
-    return float(stats.ttest_ind(inside, outside, equal_var=False).pvalue)
+    return gain_noise(baseline, system, members).p(inside.mean() - outside.mean())
+
+
+def contrast_p(inside: np.ndarray, outside: np.ndarray) -> float | None:
+    """`group_contrast_p`, from the gains of one run."""
+    gains = np.concatenate([inside, outside])
+    return group_contrast_p(np.zeros_like(gains), gains, np.arange(len(gains)) < len(inside))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
