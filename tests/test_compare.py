@@ -119,7 +119,7 @@ def test_the_terminal_has_the_tables_the_caveat_and_the_answer():
     assert row[1] == "3" and row[3:5] == ["too", "few"]
     assert "Too small to test, with fewer than 10 sentences: long (≥25), vocative." in text
     assert "regression to the mean" in text
-    assert "b\\x1b[2J\n  Yes: it is better" in text and "\x1b" not in text
+    assert "b\\x1b[2J\n  This output scores higher" in text and "\x1b" not in text
 
 
 def test_an_answer_needs_both_tests_to_agree():

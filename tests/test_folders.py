@@ -52,7 +52,8 @@ def test_results_are_saved_before_they_are_printed_and_replace_an_earlier_runs(c
     with mock.patch("builtins.print", side_effect=BrokenPipeError), pytest.raises(SystemExit):
         run(*compare)
     now = {path.name for path in out.iterdir()}
-    assert now & earlier == {"results.json", "report.html"} and "notes.txt" in now
+    tables = {f"table-{name}.{kind}" for name in ("scores", "groups") for kind in ("tex", "csv")}
+    assert now & earlier == {"results.json", "report.html", *tables} and "notes.txt" in now
 
 
 def sentences(path):

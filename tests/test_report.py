@@ -1,5 +1,6 @@
 """The report of `fairseq-syntax compare`, opened in a real browser."""
 
+import base64
 import json
 import os
 import random
@@ -11,11 +12,13 @@ from commands import run
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from fairseq_syntax import Tree
+
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = "\"><img src=x onerror=document.title='ran'>"
 NAMES = [f"_$x$ {SCRIPT}", IMAGE, "копия 中文"]
 SENTENCE = f"{SCRIPT} {IMAGE} $x$ =1+1 [a] {{{{ 7*7 }}}} &lt; Привет 中文"
-FIGURES = ["scores", "length-1", "relations-1", "probe-1"]
+FIGURES = ["scores", "length-1", "relations-1", "probe-1", "length-worst-1", "relations-worst-1"]
 BROWSER_FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -40,6 +43,7 @@ def folder(tmp_path_factory):
         "source": rows * size,
         "low": "".join(f"{rng.random()}\n" for _ in range(size)),
         "high": "".join(f"{rng.random() + 0.4}\n" for _ in range(size)),
+        "trees": f"{Tree.flat(f'{SENTENCE} {IMAGE}'.split())}\n".replace("(X ", "(S ") * size,
         "probe": json.dumps({"relations": {IMAGE: {"f1": 50}}}),
     }
     for name, text in files.items():
@@ -47,7 +51,8 @@ def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         inputs = "old new old --scores low high low --source source --probe probe"
-        run("fairseq-syntax", "compare", inputs, "--names", shlex.join(NAMES), "-o out")
+        names = shlex.join(["--names", *NAMES, "--trees", NAMES[1], "trees"])
+        run("fairseq-syntax", "compare", inputs, names, "-o out")
     return folder / "out"
 
 
@@ -75,29 +80,48 @@ def texts(page, selector):
 
 def test_the_folder_has_figures_for_a_paper(folder):
     expected = {"report.html", "results.json", *(f"{name}.pdf" for name in FIGURES)}
-    assert {path.name for path in folder.iterdir()} == expected
+    assert {p.name for p in folder.iterdir() if not p.name.startswith("table-")} == expected
 
 
 def test_the_report_opens_with_the_answer(page):
-    assert texts(page, "h1") == ["Did syntax help, and where?"]
+    assert texts(page, "h1") == ["Do these outputs differ, and where?"]
     better, copy = texts(page, ".answer h3")
-    assert better == f"{NAMES[1]} Yes: it is better than the baseline."
-    assert copy == f"{NAMES[2]} No: its translations are identical to the baseline's."
+    assert better == f"{NAMES[1]} This output scores higher than the baseline's."
+    assert copy == f"{NAMES[2]} This output is identical to the baseline's."
+    assert "syntax help" not in page.find_element(By.TAG_NAME, "body").text
+
+
+def test_the_worst_sentences_are_folded_away_behind_the_plain_figures(page):
+    figures = page.find_elements(By.CSS_SELECTOR, "figure img")
+    assert [figure.is_displayed() for figure in figures] == ["worst" not in n for n in FIGURES]
+    page.find_element(By.CSS_SELECTOR, ".worst summary").click()
+    assert all(figure.is_displayed() for figure in figures)
     assert "regression to the mean" in texts(page, ".caveat")[0]
 
 
+def test_trees_stand_beside_the_examples(page):
+    example = page.find_element(By.CLASS_NAME, "example")
+    source, old, new = (
+        cell.find_elements(By.TAG_NAME, "img") for cell in example.find_elements(By.TAG_NAME, "dd")
+    )
+    assert not old and new[0].is_displayed()
+    for (image,), word in (source, "&lt;script&gt;"), (new, "Привет"):
+        assert image.get_property("naturalWidth") > 100
+        assert word in base64.b64decode(image.get_attribute("src").partition(",")[2]).decode()
+
+
 def test_text_stays_text(page):
-    assert page.title == f"Did syntax help? A comparison with {NAMES[0]}"
+    assert page.title == f"Do these outputs differ, and where? A comparison with {NAMES[0]}"
     assert not page.find_elements(By.CSS_SELECTOR, "script, [onerror]")
     expected = [f"{SCRIPT} b", f"{SENTENCE} old", f"{SENTENCE} {IMAGE}"]
-    assert texts(page, ".example dd")[:3] == expected
+    assert [text.split("\n")[0] for text in texts(page, ".example dd")[:3]] == expected
     assert texts(page, "mark")[0] == "old"
     page.find_element(By.TAG_NAME, "summary").click()
-    assert texts(page, "details td.name")[-1] == IMAGE
+    assert texts(page, ".groups td.name")[-1] == IMAGE
 
 
 def test_the_figures_show_and_nothing_is_fetched(page):
-    images = page.find_elements(By.TAG_NAME, "img")
+    images = page.find_elements(By.CSS_SELECTOR, "figure img")
     assert [image.get_property("naturalWidth") > 400 for image in images] == [True] * len(FIGURES)
     events = [json.loads(entry["message"])["message"] for entry in page.get_log("performance")]
     requests = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]

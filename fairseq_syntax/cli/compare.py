@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from fairseq_syntax.cli.arguments import add_outputs, add_reading, keep_fairseq_quiet, positive
 from fairseq_syntax.errors import InputError
@@ -10,9 +11,23 @@ from fairseq_syntax.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("baseline", type=Path, metavar="BASELINE", help="plain text or a fairseq-generate log")
-    add("systems", type=Path, nargs="+", metavar="SYSTEM", help="likewise")
-    add("--names", nargs="+", default=[], metavar="NAME", help="for each, the baseline's first")
+    files = (
+        add("baseline", type=Path, metavar="BASELINE", help="text or a fairseq-generate log"),
+        add("systems", type=Path, nargs="+", default=[], metavar="SYSTEM", help="likewise"),
+    )
+    for action in files:  # With nargs="*", argparse would allow no flag between the files.
+        action.required = False
+    parser.usage = "%(prog)s [BASELINE [SYSTEM ...]] [--system NAME FILE [FILE ...]] ... [options]"
+    named: dict[str, Any] = {"nargs": "+", "action": "append", "default": []}
+    add(
+        "--system",
+        **named,
+        metavar="NAME FILE",
+        help="one name, then a file for each run; repeat for each system, the baseline first",
+    )
+    add("--control", metavar="NAME", help="the system that the others must beat too")
+    add("--trees", **named, metavar="NAME FILE", help="one name, then its trees for each run")
+    add("--names", nargs="+", default=[], metavar="NAME", help="for BASELINE and each SYSTEM")
     add("--source", type=Path, metavar="SRC", help="text, or CoNLL-U to see relations too")
 
     add = parser.add_argument_group("scoring").add_argument
@@ -22,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading(add)
     add("--qe-model", metavar="NAME_OR_DIR", help="a TransQuest-style model; needs --source")
     add("--cpu", action="store_true", help="do not use a GPU")
-    add("--scores", type=Path, nargs="+", default=[], metavar="FILE", help="for each, one a line")
+    add("--scores", type=Path, nargs="+", default=[], metavar="FILE", help="one for each output")
     add("--lower-is-better", action="store_true", help="--scores measure error: negate them")
     add(
         "--metrics",
@@ -41,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--probe", type=Path, metavar="JSON", help="probe's results, to set beside the gains")
     add("--examples", type=positive, default=5, metavar="N", help="best and worst (default: 5)")
-    add_outputs(parser, "report.html, results.json and figures")
+    add_outputs(parser, "report.html, results.json, tables and figures")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -59,10 +74,11 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--length-bounds needs --source")
     if args.lower_is_better and not args.scores:
         raise InputError("--lower-is-better needs --scores")
-    systems = [args.baseline, *args.systems]
+    systems = [args.baseline, *args.systems] if args.baseline else []
     files = args.ref, args.scores, args.source, args.probe
     reading = Reading(args.input_format, args.detokenize)
-    data = read_experiment(systems, args.names, *files, args.lang, reading)
+    runs = _named(args.system), args.control, _named(args.trees)
+    data = read_experiment(systems, args.names, *files, args.lang, reading, *runs)
     for name, lines in () if args.lowercase else data.translations.items():
         warn_of_case(name, lines, data.references)
     asked = args.metrics.lower().replace(",", " ").split()
@@ -74,6 +90,10 @@ def run(args: argparse.Namespace) -> None:
     options = args.worst, args.length_bounds, args.examples, args.lower_is_better
     if report := publish(compare(data, scorer, metrics, *options), outputs):
         print(f"The report is {report}", file=sys.stderr)
+
+
+def _named(uses: list[list[str]]) -> list[tuple[str, list[Path]]]:
+    return [(name, [*map(Path, files)]) for name, *files in uses]
 
 
 def _percent(text: str) -> int:

@@ -16,30 +16,77 @@ _HEADLINES = {
     "better": "Yes: it is better than the baseline.",
     "worse": "No: it is worse than the baseline.",
     "tie": "Not measurably: the difference could be chance.",
-    "mixed": "Unclear: the t-test and the bootstrap disagree.",
+    "mixed": "Unclear: the tests of corpus and sentence scores disagree.",
     "untested": "No test is possible.",
     "identical": "No: its translations are identical to the baseline's.",
+}
+_OF_OUTPUTS = _HEADLINES | {
+    "better": "This output scores higher than the baseline's.",
+    "worse": "This output scores lower than the baseline's.",
+    "tie": "This output does not differ measurably from the baseline's.",
+    "mixed": "Unclear for these two outputs: the t-test and the bootstrap disagree.",
+    "identical": "This output is identical to the baseline's.",
+}
+_RELATIONS = {
+    "better": "better than",
+    "worse": "worse than",
+    "tie": "not measurably different from",
+    "mixed": "not clearly different from",
+    "untested": "impossible to test against",
+    "identical": "identical to",
+}
+# With a control, the first of these that either test gives is the answer.
+_DOUBTS = {
+    "worse": "No",
+    "identical": "No",
+    "tie": "Not measurably",
+    "mixed": "Unclear",
+    "untested": "Unclear",
 }
 _BY_OTHERS = {"better": "better", "worse": "worse", "tie": "within chance", "mixed": "unclear"}
 
 
 @dataclass
 class Answer:
-    """Whether one system helped, on what evidence, and where."""
+    """Whether one system helped, on what evidence, and where.
+
+    `verdict` is against the baseline. `scope` is `outputs` if a test had one run a side, and
+    otherwise `systems`. Only then can `helped` be true: the system beat baseline and control.
+    """
 
     verdict: str
     headline: str
     evidence: str
     where: str
+    scope: str = "outputs"
+    control_verdict: str | None = None
+    helped: bool = False
 
 
 def answer(comparison: Comparison, name: str) -> Answer:
-    system = comparison.systems[name]
-    verdict = _verdict(system.differences[comparison.metric])
-    if verdict == "untested" and system.same_translations == comparison.sentences:
-        return Answer("identical", _HEADLINES["identical"], "There is nothing to test.", "")
-    where = "" if verdict == "untested" else _where(comparison, system)
-    return Answer(verdict, _HEADLINES[verdict], _evidence(comparison, system), where)
+    views = [view for view in comparison.views() if name in view.systems]
+    verdicts = [_overall_verdict(view, name) for view in views]
+    spans_runs = all(view.spans_runs(name) for view in views)
+    is_control = name == comparison.control
+    helped = spans_runs and not is_control and {*verdicts} == {"better"}
+    evidence = [_evidence(view, name, verdict) for view, verdict in zip(views, verdicts)]
+    is_tested = verdicts[-1] not in ("untested", "identical")
+    where = _where(views[-1], views[-1].systems[name]) if is_tested else ""
+    if views[1:]:
+        evidence = [f"Against {view.baseline}: {text}" for view, text in zip(views, evidence)]
+        has_groups = where and views[-1].systems[name].lengths
+        where = f"Against {comparison.control}: {where}" if has_groups else where
+    headline = _headline(verdicts, spans_runs, is_control)
+    scope, over_control = "systems" if spans_runs else "outputs", [*verdicts, None][1]
+    return Answer(verdicts[0], headline, " ".join(evidence), where, scope, over_control, helped)
+
+
+def question(comparison: Comparison) -> str:
+    """The title. Single runs cannot tell whether syntax helped, so it is not asked of them."""
+    answers = (answer(comparison, n) for n in comparison.systems if n != comparison.control)
+    if any(said.scope == "systems" for said in answers):
+        return "Did syntax help, and where?"
+    return "Do these outputs differ, and where?"
 
 
 def notes(comparison: Comparison) -> list[str]:
@@ -48,6 +95,25 @@ def notes(comparison: Comparison) -> list[str]:
     small = [g.name for g in system.lengths + system.relations if g.all.count < MIN_SENTENCES]
     untested = f"Too small to test, with fewer than {MIN_SENTENCES} sentences: {', '.join(small)}."
     return comparison.notes + [untested] * bool(small)
+
+
+def limits(comparison: Comparison) -> list[str]:
+    """What the answers cannot tell, for want of runs or of a control."""
+    pairs = [(view, name) for view in comparison.views() for name in view.systems]
+    sides = (side for view, n in pairs if view.spans_runs(n) for side in (view.baseline, n))
+    lone = [side for side in dict.fromkeys(sides) if comparison.run_count(side) == 1]
+    sentences = {
+        "With one run a side, a test speaks only of those two outputs: two seeds of one model "
+        "often differ as much. To compare systems, give several runs of each with --system.": any(
+            not view.spans_runs(name) for view, name in pairs
+        ),
+        f"There is one run of {', '.join(lone)}. A test against several runs assumes that it "
+        "would vary as much as they do.": lone,
+        "There is no --control, so a gain may come from anything in which the systems differ.": (
+            comparison.has_runs and comparison.control is None
+        ),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
 
 
 def caveat(comparison: Comparison) -> str:
@@ -60,6 +126,29 @@ def caveat(comparison: Comparison) -> str:
     )
 
 
+def _headline(verdicts: list[str], spans_runs: bool, is_control: bool) -> str:
+    """From the verdicts against the baseline and, if there is one, against the control."""
+    first, *others = (_RELATIONS[verdict] for verdict in verdicts)
+    if is_control:
+        if spans_runs:
+            return f"The control is {first} the baseline."
+        return f"The control's output is {first} the baseline's."
+    if not others:
+        return (_HEADLINES if spans_runs else _OF_OUTPUTS)[verdicts[0]]
+    if not spans_runs:
+        return f"This output is {first} the baseline's, and {others[0]} the control's."
+    doubts = (verdict for verdict in _DOUBTS if verdict in verdicts)
+    lead = _DOUBTS.get(next(doubts, ""), "Yes")
+    return f"{lead}: it is {first} the baseline, and {others[0]} the control."
+
+
+def _overall_verdict(comparison: Comparison, name: str) -> str:
+    system = comparison.systems[name]
+    verdict = _verdict(system.differences[comparison.metric])
+    is_same = system.same_translations == comparison.sentences
+    return "identical" if verdict == "untested" and is_same else verdict
+
+
 def _verdict(difference: Difference) -> str:
     """Where there are two tests, they must agree."""
     test = difference.t_test
@@ -67,7 +156,7 @@ def _verdict(difference: Difference) -> str:
         return "untested"
     outcomes = [
         (test.p_corrected, test.gain or 0.0),
-        (difference.bootstrap_p_corrected, difference.corpus_gain),
+        (difference.corpus_p_corrected, difference.corpus_gain),
     ]
     verdicts = {
         ("better" if gain > 0 else "worse") if is_significant(p) else "tie"
@@ -77,20 +166,28 @@ def _verdict(difference: Difference) -> str:
     return verdicts.pop() if len(verdicts) == 1 else "mixed"
 
 
-def _evidence(comparison: Comparison, system: SystemResult) -> str:
+def _evidence(comparison: Comparison, name: str, verdict: str) -> str:
+    if verdict == "identical":
+        return "There is nothing to test."
+    system = comparison.systems[name]
     difference, spec = system.differences[comparison.metric], score_format(comparison)
     test, title = difference.t_test, metric_title(comparison.metric)
-    text = f"Mean sentence {title} changes by {test.gain:+{spec}}"
+    start, kinds = "Mean", ("t-test", "bootstrap")
+    if comparison.spans_runs(name):
+        ours, theirs = map(comparison.run_count, (name, comparison.baseline))
+        start = f"With {ours} run{'s' * (ours > 1)} against {theirs}, mean"
+        kinds = "sentences", "corpus"
+    text = f"{start} sentence {title} changes by {test.gain:+{spec}}"
     if test.untested:
         text += f", with {test.untested}."
     else:
-        p_values = {"t-test": test.p_corrected, "bootstrap": difference.bootstrap_p_corrected}
-        tests = ", ".join(f"{name} {_p(p)}" for name, p in p_values.items() if p is not None)
+        p_values = zip(kinds, (test.p_corrected, difference.corpus_p_corrected))
+        tests = ", ".join(f"{kind} {_p(p)}" for kind, p in p_values if p is not None)
         text += f" ± {test.margin:{spec}} ({tests})."
     others = [
-        f" By {metric_title(metric)} it is {_BY_OTHERS[verdict]}."
+        f" By {metric_title(metric)} it is {_BY_OTHERS[found]}."
         for metric, other in system.differences.items()
-        if metric != comparison.metric and (verdict := _verdict(other)) in _BY_OTHERS
+        if metric != comparison.metric and (found := _verdict(other)) in _BY_OTHERS
     ]
     return text + "".join(others)
 

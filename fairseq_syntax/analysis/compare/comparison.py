@@ -1,12 +1,14 @@
 """Compares systems with a baseline: over the test set, by group, and sentence by sentence."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from statistics import fmean, stdev
 
 import numpy as np
-from sacrebleu import significance as sacrebleu_tests
 
+from fairseq_syntax.analysis.compare.corpus import bootstrap, pseudovalues
+from fairseq_syntax.analysis.compare.examples import Example, find_examples
 from fairseq_syntax.analysis.compare.groups import (
     Group,
     Lengths,
@@ -38,16 +40,36 @@ class Difference:
     t_test: PairedTest
     bootstrap_p: float | None = None
     bootstrap_p_corrected: float | None = None
+    corpus_test: PairedTest | None = None  # With several runs, it takes the bootstrap's place.
+
+    @property
+    def corpus_p(self) -> float | None:
+        return self.corpus_test.p if self.corpus_test else self.bootstrap_p
+
+    @property
+    def corpus_p_corrected(self) -> float | None:
+        return self.corpus_test.p_corrected if self.corpus_test else self.bootstrap_p_corrected
 
 
 @dataclass
-class Example:
-    line: int
-    gain: float
-    source: str | None
-    reference: str | None
-    baseline: str
-    system: str
+class RunScores:
+    """One system's runs, with the mean and the sample standard deviation of their corpus scores."""
+
+    mean: float
+    sd: float | None
+    runs: list[Scores]
+
+    @classmethod
+    def of(cls, runs: list[Scores]) -> "RunScores":
+        corpus = [run.corpus for run in runs]
+        return cls(fmean(corpus), stdev(corpus) if runs[1:] else None, runs)
+
+    def matrix(self) -> np.ndarray:
+        """The sentence scores, as [runs, sentences]."""
+        return np.array([run.sentences for run in self.runs])
+
+    def mean_run(self) -> Scores:
+        return replace(self.runs[0], corpus=self.mean, sentences=self.matrix().mean(0).tolist())
 
 
 @dataclass
@@ -76,6 +98,30 @@ class Comparison:
     bootstrap_signatures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     scores: dict[str, dict[str, Scores]] = field(default_factory=dict)  # By metric and system.
+    run_scores: dict[str, dict[str, RunScores]] = field(default_factory=dict)  # Before the mean.
+    control: str | None = None
+    over_control: dict[str, SystemResult] = field(default_factory=dict)
+
+    @property
+    def has_runs(self) -> bool:
+        return any(map(self.spans_runs, self.systems))
+
+    def run_count(self, name: str) -> int:
+        return len(self.run_scores[self.metric][name].runs)
+
+    def spans_runs(self, name: str) -> bool:
+        """Whether this system's tests against the baseline count the variation between runs."""
+        return self.run_count(name) > 1 or self.run_count(self.baseline) > 1
+
+    def scope(self, name: str) -> str:
+        """What those tests speak of."""
+        return "systems" if self.spans_runs(name) else "outputs"
+
+    def views(self) -> list["Comparison"]:
+        """This comparison and, if there is a control, that with the control as the baseline."""
+        if self.control in (None, self.baseline):
+            return [self]
+        return [self, replace(self, baseline=str(self.control), systems=self.over_control)]
 
 
 def metric_title(metric: str) -> str:
@@ -109,37 +155,37 @@ def compare(
     lower_is_better: bool = False,
 ) -> Comparison:
     """Score and test every system. The first metric leads: groups and examples are by it."""
-    (baseline, baseline_lines), *others = experiment.translations.items()
+    baseline, *others = experiment.systems
     length = Lengths.of(experiment.sources, length_bounds) if experiment.sources else None
-    result = Comparison(baseline, len(baseline_lines), metrics[0], worst_percent, length)
-    result.notes = list(experiment.notes)
+    size = len(next(iter(experiment.translations.values())))
+    result = Comparison(baseline, size, metrics[0], worst_percent, length)
+    result.notes, result.control = list(experiment.notes), experiment.control
     for metric in metrics:
-        result.scores[metric] = _score(experiment, scorer, metric, lower_is_better)
-    differences = {metric: _t_tests(scores) for metric, scores in result.scores.items()}
-    for metric in metrics:
-        if metric in REFERENCE_METRICS and result.sentences >= MIN_SENTENCES:
-            signature = _bootstrap(experiment, scorer, metric, differences[metric])
-            result.bootstrap_signatures[metric] = signature
+        scores = _score(experiment, scorer, metric, lower_is_better)
+        runs = {n: RunScores.of([scores[o] for o in own]) for n, own in experiment.systems.items()}
+        result.run_scores[metric] = runs
+        result.scores[metric] = {name: own.mean_run() for name, own in runs.items()}
 
-    kinds = length.members(experiment.sources) if length else {}
-    members = [kinds, relation_members(experiment.relations)]
-    everything = np.ones(result.sentences, bool)
-    for name, lines in others:
-        old, new = (np.array(result.scores[result.metric][n].sentences) for n in (baseline, name))
-        lengths, relations = measure_groups(members, old, new, worst_percent)
-        for group in relations:
-            group.probe_f1 = experiment.probe_f1.get(group.name)
-        result.systems[name] = SystemResult(
-            same_translations=sum(map(str.__eq__, baseline_lines, lines)),
-            differences={metric: differences[metric][name] for metric in metrics},
-            overall=measure_group("all sentences", everything, old, new, worst_percent),
-            lengths=lengths,
-            relations=relations,
-            gained_most=_examples(experiment, name, new - old, 1, examples),
-            lost_most=_examples(experiment, name, new - old, -1, examples),
-        )
-    correct_groups([system.overall for system in result.systems.values()])
+    @cache
+    def jackknife(metric: str, name: str) -> np.ndarray:
+        measure = scorer.metric(metric)
+        return np.array([pseudovalues(measure, lines) for lines in _outputs(experiment, name)])
+
+    for view in result.views():  # The second one's `systems` is `result.over_control` itself.
+        names = [name for name in others if name != view.baseline]
+        differences = {m: _t_tests(view.run_scores[m], view.baseline, names) for m in metrics}
+        for metric in metrics:
+            if metric in REFERENCE_METRICS and size >= MIN_SENTENCES:
+                _test_corpus(view, experiment, scorer, metric, differences[metric], jackknife)
+        for name in names:
+            own = {metric: differences[metric][name] for metric in metrics}
+            view.systems[name] = _break_down(view, experiment, name, own, examples)
+        correct_groups([system.overall for system in view.systems.values()])
     return result
+
+
+def _outputs(experiment: Experiment, name: str) -> list[list[str]]:
+    return [experiment.translations[output] for output in experiment.systems[name]]
 
 
 def _score(
@@ -154,50 +200,68 @@ def _score(
     }
 
 
-def _t_tests(scores: Mapping[str, Scores]) -> dict[str, Difference]:
-    (_, old), *others = scores.items()
+def _t_tests(
+    scores: Mapping[str, RunScores], baseline: str, names: Sequence[str]
+) -> dict[str, Difference]:
+    old = scores[baseline]
     differences = {
-        name: Difference(
-            new.corpus - old.corpus,
-            paired_t_test(np.array(old.sentences), np.array(new.sentences)),
-        )
-        for name, new in others
+        n: Difference(scores[n].mean - old.mean, paired_t_test(old.matrix(), scores[n].matrix()))
+        for n in names
     }
     correct([difference.t_test for difference in differences.values()])
     return differences
 
 
-def _bootstrap(
-    experiment: Experiment, scorer: Scorer, metric: str, differences: Mapping[str, Difference]
-) -> str:
-    """Fill in the p-values of sacrebleu's paired bootstrap, and return its signature."""
+def _test_corpus(
+    view: Comparison,
+    experiment: Experiment,
+    scorer: Scorer,
+    metric: str,
+    differences: Mapping[str, Difference],
+    jackknife: Callable[[str, str], np.ndarray],
+) -> None:
+    """Fill in the corpus scores' tests: the bootstrap for one run a side, or else the jackknife."""
     # For a system that ties with the baseline in every resample, sacrebleu gives p = 0.001.
     tested = {n: d for n, d in differences.items() if d.corpus_gain or d.t_test.p is not None}
-    baseline = next(iter(experiment.translations))
-    systems = [(name, experiment.translations[name]) for name in (baseline, *tested)]
-    test = sacrebleu_tests.PairedTest([*systems], {metric: scorer.metric(metric)}, None, "bs")
-    signatures, results = test()
-    ((title, signature),) = signatures.items()
-    p_values = [getattr(outcome, "p_value", None) for outcome in results[title][1:]]
-    for difference, p, corrected in zip(tested.values(), p_values, holm(p_values)):
-        difference.bootstrap_p, difference.bootstrap_p_corrected = p, corrected
-    return str(signature)
+    for name in filter(view.spans_runs, tested):
+        sides = (jackknife(metric, side) for side in (view.baseline, name))
+        tested[name].corpus_test = paired_t_test(*sides)
+    if not all(map(view.spans_runs, differences)):
+        single = [name for name in tested if not view.spans_runs(name)]
+        old, *new = (_outputs(experiment, name)[0] for name in (view.baseline, *single))
+        p_values, view.bootstrap_signatures[metric] = bootstrap(scorer.metric(metric), old, new)
+        for name, p in zip(single, p_values):
+            tested[name].bootstrap_p = p
+    for difference, p in zip(tested.values(), holm([d.corpus_p for d in tested.values()])):
+        if difference.corpus_test:
+            difference.corpus_test.p_corrected = p
+        else:
+            difference.bootstrap_p_corrected = p
 
 
-def _examples(
-    experiment: Experiment, name: str, gains: np.ndarray, sign: int, count: int
-) -> list[Example]:
-    """The largest gains of that sign."""
-    baseline = next(iter(experiment.translations.values()))
-    return [
-        Example(
-            line=index + 1,
-            gain=float(gains[index]),
-            source=experiment.sources[index] if experiment.sources else None,
-            reference=experiment.references[0][index] if experiment.references else None,
-            baseline=baseline[index],
-            system=experiment.translations[name][index],
-        )
-        for index in np.argsort(-sign * gains, kind="stable")[:count].tolist()
-        if sign * gains[index] > 0
-    ]
+def _break_down(
+    view: Comparison,
+    experiment: Experiment,
+    name: str,
+    differences: dict[str, Difference],
+    examples: int,
+) -> SystemResult:
+    """One system against the baseline, by group and sentence by sentence."""
+    scores = {side: view.run_scores[view.metric][side].matrix() for side in (view.baseline, name)}
+    old, new = scores.values()
+    kinds = view.length.members(experiment.sources) if view.length else {}
+    members = [kinds, relation_members(experiment.relations)]
+    lengths, relations = measure_groups(members, old, new, view.worst_percent)
+    for group in relations:
+        group.probe_f1 = experiment.probe_f1.get(group.name)
+    everything = np.ones(view.sentences, bool)
+    theirs, ours = (zip(*_outputs(experiment, side)) for side in scores)
+    return SystemResult(
+        same_translations=sum({*a} == {*b} for a, b in zip(theirs, ours)),
+        differences=differences,
+        overall=measure_group("all sentences", everything, old, new, view.worst_percent),
+        lengths=lengths,
+        relations=relations,
+        gained_most=find_examples(experiment, scores, 1, examples),
+        lost_most=find_examples(experiment, scores, -1, examples),
+    )

@@ -1,6 +1,6 @@
 """A comparison's figures. The baseline is grey, and each system keeps one colour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -16,31 +16,49 @@ from fairseq_syntax.analysis.compare.tables import SELECTIONS, selection_titles
 from fairseq_syntax.analysis.figures import GREY, INK, PALETTE, add_legend, new_figure
 from fairseq_syntax.analysis.tables import visible
 
-_WIDTH = 8.0
+_WIDTH, _NARROW = 8.0, 5.0
 _LONGEST_LABEL = 36
 
 
 def draw_comparison(comparison: Comparison) -> dict[str, Figure]:
-    """`scores`, and where the inputs allow: `length-1`, `relations-1`, `probe-1` and so on."""
+    """`scores`, and where the inputs allow: `length-1`, `length-worst-1`, `probe-1` and so on.
+
+    Those against the control begin with `control-`.
+    """
     colours = dict(zip(comparison.systems, cycle(PALETTE)))
     figures = {"scores": _scores(comparison, colours)}
-    for number, (name, system) in enumerate(comparison.systems.items(), 1):
-        if system.overall.all.untested:
-            continue
-        if system.lengths:
-            figures[f"length-{number}"] = _lengths(comparison, name, colours[name])
-        if tested := [group for group in system.relations if group.all.count >= MIN_SENTENCES]:
-            figures[f"relations-{number}"] = _relations(comparison, name, tested, colours[name])
-        if probed := [group for group in tested if group.probe_f1 is not None]:
-            figures[f"probe-{number}"] = _probe(comparison, name, probed, colours[name])
+    for view, prefix in zip(comparison.views(), ("", "control-")):
+        for number, name in enumerate(comparison.systems, 1):
+            if name in view.systems and not view.systems[name].overall.all.untested:
+                for kind, figure in _group_figures(view, name, colours):
+                    figures[f"{prefix}{kind}-{number}"] = figure
     return figures
 
 
+def _group_figures(
+    comparison: Comparison, name: str, colours: dict[str, str]
+) -> Iterator[tuple[str, Figure]]:
+    """The plain ones have one panel. The others add each side's worst sentences."""
+    system, colour = comparison.systems[name], colours[name]
+    shades = colours.get(comparison.baseline, GREY), colour
+    tested = [group for group in system.relations if group.all.count >= MIN_SENTENCES]
+    for suffix, panels in ("", 1), ("-worst", len(SELECTIONS)):
+        if system.lengths:
+            yield f"length{suffix}", _lengths(comparison, name, shades, panels)
+        if tested:
+            yield f"relations{suffix}", _relations(comparison, name, tested, colour, panels)
+    if probed := [group for group in tested if group.probe_f1 is not None]:
+        yield "probe", _probe(comparison, name, probed, colour)
+
+
 def _scores(comparison: Comparison, colours: dict[str, str]) -> Figure:
-    """Box plots of the sentence scores, beside each system's mean gain."""
+    """Box plots of the sentence scores, the score of each run, and each system's mean gain."""
     scores, title = comparison.scores[comparison.metric], metric_title(comparison.metric)
+    widths = (2, 2, 3) if comparison.has_runs else (3, 2)
     with new_figure(_WIDTH, 0.9 + 0.42 * len(scores)) as figure:
-        boxes, gains = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+        boxes, *middle, gains = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
+        for axes in middle:
+            _runs(axes, comparison, colours)
         for row, (name, system) in enumerate(scores.items()):
             _box(boxes, row, system.sentences, colours.get(name, GREY))
         for row, (name, result) in enumerate(comparison.systems.items(), 1):
@@ -49,18 +67,29 @@ def _scores(comparison: Comparison, colours: dict[str, str]) -> Figure:
         boxes.set(xlabel=f"sentence {title}", ylim=(len(scores) - 0.5, -0.5))
         gains.set(xlabel=f"mean gain in {title}, with 95% interval")
         gains.axvline(0, color=GREY, linewidth=0.8)
-        for axes in boxes, gains:
+        for axes in figure.axes:
             axes.grid(axis="x")
             axes.tick_params(left=False)
     return figure
 
 
-def _lengths(comparison: Comparison, name: str, colour: str) -> Figure:
-    """Both systems' mean scores by source length."""
+def _runs(axes: Axes, comparison: Comparison, colours: dict[str, str]) -> None:
+    """A dot for each run's corpus score, and a stroke for their mean."""
+    for row, (name, scores) in enumerate(comparison.run_scores[comparison.metric].items()):
+        corpus, colour = [run.corpus for run in scores.runs], colours.get(name, GREY)
+        axes.plot(corpus, [row] * len(corpus), "o", color=colour, alpha=0.7, markersize=5)
+        axes.plot(scores.mean, row, "|", color=INK, markersize=13)
+    axes.margins(x=0.1)
+    axes.locator_params(axis="x", nbins=4)
+    axes.set_xlabel(f"{metric_title(comparison.metric)} of each run")
+
+
+def _lengths(comparison: Comparison, name: str, shades: Sequence[str], count: int) -> Figure:
+    """Both systems' mean scores by source length, in `count` panels."""
     assert comparison.length
-    groups, shades = comparison.systems[name].lengths, (GREY, colour)
-    with new_figure(_WIDTH, 2.9) as figure:
-        panels = figure.subplots(1, 3, sharey=True)
+    groups = comparison.systems[name].lengths
+    with new_figure(_WIDTH if count > 1 else _NARROW, 2.9) as figure:
+        panels = figure.subplots(1, count, sharey=True, squeeze=False)[0]
         for axes, selection, title in zip(panels, SELECTIONS, selection_titles(comparison)):
             tests = [getattr(group, selection) for group in groups]
             means = np.array([(t.baseline_mean, t.system_mean) for t in tests], float).T
@@ -73,18 +102,20 @@ def _lengths(comparison: Comparison, name: str, colour: str) -> Figure:
             axes.set(title=title, xlim=(-0.6, 2.6))
             axes.grid(axis="y")
         panels[0].set_ylabel(f"mean sentence {metric_title(comparison.metric)}")
-        panels[1].set_xlabel(f"source length in {comparison.length.unit}")
+        panels[count // 2].set_xlabel(f"source length in {comparison.length.unit}")
         names = [_label(comparison.baseline), _label(name)]
         patches = [Patch(color=shade) for shade in shades]
         add_legend(figure, patches, names, loc="outside upper center", ncols=2)
     return figure
 
 
-def _relations(comparison: Comparison, name: str, groups: Sequence[Group], colour: str) -> Figure:
-    """The gain on the sentences that have each relation."""
+def _relations(
+    comparison: Comparison, name: str, groups: Sequence[Group], colour: str, count: int
+) -> Figure:
+    """The gain on the sentences that have each relation, in `count` panels."""
     groups = sorted(groups, key=lambda group: -(group.all.gain or 0.0))
-    with new_figure(_WIDTH, 1.1 + 0.19 * len(groups)) as figure:
-        panels = figure.subplots(1, 3, sharex=True, sharey=True)
+    with new_figure(_WIDTH if count > 1 else _NARROW, 1.1 + 0.19 * len(groups)) as figure:
+        panels = figure.subplots(1, count, sharex=True, sharey=True, squeeze=False)[0]
         _gain_panels(panels, comparison, name, groups, colour)
     return figure
 
@@ -93,7 +124,7 @@ def _probe(comparison: Comparison, name: str, groups: Sequence[Group], colour: s
     """Each relation's F1 beside its gain."""
     groups = sorted(groups, key=lambda group: -(group.probe_f1 or 0.0))
     with new_figure(_WIDTH, 1.1 + 0.19 * len(groups)) as figure:
-        f1, *panels = figure.subplots(1, 3, sharey=True)
+        f1, *panels = figure.subplots(1, 2, sharey=True)
         f1.barh(range(len(groups)), [group.probe_f1 for group in groups], 0.6, color=GREY)
         f1.set(title="The probe's F1", xlim=(0, 100))
         _gain_panels(panels, comparison, name, groups, colour)

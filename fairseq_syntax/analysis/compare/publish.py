@@ -1,15 +1,16 @@
-"""Prints a comparison, and saves its JSON, figures and report."""
+"""Prints a comparison, and saves its JSON, tables, figures and report."""
 
 from dataclasses import asdict
 from pathlib import Path
 
 from fairseq_syntax.analysis.compare.answer import answer, notes
 from fairseq_syntax.analysis.compare.comparison import Comparison
+from fairseq_syntax.analysis.compare.paper import table_files
 from fairseq_syntax.analysis.compare.terminal import format_comparison
 from fairseq_syntax.analysis.outputs import Outputs
 
 _REPORT = "report.html"
-_FIGURES = "(length|relations|probe)-[0-9]+"
+_FIGURES = "(control-)?(length|relations|probe)(-worst)?-[0-9]+"
 
 
 def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
@@ -23,6 +24,6 @@ def publish(comparison: Comparison, outputs: Outputs) -> Path | None:
     from fairseq_syntax.analysis.compare.report import render_report
 
     figures = draw_comparison(comparison)
-    report = {_REPORT: render_report(comparison, figures)}
-    outputs.publish(results, format_comparison(comparison), lambda: figures, report, _FIGURES)
+    texts = {_REPORT: render_report(comparison, figures)} | table_files(comparison)
+    outputs.publish(results, format_comparison(comparison), lambda: figures, texts, _FIGURES)
     return outputs.folder / _REPORT

@@ -13,6 +13,7 @@ from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.significance import LEVEL, MIN_SENTENCES
 from fairseq_syntax.analysis.figures import to_svg
 from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.scripts import UNSPACED
 
 # A word, or one character of anything else, Chinese included.
@@ -28,22 +29,27 @@ def render_report(comparison: Comparison, figures: Mapping[str, Figure]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"visible": visible, "marked_against": _mark_changes}
-    environment.filters |= {"metric_title": metric_title, "formatted": format}
+    environment.filters |= {"metric_title": metric_title, "formatted": format, "drawn": _draw}
     return environment.get_template("report.html").render(
         comparison=comparison,
         answers={name: answer.answer(comparison, name) for name in comparison.systems},
-        notes=answer.notes(comparison),
+        question=answer.question(comparison),
+        notes=answer.limits(comparison) + answer.notes(comparison),
         caveat=answer.caveat(comparison),
         tables=tables,
-        images={name: _data_url(figure) for name, figure in figures.items()},
+        images={name: _data_url(to_svg(figure)) for name, figure in figures.items()},
         level=LEVEL,
         min_sentences=MIN_SENTENCES,
     )
 
 
-def _data_url(figure: Figure) -> str:
+def _draw(tree: str) -> str:
+    return _data_url(parse_tree(tree, keep_labels=True)._repr_svg_())
+
+
+def _data_url(svg: str) -> str:
     """As an image, a figure shares no ids or styles with the page."""
-    return "data:image/svg+xml;base64," + base64.b64encode(to_svg(figure).encode()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
 def _mark_changes(text: str, other: str) -> list[tuple[str, bool]]:

@@ -4,7 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fairseq_syntax.analysis.compare.comparison import Comparison, SystemResult, metric_title
+from fairseq_syntax.analysis.compare.comparison import (
+    Comparison,
+    Difference,
+    SystemResult,
+    metric_title,
+)
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
 from fairseq_syntax.analysis.tables import MISSING, format_cell
@@ -50,37 +55,41 @@ def selection_titles(comparison: Comparison) -> list[str]:
 def overall_table(comparison: Comparison) -> Table:
     """Each metric's scores and tests."""
     rows = []
-    for metric, scores in comparison.scores.items():
+    for metric, scores in comparison.run_scores.items():
         spec = score_format(comparison, metric)
-        first = [metric_title(metric), comparison.baseline]
-        rows.append(
-            [*map(Cell, [*first, f"{scores[comparison.baseline].corpus:{spec}}", *[""] * 8])]
-        )
-        for name, system in comparison.systems.items():
-            difference = system.differences[metric]
-            test, gain = difference.t_test, difference.corpus_gain
-            rows.append(
-                [
-                    *map(Cell, ["", name, f"{scores[name].corpus:{spec}}", f"{gain:+{spec}}"]),
-                    Cell(format_p(difference.bootstrap_p)),
-                    _p_cell(difference.bootstrap_p_corrected, gain),
-                    Cell(format_cell(test.gain, f"+{spec}")),
-                    Cell(format_cell(test.gain_sd, spec)),
-                    Cell(format_cell(test.t)),
-                    Cell(format_p(test.p)),
-                    _p_cell(test.p_corrected, test.gain),
-                ]
-            )
-    sections = {
-        "": ["metric", "system"],
-        "Corpus, paired bootstrap": ["score", "gain", "p", "Holm p"],
-        "Sentences, paired t-test": ["gain", "SD", "t", "p", "Holm p"],
-    }
+        for name in comparison.baseline, *comparison.systems:
+            own, system = scores[name], comparison.systems.get(name)
+            cells = ["" if system else metric_title(metric), name]
+            cells += [str(len(own.runs))] * comparison.has_runs + [f"{own.mean:{spec}}"]
+            cells += [format_cell(own.sd, spec)] * comparison.has_runs
+            tests = _test_cells(system.differences[metric], spec) if system else [Cell("")] * 8
+            rows.append([*map(Cell, cells), *tests])
+    corpus, sentences = ["gain", "p", "Holm p"], ["gain", "SD", "t", "p", "Holm p"]
+    sections = {"": ["metric", "system"]}
+    if comparison.has_runs:
+        sections |= {"Over runs": ["runs", "mean", "SD"], "Corpus": corpus, "Sentences": sentences}
+    else:
+        sections["Corpus, paired bootstrap"] = ["score", *corpus]
+        sections["Sentences, paired t-test"] = sentences
     return Table(sections, rows)
 
 
-def group_table(comparison: Comparison, system: SystemResult) -> Table:
-    """One system by length and by relation, for each selection of sentences."""
+def _test_cells(difference: Difference, spec: str) -> list[Cell]:
+    test, gain = difference.t_test, difference.corpus_gain
+    return [
+        Cell(f"{gain:+{spec}}"),
+        Cell(format_p(difference.corpus_p)),
+        _p_cell(difference.corpus_p_corrected, gain),
+        Cell(format_cell(test.gain, f"+{spec}")),
+        Cell(format_cell(test.gain_sd, spec)),
+        Cell(format_cell(test.t)),
+        Cell(format_p(test.p)),
+        _p_cell(test.p_corrected, test.gain),
+    ]
+
+
+def group_table(comparison: Comparison, system: SystemResult, with_worst: bool = True) -> Table:
+    """One system by length and by relation: on all sentences, and then on either side's worst."""
     spec = score_format(comparison)
     has_probe = any(group.probe_f1 is not None for group in system.relations)
 
@@ -97,14 +106,14 @@ def group_table(comparison: Comparison, system: SystemResult) -> Table:
         contrast = (group.all.gain or 0.0) - (group.gain_elsewhere or 0.0)
         cells = [Cell(group.name), Cell(str(group.all.count)), gain(group.all), p(group.all, True)]
         cells.append(_p_cell(group.contrast_p_corrected, contrast))
-        for test in group.baseline_worst, group.system_worst:
+        for test in (group.baseline_worst, group.system_worst) * with_worst:
             means = [Cell(format_cell(x, spec)) for x in (test.baseline_mean, test.system_mean)]
             cells += [Cell(str(test.count)), *means, gain(test), p(test)]
         return cells + [Cell(format_cell(group.probe_f1, ".1f"))] * has_probe
 
-    everything, worst, mirror = selection_titles(comparison)
+    everything, *worst = selection_titles(comparison)
     sections = {"": ["group"], everything: ["n", "gain", "Holm p", "vs rest"]}
-    sections |= {title: ["n", "baseline", "system", "gain", "Holm p"] for title in (worst, mirror)}
+    sections |= {t: ["n", "baseline", "system", "gain", "Holm p"] for t in worst if with_worst}
     sections |= {"Probe": ["F1"]} if has_probe else {}
     return Table(sections, [*map(row, [system.overall, *system.lengths, *system.relations])])
 

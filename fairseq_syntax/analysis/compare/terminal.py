@@ -2,27 +2,34 @@
 
 import textwrap
 
-from fairseq_syntax.analysis.compare.answer import answer, caveat, notes
-from fairseq_syntax.analysis.compare.comparison import Comparison, Example, metric_title
+from fairseq_syntax.analysis.compare.answer import answer, caveat, limits, notes, question
+from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
+from fairseq_syntax.analysis.compare.examples import Example
 from fairseq_syntax.analysis.compare.tables import Table, group_table, overall_table, score_format
 from fairseq_syntax.analysis.tables import format_table, visible
 
 
 def format_comparison(comparison: Comparison) -> str:
-    parts = []
-    spec = score_format(comparison)
-    for name, system in comparison.systems.items():
-        title = f"{name} against {comparison.baseline}: sentence {metric_title(comparison.metric)}"
-        parts += [visible(title), _format(group_table(comparison, system))]
-        extremes = {"Gained most": system.gained_most, "Lost most": system.lost_most}
-        parts.append("\n".join(_list(title, found, spec) for title, found in extremes.items()))
+    views = comparison.views()
+    parts = [part for view in views for name in view.systems for part in _details(view, name)]
     parts += map(_wrap, [caveat(comparison), *notes(comparison)])
-    parts += [_format(overall_table(comparison)), "Did syntax help, and where?"]
+    parts.append(_format(overall_table(comparison)))
+    for view in views[1:]:
+        parts += ["Against the control", _format(overall_table(view))]
+    parts += [*map(_wrap, limits(comparison)), question(comparison)]
     for name in comparison.systems:
         said = answer(comparison, name)
         details = textwrap.indent(_wrap(f"{said.evidence} {said.where}"), "  ")
         parts.append(f"{visible(name)}\n  {said.headline}\n{details}")
     return "\n\n".join(parts)
+
+
+def _details(comparison: Comparison, name: str) -> list[str]:
+    system, spec = comparison.systems[name], score_format(comparison)
+    title = f"{name} against {comparison.baseline}: sentence {metric_title(comparison.metric)}"
+    extremes = {"Gained most": system.gained_most, "Lost most": system.lost_most}
+    lists = "\n".join(_list(title, found, spec) for title, found in extremes.items())
+    return [visible(title), _format(group_table(comparison, system)), lists]
 
 
 def _format(table: Table) -> str:
