@@ -2,10 +2,13 @@
 
 import math
 import random
+import re
 from collections import defaultdict
 
+import nltk
 import pytest
 import torch
+from fairseq.token_generation_constraints import pack_constraints
 from reference_decoder import Node, Reference, all_forests
 from tiny_trees import (
     EOS,
@@ -20,10 +23,12 @@ from tiny_trees import (
 )
 
 from fairseq_syntax import InputError
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
+from fairseq_syntax.generation.beam import best_of_groups
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.syntax.template import parse_template
+from fairseq_syntax.syntax.template import fits, parse_template, top_phrases
 
 TASK, SMALL_TASK = make_task(), make_task(words=2, phrases=("NP",))
 SOURCES = random_sources(random.Random(0), TASK, 5)
@@ -46,10 +51,12 @@ SEARCHES = {
 }
 
 
-def decode(models, steering=None, sources=SOURCES, task=TASK, trees=None, **options):
+def decode(models, steering=None, sources=SOURCES, task=TASK, trees=None, terms=None, **options):
     options = SearchOptions(**{"max_len_b": 9, "max_tree_depth": 5} | options)
     sample = make_sample(sources, trees) | ({"steering": steering} if steering else {})
-    return TreeSequenceGenerator(models, task.tree_vocabulary, options).generate(models, sample)
+    packed = terms and pack_constraints([[*map(torch.tensor, own)] for own in terms])
+    generator = TreeSequenceGenerator(models, task.tree_vocabulary, options)
+    return generator.generate(models, sample, constraints=packed)
 
 
 def template(text, task=TASK):
@@ -65,7 +72,9 @@ def random_template(rng, depth=3):
     def child():
         word, phrase = f"w{rng.randrange(9)}", rng.choice(["NP", "VP", "S"])
         inside = random_template(rng, depth - 1) if depth > 1 else ""
-        return rng.choice([word, f"(VB {word})", f"({phrase})", f"({phrase} {inside})"])
+        return rng.choice(
+            [word, f"(VB {word})", f"({phrase})", f"({phrase} {inside})", "(VB)", "(*)"]
+        )
 
     return " ".join(child() for _ in range(rng.randint(1, 3)))
 
@@ -113,6 +122,180 @@ def test_an_unpruned_steered_beam_finds_just_the_allowed_trees(small, steering, 
     }
     assert len(found) > 3
     assert found == pytest.approx({t: p for t, p in trees.items() if allows(t)}, abs=1e-4)
+
+
+def as_tree(tree):
+    return SMALL_TASK.tree_vocabulary.decode(tree)
+
+
+def assert_finds_just(small, allows, steering, **options):
+    model, trees = small
+    found = [
+        (tuple((depth, label, min(tag, 1)) for depth, label, tag in rows(h)), h["score"].item())
+        for h in search_exhaustively(model, steering, **options)
+    ]
+    expected = {tree: log_prob for tree, log_prob in trees.items() if allows(tree)}
+    assert 0 < len(found) == len(expected) < len(trees)
+    assert dict(found) == pytest.approx(expected, abs=1e-4)
+
+
+WILD = ["(*) w1", "(NP w0 (*)) (*)", "(*) (NP) (*)", "(*) w0 (*) w0 (*)", "(NP (*) w1) (*) (NP)"]
+
+
+@pytest.mark.parametrize("text", WILD)
+@pytest.mark.parametrize("fewest", [1, 3])
+def test_an_unpruned_beam_finds_each_tree_that_fits_a_wildcard_once(small, text, fewest):
+    def allows(tree):
+        return fits_template(as_tree(tree), text) and len(leaves(tree)) >= fewest
+
+    assert_finds_just(small, allows, template(f"(ROOT {text})", SMALL_TASK), min_len=fewest)
+
+
+@pytest.mark.parametrize("text", WILD)
+def test_a_finished_tree_is_held_against_a_template_as_the_reference_holds_it(small, text):
+    nodes = template(f"(ROOT {text})", SMALL_TASK).template
+    verdicts = [(fits(t, nodes), fits_template(t, text)) for t in map(as_tree, small[1])]
+    assert {*verdicts} == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize("text", ["(*) w1", "(NP) w1", "(NP w0 (*)) (*)"])
+def test_a_template_with_a_prefix_allows_the_trees_that_have_both(small, text):
+    def allows(tree):
+        return (
+            fits_template(as_tree(tree), text) and leaves(tree)[0] == 4 and len(leaves(tree)) <= 3
+        )
+
+    steering = template(f"(ROOT {text})", SMALL_TASK).with_prefix(Steering(leaves=(4,)))
+    assert_finds_just(small, allows, steering)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_hole_stays_open_until_the_prefix_lets_the_next_word_follow(search):
+    text, prefix = "(S (NP) w1 w2 (VP) w3)", Steering(leaves=(4, 5, 4, 5, 6, 8))
+    steering = [template(text).with_prefix(prefix)] * 5
+    for found in decode(MODELS["sync"](), steering, **SEARCHES[search]):
+        assert all(fits_template(h["tree"], text) for h in found)
+        assert all(tuple(h["tokens"][:6].tolist()) == prefix.leaves for h in found)
+
+
+@pytest.mark.parametrize("text", ["(S w1 (VP))", "(S (NP w0) w2 (VP))", "(S w0)"])
+def test_a_prefix_that_contradicts_the_template_is_refused(text):
+    with pytest.raises(InputError, match="begin with different words"):
+        template(text).with_prefix(Steering(leaves=(4, 5)))
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_tag_hole_takes_a_word_that_the_model_gives_that_tag(search):
+    (model,), verb = MODELS["sync"](), TASK.tree_vocabulary.tags.index("VB")
+    tags = model.decoder.head.tags
+    tags.weight.data[verb, 4:] = 3 * model.decoder.embed_words.weight.data[7]
+    tags.bias.data[CONTINUES] = -1e3
+
+    def shares(text):
+        results = decode([model], [template(text)] * 5, unkpen=math.inf, **SEARCHES[search])
+        assert all(fits_template(h["tree"], text) for found in results for h in found)
+        for source, (best, *_) in zip(SOURCES, results):
+            sample = make_sample([source], [rows(best)])
+            features = model(sample["net_input"], sample["trees"]).features[1:2]
+            word = model.decoder.embed_words(best["tokens"][:1])
+            yield model.decoder.head.tag(features, word).softmax(dim=1)[0, verb].item()
+
+    assert min(shares("(S (VB) (NP))")) > 0.5 > max(shares("(S (NN) (NP))"))
+
+
+def test_a_tag_hole_may_take_a_word_of_several_pieces():
+    task = make_task(words=2)
+    task.target_dictionary.add_symbol("ed")
+    model = make_model(task, SWITCHES[-1])
+    model.decoder.head.tags.bias.data[CONTINUES] = 0
+    steering, limits = [template("(S (VB) w1)", task)], {"max_len_b": 3, "unkpen": math.inf}
+    (found,) = decode([model], steering, [SOURCE], task, beam=50, **limits)
+    assert all(fits_template(h["tree"], "(S (VB) w1)") for h in found)
+    assert {len(h["tokens"]) for h in found} == {3, 4}
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_an_unpruned_beam_blocks_just_the_repeated_ngrams(small, size):
+    def allows(tree):
+        grams = [*nltk.ngrams(leaves(tree), size)]
+        return len(grams) == len({*grams})
+
+    assert_finds_just(small, allows, Steering(), no_repeat_ngram_size=size)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("kind", ["plain", "transformer"])
+def test_no_search_repeats_a_blocked_ngram(kind, search):
+    def repeats(**options):
+        results = decode(MODELS[kind](), min_len=9, **SEARCHES[search], **options)
+        grams = ([*nltk.ngrams(h["tokens"].tolist(), 2)] for found in results for h in found)
+        return any(len(own) > len({*own}) for own in grams)
+
+    assert repeats() and not repeats(no_repeat_ngram_size=2)
+
+
+def has_terms(tokens, terms, in_order):
+    text, terms = (f" {' '.join(map(str, tokens))} ", [" ".join(map(str, t)) for t in terms])
+    if in_order:
+        return bool(re.search(".*".join(rf"\b{term}\b" for term in terms), text))
+    return all(f" {term} " in text for term in terms)
+
+
+@pytest.mark.parametrize("order", ["ordered", "unordered"])
+@pytest.mark.parametrize("terms", [[[5]], [[5], [4]], [[4, 5]]])
+def test_an_unpruned_beam_finds_just_the_trees_with_the_terms(small, terms, order):
+    def allows(tree):
+        return has_terms(leaves(tree), terms, order == "ordered")
+
+    assert_finds_just(small, allows, Steering(), terms=[terms], constraints=order, beam=700)
+
+
+@pytest.mark.parametrize("order", ["ordered", "unordered"])
+@pytest.mark.parametrize("options", [{"beam": 1}, {"max_len_b": 2}, {"distinct_sentences": True}])
+def test_a_narrow_beam_holds_the_terms_alone_and_in_a_batch(options, order):
+    terms = [[[7, 8], [7, 9, 9]], [], [[12]], [[4], [5], [6]], [[8, 8, 4]]]
+    steering = [Steering(), Steering(), Steering(leaves=(5,)), template("(S (NP) w7)"), Steering()]
+    models, options = MODELS["sync"](), options | {"constraints": order}
+    results = decode(models, steering, terms=terms, **options)
+    for source, given, own, found in zip(SOURCES, steering, terms, results):
+        assert all(has_terms(h["tokens"].tolist(), own, order == "ordered") for h in found)
+        (alone,) = decode(models, [given], [source], terms=[own], **options)
+        assert [h["tree"] for h in alone] == [h["tree"] for h in found]
+
+
+def test_an_unpruned_list_of_shapes_has_the_best_tree_of_each():
+    options = {"beam": 700, "max_len_b": 2, "max_tree_depth": 2}
+    given = [Steering(leaves=(4, 5), is_complete=True)]
+    model = make_model(SMALL_TASK, SWITCHES[-1], seed=3)
+    (trees,) = decode([model], given, [SOURCE], SMALL_TASK, **options)
+    (listed,) = decode([model], given, [SOURCE], SMALL_TASK, distinct_shapes=True, **options)
+    best = {}
+    for hypothesis in trees:
+        best.setdefault(top_phrases(hypothesis["tree"]), hypothesis["tree"])
+    assert len(trees) > len(best) > 5 and [h["tree"] for h in listed] == [*best.values()]
+
+
+@pytest.mark.parametrize("kind", ["sync", "transformer"])
+def test_a_list_of_shapes_repeats_no_shape_and_no_sentence(kind):
+    for found in decode(MODELS[kind](), beam=3, min_len=3, distinct_shapes=True):
+        assert len({top_phrases(h["tree"]) for h in found}) == len(found) > 1
+        assert len({h["text"] for h in found}) == len(found)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_groups_share_a_beam_as_the_reference_deals_it_out(seed):
+    rng = random.Random(seed)
+    items = [(rng.choice([-math.inf, rng.random()]), rng.randrange(5)) for _ in range(20)]
+    lists = defaultdict(list)
+    for score, group in sorted(items, reverse=True):
+        lists[group] += [score] * (score > -math.inf)
+    leading = [own for own in lists.values() if own][:3]
+    dealt = sorted(((rank, -score) for own in leading for rank, score in enumerate(own)))[:6]
+    scores, groups = (torch.tensor([column]) for column in zip(*items))
+    kept, columns, floor = best_of_groups(scores, groups, 3, 6)
+    assert kept[kept.isfinite()].tolist() == pytest.approx([-score for _, score in dealt])
+    assert scores.gather(1, columns)[kept.isfinite()].equal(kept[kept.isfinite()])
+    assert floor.item() == pytest.approx(leading[2][0] if len(leading) == 3 else -math.inf)
 
 
 def test_distinct_sentences_sum_the_probabilities_of_their_trees():

@@ -1,8 +1,10 @@
 """Steering from fairseq-generate, fairseq-interactive, translate and Python."""
 
 import json
+import shutil
 
 import pytest
+import released
 from commands import (
     TRANSFORMER,
     column,
@@ -18,6 +20,8 @@ from tiny_trees import fits_template
 
 import fairseq_syntax
 from fairseq_syntax import InputError
+from fairseq_syntax.parsers.loading import ParserSettings, load_tree_parser
+from fairseq_syntax.syntax.template import top_phrases
 
 TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)"] * 3
 
@@ -58,6 +62,81 @@ def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, 
     assert all(text.startswith("The dog ") for text in expected)
     typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", flag, "--buffer-size 5")
     assert column(typed, "D") == translate(model, corpus, flag) == expected
+
+
+def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    text, starts = "(S (NP) (VP (VBZ) (*)) .)", ["The old", "A"] * 6
+    flags, trees = [f"--template '{text}' --prefixes", save(tmp_path / "p", starts)], tmp_path / "t"
+    texts = column(generate(tree_data, tree_checkpoint, *flags, "--tree-output", trees), "D")
+    assert all(map(str.startswith, texts, starts)) and translate(model, corpus, *flags) == texts
+    assert all(fits_template(tree, text) for tree in written_trees(trees))
+    options = {"template": text, "prefix": starts, "max_len_b": 40}
+    results = fairseq_syntax.load(model).translate(lines(corpus / "test.de"), **options)
+    assert [result.text for result in results] == texts
+
+
+def test_a_tree_is_a_template_down_to_a_depth(corpus, model):
+    translator, sources = fairseq_syntax.load(model), lines(corpus / "test.de")
+    tree = fairseq_syntax.parse_tree("(S (NP (DT The) (UNHEARD dog)) (VP (VBZ runs)) (. .))")
+    cut = translator.translate(sources, template=tree, template_depth=2, max_len_b=40)
+    assert cut == translator.translate(sources, template="(S (NP) (VP) (. .))", max_len_b=40)
+    flags = "--template-depth 2 --template '(S (NP The dog) (VP (VBZ)) .)'"
+    assert translate(model, corpus, flags) == [result.text for result in cut]
+
+
+def test_like_takes_the_shape_that_the_model_gives_a_sentence(
+    corpus, tree_data, tree_checkpoint, model
+):
+    example = "The dog sees the cat."
+    expected = translate(model, corpus, "--template '(S (NP) (VP) .)'")
+    assert translate(model, corpus, f"--like {example!r}") == expected
+    assert column(generate(tree_data, tree_checkpoint, f"--like {example!r}"), "D") == expected
+    deeper = fairseq_syntax.load(model).translate("Ein Hund.", like=example, template_depth=3)
+    assert fits_template(deeper.tree, "(S (NP (DT) (NN)) (VP (VBZ) (NP)) .)")
+
+
+def test_like_uses_the_parser_that_was_exported_with_the_model(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    parser, example = released.unpack(tmp_path) / "seq2drnn_parser", "Cat the sees dog the"
+    (tree,) = load_tree_parser(ParserSettings("seq2drnn", "en", str(parser))).parse([example])
+    flags = (
+        "--data",
+        tree_data,
+        "-o",
+        tmp_path / "model",
+        "--leaf-reward 0.5 --parser-model",
+        parser,
+    )
+    run("fairseq-syntax", "export", tree_checkpoint, *flags)
+    shutil.rmtree(parser)
+    translator = fairseq_syntax.load(tmp_path / "model")
+    assert translator.task.example_parser(example) == tree[0]
+    result = translator.translate("Ein Hund.", like=example, max_len_b=40)
+    assert top_phrases(result.tree) == top_phrases(tree[0])
+    assert translator.task.cfg.leaf_reward == 0.5
+
+
+def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    sources, terms = lines(corpus / "test.de"), ["gardenman", "old cat"]
+    typed = tmp_path / "typed"
+    typed.write_text("".join("\t".join([source, *terms]) + "\n" for source in sources))
+    flags = "--max-len-b 40 --no-repeat-ngram-size 2 --constraints"
+    texts = run("fairseq-syntax", "translate", model, typed, flags).splitlines()
+    assert len(texts) == 12 and all(term in text for text in texts for term in terms)
+    assert column(interactive(tree_data, tree_checkpoint, typed, flags, "unordered"), "D") == texts
+    with pytest.raises(InputError, match="--constraints needs terms"):
+        generate(tree_data, tree_checkpoint, "--constraints")
+
+
+def test_a_list_of_different_shapes(corpus, tree_data, tree_checkpoint, model):
+    listed = [
+        line.split("\t") for line in translate(model, corpus, "--distinct-shapes --format tree")
+    ]
+    shapes = {(i, top_phrases(fairseq_syntax.parse_tree(tree))) for i, _, tree in listed}
+    assert len(shapes) == len(listed) > 24
+    output = generate(tree_data, tree_checkpoint, "--nbest 5 --distinct-shapes")
+    assert len(column(output, "D")) == len(listed)
 
 
 def test_prefix_size_starts_with_the_reference(corpus, tree_data, tree_checkpoint, model, tmp_path):
@@ -117,12 +196,16 @@ def test_an_n_best_list_of_different_sentences(corpus, tree_data, tree_checkpoin
 
 def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint, model, tmp_path):
     bad, short = save(tmp_path / "bad", [*TEMPLATES[:11], "(S (NQ))"]), save(tmp_path / "two", "  ")
+    the = save(tmp_path / "the", ["The"] * 12)
     for flags, message in [
         (["--templates", bad], "bad, line 12: column 4: the model has no label 'NQ'"),
         (["--template '(S'"], "--template, column 1: this bracket is never closed"),
         (["--prefixes", save(tmp_path / "long", "A" * 13)], "long has 13 lines, but .* has 12"),
         (["--templates", short], "two has 2 lines, but .* has 12 sentences"),
-        (["--template (NP) --prefixes", short], "--template and --prefixes exclude each other"),
+        (["--template (NP) --translations", short], "--template and --translations exclude each"),
+        (["--template (NP) --like Hi"], "--template and --like exclude each other"),
+        (["--template-depth 2"], "--template-depth needs a template"),
+        (["--template '(S A (VP))' --prefixes", the], "the, line 1: the template and the prefix"),
     ]:
         with pytest.raises(InputError, match=message):
             generate(tree_data, tree_checkpoint, *flags)

@@ -15,6 +15,7 @@ from fairseq_syntax.analysis.inspection import inspect_sentence
 from fairseq_syntax.generation.tagging import tag
 from fairseq_syntax.hub.alignment import align_words
 from fairseq_syntax.modules.recording_decoder import Recording
+from fairseq_syntax.syntax.template import top_phrases
 
 PIECES = "--post-process none"
 SEARCHES = [
@@ -148,10 +149,29 @@ def test_prefixes_and_unknown_words_keep_their_spelling(model):
     assert model.translate(source, max_tree_depth=2).tree.depth == 2
 
 
+def test_a_template_or_a_list_of_shapes_chooses_among_the_beam(model, raw):
+    sources, options = lines(raw / "test.de"), {"beam": 12, "max_len_b": 30}
+    beams = model.nbest(sources, 12, **options)
+    shapes = model.nbest(sources, 12, distinct_shapes=True, **options)
+    for beam, listed in zip(beams, shapes):
+        first = {top_phrases(r.tree): r for r in reversed(beam)}
+        assert listed[0] == beam[0] and len({top_phrases(r.tree) for r in listed}) == len(listed)
+        assert sum(r in first.values() for r in listed) == len(listed)
+    assert max(map(len, shapes)) > 1
+    wanted = [listed[-1] for listed in shapes]
+    assert model.translate(sources, template=[r.tree for r in wanted], **options) == wanted
+    unfit = model.translate(sources[0], template="(S (PP) (PP) (PP) (PP) .)", **options)
+    assert unfit.text == beams[0][0].text and "none of the 12 candidates fits" in unfit.warning
+
+
+def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog):
+    generate(data, checkpoints[1], PIECES, "--template '(S (PP) (PP) (PP) (PP) .)'")
+    assert "sentence 0: none of the 5 candidates fits the template" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"template": "(S (NP) (VP) .)"}, "a template needs a tree decoder"),
         ({"leaf_reward": 1}, "--leaf-reward needs a tree decoder"),
         ({"prefix": "the dog " * 5, "max_len_b": 4}, "raise --max-len-b"),
         ({"translation": "the dog " * 600}, "the model takes 1,023"),

@@ -110,7 +110,14 @@ def fits_template(tree, template):
         if node.label() != wanted.label():
             return False
         if node.height() == 2:
-            return list(node) == list(wanted)
-        return not wanted or (len(node) == len(wanted) and all(map(fits, node, wanted)))
+            return list(wanted) in ([], list(node))
+        return not wanted or all_fit(list(node), list(wanted))
+
+    def all_fit(nodes, wanted):
+        if wanted and wanted[0] == nltk.Tree("*", []):
+            return any(all_fit(nodes[skip:], wanted[1:]) for skip in range(len(nodes) + 1))
+        if not nodes or not wanted:
+            return not nodes and not wanted
+        return fits(nodes[0], wanted[0]) and all_fit(nodes[1:], wanted[1:])
 
     return fits(nltk.Tree.fromstring(str(tree)), nltk.Tree.fromstring(f"(ROOT {template})"))

@@ -14,15 +14,19 @@ from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
 from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
+from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.integrity import fingerprint_files
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.hub.averaging import average_checkpoints
+from fairseq_syntax.hub.leaf_reward import tune_leaf_reward
 from fairseq_syntax.hub.plain import plain_model, plain_settings
 from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.tasks.constituency_parsing import ConstituencyParsingTask
+from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationTask
 
 _PARSER = "parser"
 _TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
@@ -49,12 +53,16 @@ def export_model(
     parser_model: str | None,
     average_with: Sequence[Path] = (),
     plain: bool = False,
+    leaf_reward: float | None = None,
 ) -> None:
     """Write the folder, whole or not at all. The parser, if named, replaces the data's.
 
     Args:
         plain: keep only the stock Transformer, which fairseq can load without this package.
+        leaf_reward: a tree decoder's, in place of one that is tuned on the validation split.
     """
+    if leaf_reward is not None:
+        SearchOptions(leaf_reward=leaf_reward)  # Which checks it.
     recover(destination)
     if destination.exists() and any(destination.iterdir()):
         raise InputError(f"{destination} is not empty; choose another folder or remove it")
@@ -64,8 +72,15 @@ def export_model(
     state = _without_training(average_checkpoints([checkpoint, *average_with]), checkpoint)
     state = plain_model(state, checkpoint) if plain else state
     # Loading it shows that the checkpoint and the data belong together.
-    task = _load(checkpoint, data, state, parser, parser_model).task
-    vocabularies = task.vocabularies
+    translator = _load(checkpoint, data, state, parser, parser_model)
+    task, vocabularies = translator.task, translator.task.vocabularies
+    if Needs.TARGET_CONSTITUENTS in task.needs and not task.is_parsing:
+        is_set = leaf_reward is not None
+        state["cfg"]["task"]["leaf_reward"] = (
+            leaf_reward if is_set else tune_leaf_reward(translator)
+        )
+    elif leaf_reward is not None:
+        raise InputError("--leaf-reward needs a tree decoder that translates")
     if not task.makes_trees:
         vocabularies = replace(vocabularies, trees=None)
     if not task.raw_input.needs_graphs:
@@ -82,6 +97,8 @@ def export_model(
         with (folder.path / WEIGHTS).open("wb") as file:
             torch.save(state, file)
         settings = task.raw_input.settings if vocabularies.graphs else None
+        if isinstance(task, SyntaxTranslationTask) and not settings:
+            settings = task.example_parser.settings
         bundled = _bundle(settings, folder.path) if settings else None
         symbols = vocabularies.fingerprints(trees=True, graphs=True)
         replace(

@@ -2,13 +2,13 @@
 
 import logging
 
-from sacrebleu.metrics.bleu import BLEUScore
+import numpy as np
+from sacrebleu.metrics.bleu import BLEU, BLEUScore
 
-from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import TreeSearchFlags
 from fairseq_syntax.hub.translator import Translator
-from fairseq_syntax.tasks.validation_bleu import score_batch
+from fairseq_syntax.metrics.scorer import choose_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -20,11 +20,10 @@ _WORTH_IT = 0.1  # In BLEU.
 def tune_leaf_reward(translator: Translator) -> float:
     """Step towards the references' length for as long as that raises BLEU.
 
-    A reward that the user chose for training stays, as does that of a model with no use for one.
+    A reward that the user chose for training stays.
     """
     task, reward = translator.task, translator.task.cfg.leaf_reward
-    is_tree_decoder = Needs.TARGET_CONSTITUENTS in task.needs and not task.is_parsing
-    if not is_tree_decoder or reward != TreeSearchFlags.leaf_reward:
+    if reward != TreeSearchFlags.leaf_reward:
         return reward
     split, models = task.cfg.valid_subset.split(",")[0], [*translator.models]
     try:
@@ -33,16 +32,21 @@ def tune_leaf_reward(translator: Translator) -> float:
         logger.warning("the leaf reward stays at %s: %s", reward, error)
         return reward
     dataset = task.dataset(split)
-    indices = dataset.sizes[:, 0].argsort(kind="stable")[:: len(dataset) // _SENTENCES + 1]
+    indices = np.arange(0, len(dataset), len(dataset) // _SENTENCES + 1)
     indices, _ = dataset.filter_indices_by_size(indices, task.max_positions())
+    indices = indices[dataset.num_tokens_vec(indices).argsort(kind="stable")]
+    if not len(indices):
+        return reward
 
     def measure(reward: float) -> BLEUScore:
         flags = {"leaf_reward": reward, "max_len_a": 2, "max_len_b": 10}
-        generator, outputs, references = task.build_generator(models, flags), [], []
+        generator, outputs = task.build_generator(models, flags), []
+        references: list[str] = []
         for sample in translator.batches(dataset, indices):
-            outputs += [best["tokens"] for best, *_ in generator.generate(models, sample)]
-            references += [*sample["target"]]
-        return score_batch(task, outputs, references)
+            outputs += [best["text"] for best, *_ in generator.generate(models, sample)]
+            references += map(task.vocabularies.target.text, sample["target"].tolist())
+        tokenizer = choose_tokenizer(task.cfg.target_lang, references)
+        return BLEU(tokenize=tokenizer, force=True).corpus_score(outputs, [references])
 
     best = measure(reward)
     step = _STEP if best.sys_len < best.ref_len else -_STEP

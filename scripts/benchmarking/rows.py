@@ -13,6 +13,7 @@ MODELS = {  # Each with its data folder.
     "string_to_tree": "brackets",
     "seq2drnn": "trees",
     "seq2drnn_sync": "trees",
+    "seq2drnn_sync_fast": "trees",
     "seq2drnn_transformer": "trees",
     "syntax_transformer": "trees",
     "bert_transformer": "graphs",
@@ -106,8 +107,9 @@ class Row:
 
 _TRAINING, _DECODING = "training.Training", "decoding.Decoding"
 _PARSING = "decoding.DecodingThenParsing"
+_ON_LSTM = [("seq2drnn_sync", "lstm"), ("seq2drnn_sync_fast", "lstm")]
 _TREE_PAIRS = [
-    ("seq2drnn_sync", "lstm"),
+    *_ON_LSTM,
     ("seq2drnn_sync", "transformer"),
     ("seq2drnn_transformer", "transformer"),
     ("seq2drnn_sync", "string_to_tree"),
@@ -131,7 +133,7 @@ ROWS = [
     *_rows("train", _GRAPH_PAIRS, "training.CachedTraining"),
     *_rows("train-uncached", _GRAPH_PAIRS, _TRAINING),
     *_rows("fine-tune", _GRAPH_PAIRS, "training.FineTuning"),
-    *_rows("greedy", [("seq2drnn_sync", "lstm"), ("seq2drnn", "lstm")], _DECODING, 1),
+    *_rows("greedy", [*_ON_LSTM, ("seq2drnn", "lstm")], _DECODING, 1),
     *_on_transformer("greedy", 1, "syntax_transformer", "seq2drnn_transformer"),
     *_on_transformer("beam5", 5, "syntax_transformer"),
     *_rows("beam5", _TREE_PAIRS + _GRAPH_PAIRS, _DECODING, 5),
