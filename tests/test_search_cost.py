@@ -99,4 +99,5 @@ def test_a_step_compiles_to_one_graph(tree_checkpoint, monkeypatch, as_on_a_gpu,
     expected = trees(search())
     compiled = torch.compile(step, fullgraph=True, backend=lambda g, _: graphs.append(g) or g)
     monkeypatch.setattr(Search, name, lambda *args: (step if graphs else compiled)(*args))
-    assert trees(search()) == expected and len(graphs) == 1
+    with torch._dynamo.config.patch(allow_rnn=True):  # The weights lie in an nn.LSTM.
+        assert trees(search()) == expected and len(graphs) == 1

@@ -91,8 +91,11 @@ def test_like_takes_the_shape_that_the_model_gives_a_sentence(
     expected = translate(model, corpus, "--template '(S (NP) (VP) .)'")
     assert translate(model, corpus, f"--like {example!r}") == expected
     assert column(generate(tree_data, tree_checkpoint, f"--like {example!r}"), "D") == expected
-    deeper = fairseq_syntax.load(model).translate("Ein Hund.", like=example, template_depth=3)
-    assert fits_template(deeper.tree, "(S (NP (DT) (NN)) (VP (VBZ) (NP)) .)")
+    translator = fairseq_syntax.load(model)
+    parsed = translator.task.example_parser(example)
+    deeper = translator.translate("Ein Mann.", like=example, template_depth=9).tree
+    assert [node[:2] for node in deeper.nodes] == [node[:2] for node in parsed.nodes]
+    assert parsed.words == [*example[:-1].split(), "."] != deeper.words
 
 
 def test_like_uses_the_parser_that_was_exported_with_the_model(

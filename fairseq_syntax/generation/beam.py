@@ -1,7 +1,84 @@
-"""Which hypotheses stay in a beam."""
+"""Which of a sentence's hypotheses stay in the beam."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
+
+from fairseq_syntax.generation.greedy import Pick
+from fairseq_syntax.generation.hypotheses import Slot, top_with
+from fairseq_syntax.generation.plan import Move, Plan
+from fairseq_syntax.generation.terms import Terms
+from fairseq_syntax.modules.store import mix
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """What a search looks for.
+
+    Attributes:
+        size: the results that are wanted.
+        widths: for each sentence, the hypotheses that are kept on the way.
+        reward: [B], for each leaf made or promised. It is no part of the final score.
+        normalise: the final score, from a sum of log-probabilities and a number of leaves.
+        distinct: the field of a Slot in which the results must differ.
+        pick: makes each choice, in place of a beam.
+    """
+
+    size: int
+    widths: list[int]
+    reward: Tensor
+    normalise: Callable[[Tensor, int], Tensor]
+    distinct: Literal["text", "top"] | None = None
+    pick: Pick | None = None
+
+
+class Beam:
+    """The best stay, unless hypotheses of different *groups* cannot be compared yet.
+
+    Groups then share the beam. They go by the tokens that the terms still need, or else by the top
+    of the tree, by whether a tag hole's word is going on, or by the text.
+    """
+
+    def __init__(self, strategy: Strategy, plan: Plan, terms: Terms | None) -> None:
+        self._plan, self._terms, self._distinct = plan, terms, strategy.distinct
+        self.width = max(strategy.widths)
+        self._count = self.width if terms else strategy.size
+        widths = plan.roots.new_tensor(strategy.widths).unsqueeze(1)
+        is_beyond = torch.arange(self.width, device=widths.device) >= widths
+        self._is_beyond = is_beyond if len({*strategy.widths}) > 1 else None
+        self.groups_choices = bool(terms or self._distinct == "top" or plan.has_pieces)
+
+    def of_choices(self, at: Slot, move: Tensor, label: Tensor, is_phrase: Tensor) -> Tensor:
+        """The groups [N, C] of N slots' choices, each of which has a move and a label [C]."""
+        if self._terms:
+            return self._terms.missing(at).unsqueeze(1).expand(-1, move.size(0))
+        if self._distinct == "top":
+            top, depth = at.top.unsqueeze(1), at.depth.unsqueeze(1)
+            return top_with(top, depth, label).where(is_phrase, top)
+        return self._plan.moves(at.step).branch[:, move]
+
+    def of_words(self, at: Slot, made: Move, words: Tensor) -> Tensor | None:
+        """The groups [N, K] of N leaves with each of their `words` [N, K], if there are any."""
+        if self._terms:
+            return self._terms.missing(at, words)
+        if self._distinct == "top":
+            return at.top.unsqueeze(1).expand_as(words)
+        if self._distinct == "text":
+            return mix(at.text.unsqueeze(1), words)
+        return made.branch.unsqueeze(1).expand_as(words) if self._plan.has_pieces else None
+
+    def keep(self, scores: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The scores and columns [B, width] of the best of `scores` [B, N]."""
+        if groups is None:
+            scores, columns = scores.topk(self.width)
+        else:
+            scores, columns, _ = best_of_groups(scores, groups, self._count, self.width)
+        if self._is_beyond is not None:
+            scores = scores.masked_fill(self._is_beyond, -torch.inf)
+        return scores, columns
 
 
 def best_of_groups(
@@ -30,10 +107,3 @@ def best_of_groups(
     winners = rank.masked_fill(scores.isneginf(), scores.size(1)).argsort(dim=1, stable=True)
     winners = winners[:, :width]
     return scores.gather(1, winners), by_score.gather(1, winners), floor
-
-
-def best(scores: Tensor, groups: Tensor | None, count: int, width: int) -> tuple[Tensor, Tensor]:
-    """The scores and columns [B, width] of the best of `scores` [B, N], or `best_of_groups`."""
-    if groups is None:
-        return scores.topk(width)
-    return best_of_groups(scores, groups, count, width)[:2]

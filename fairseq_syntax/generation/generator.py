@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.beam import Strategy
 from fairseq_syntax.generation.constraints import Constraints
 from fairseq_syntax.generation.decoder import TreeNetwork
 from fairseq_syntax.generation.ensemble import Ensemble
@@ -20,14 +21,14 @@ from fairseq_syntax.generation.parallel import search_in_parallel
 from fairseq_syntax.generation.plan import Plan
 from fairseq_syntax.generation.reference import score_trees
 from fairseq_syntax.generation.results import Hypothesis, Reporter
-from fairseq_syntax.generation.search import Search, Strategy
+from fairseq_syntax.generation.search import Search
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.terms import NEEDS_TERMS, Terms
 from fairseq_syntax.generation.trace import Forest
 from fairseq_syntax.generation.word_rules import Bans, WordRules
 from fairseq_syntax.syntax.word_joins import ENGLISH_CLITICS, find_joins
 
-_WIDTH_FOR_TERMS = 10  # Each number of missing tokens needs some of the beam.
+_LEAST_SHARED = 8  # The places in a beam that groups share.
 
 
 class TreeSequenceGenerator:
@@ -135,40 +136,41 @@ class TreeSequenceGenerator:
         is_steered = packed is not None or any(s.steps or s.leaves for s in steering)
         if is_steered and options.tree_order == "parallel":
             raise InputError("a steered tree grows from left to right, not --tree-order parallel")
-        strategy = self._strategy(steering, packed is not None, lengths.device)
-        sentence = torch.arange(len(lengths), device=lengths.device)
-        sentence = sentence.repeat_interleave(strategy.width) if strategy.pick else sentence
-        room = strategy.width * net_input["src_tokens"].numel()
-        steps, bans = decoder.steps(net_input, self.eos, room), self._bans.on(lengths.device)
-        plan = Plan(steering, options.max_tree_depth, lengths.device)
+        device, depth = lengths.device, options.max_tree_depth
+        strategy = self._strategy(steering, packed is not None, device)
+        sentence = torch.arange(len(lengths), device=device)
+        sentence = sentence.repeat_interleave(strategy.size) if strategy.pick else sentence
+        room = sum(strategy.widths) * net_input["src_tokens"].size(1)
+        steps, bans = decoder.steps(net_input, self.eos, room), self._bans.on(device)
+        plan = Plan(steering, depth, not strategy.pick, device)
         in_order = str(options.constraints) == "ordered"
         terms = None if packed is None else Terms(packed, in_order, sentence)
         limits = Constraints(options, lengths, steering, plan, terms)
         if self.parallel and strategy.pick and not is_steered:
-            settings = strategy.pick, limits, options.max_tree_depth, bans
-            return search_in_parallel(decoder, steps, sentence, *settings)
+            return search_in_parallel(decoder, steps, sentence, strategy.pick, limits, depth, bans)
         words = WordRules(decoder, bans, steering, plan, options.no_repeat_ngram_size, sentence)
-        return Search(
-            decoder, Hypotheses(steps, plan, sentence, room), limits, words, strategy
-        ).run()
+        knows_tops = strategy.distinct == "top"
+        hypotheses = Hypotheses(steps, plan, sentence, strategy.reward, room, knows_tops)
+        return Search(decoder, hypotheses, limits, words, strategy).run()
 
     def _strategy(
         self, steering: list[Steering], has_terms: bool, device: torch.device
     ) -> Strategy:
-        options, size = self.options, self.options.beam
+        options, size, count = self.options, self.options.beam, len(steering)
         # Where the length is given, there is nothing for the reward to correct.
-        rewards = [options.leaf_reward * (not s.is_complete) for s in steering]
+        rewards = [options.leaf_reward * (not given.is_complete) for given in steering]
         reward = torch.tensor(rewards, dtype=torch.double, device=device)
         if options.sampling or (size == 1 and not has_terms):
             sampler = Sampler(options.sampling_topk, options.sampling_topp)
             pick = sampler if options.sampling else pick_best
-            return Strategy(size, size, 0 * reward, options.normalise, pick=pick)
+            return Strategy(size, [size] * count, 0 * reward, options.normalise, pick=pick)
         if options.distinct_shapes:  # Some shapes will turn out to have the same words.
-            return Strategy(2 * size, 4 * size, reward, options.normalise, "top")
-        width = max(2 * size, _WIDTH_FOR_TERMS) if has_terms else size
+            return Strategy(2 * size, [4 * size] * count, reward, options.normalise, "top")
+        shared = max(2 * size, _LEAST_SHARED)
         if options.distinct_sentences:
-            return Strategy(size, max(width, 2 * size), reward, options.normalise, "text")
-        return Strategy(size, width, reward, options.normalise)
+            return Strategy(size, [shared] * count, reward, options.normalise, "text")
+        widths = [shared if has_terms or given.has_tag_holes else size for given in steering]
+        return Strategy(size, widths, reward, options.normalise)
 
 
 def _fold(forest: Forest, anchors: Tensor, tokens: int) -> Forest:

@@ -32,80 +32,114 @@ class Slot(NamedTuple):
     beam: Tensor  # its place among the hypotheses that went on after the latest leaf
 
 
+class Reached(NamedTuple):
+    """N new hypotheses."""
+
+    rows: Tensor
+    slots: Slot
+    features: Tensor
+    score: Tensor  # [N, 1]
+
+
 class Hypotheses:
-    """Row by row: each Slot, its decoder's state, and its features. Nothing is overwritten.
+    """Row by row: each Slot, its decoder's state, its features and its score.
 
     A hypothesis needs no stack, since `resume` links its promised siblings into a list.
 
     Args:
-        sentence: [N], that of each first hypothesis. These take the rows 0 to N - 1.
+        sentence: [N], that of each of the `roots`.
+        reward: [B], for each leaf that a hypothesis is committed to.
+        knows_tops: whether to keep each Slot's `top` up to date.
     """
 
-    def __init__(self, steps: Steps, plan: Plan, sentence: Tensor, room: int) -> None:
-        self.steps, self.plan, self.room = steps, plan, room
-        zero, beam = torch.zeros_like(sentence), torch.arange(len(sentence), device=sentence.device)
+    def __init__(
+        self,
+        steps: Steps,
+        plan: Plan,
+        sentence: Tensor,
+        reward: Tensor,
+        room: int,
+        knows_tops: bool,
+    ) -> None:
+        self.plan, self._steps, self._knows_tops = plan, steps, knows_tops
+        zero, rows = torch.zeros_like(sentence), torch.arange(len(sentence), device=sentence.device)
         step, fewest, loose = plan.roots[sentence], plan.fewest[sentence], plan.loose[sentence]
         one, no_node = zero + 1, (zero + START, zero, zero)
-        self.roots = Slot(*no_node, sentence, one, step, zero, fewest, loose, one, one, beam)
-        self.slots = Table(self.roots, room)
-        self._states = Store(steps.roots[sentence], room)
-        features, attention = steps.features(steps.roots[sentence])
+        slots = Slot(*no_node, sentence, one, step, zero, fewest, loose, one, one, rows)
+        states, score = steps.roots[sentence], (reward[sentence] * fewest).unsqueeze(1)
+        features, attention = steps.features(states)
+        self.roots = Reached(rows, slots, features, score)
+        self.slots, self._states = Table(slots, room), Store(states, room)
         self.features, self.attention = Store(features, room), Store(attention, room)
+        self.scores = Store(score, room)
 
     def open_phrases(
-        self, rows: Tensor, at: Slot, move: Tensor, phrase: Tensor
-    ) -> tuple[Tensor, Slot, Tensor]:
-        """Fill N slots with phrases. Gives the rows, Slots and features of their first children."""
+        self, rows: Tensor, at: Slot, move: Tensor, phrase: Tensor, score: Tensor
+    ) -> Reached:
+        """Fill N slots with phrases, and go on to their first children."""
         made = self.plan[move]
-        states = self.steps.first_children(self._states.take(rows), phrase, made.has_sibling)
+        states = self._steps.first_children(self._states.take(rows), phrase, made.has_sibling)
         new = self._states.add(states)
-        slots = self._after(rows, at, made, move, phrase)._replace(
+        slots = _after(rows, at, made, move, phrase)._replace(
             depth=at.depth + 1,
             step=made.child,
             resume=torch.where(made.has_sibling > 0, new, at.resume),
-            top=self.top_with(at, phrase),
+            top=top_with(at.top, at.depth, phrase) if self._knows_tops else at.top,
         )
-        return new, slots, self._record(slots, states)
+        return self._record(new, slots, states, score)
 
     def add_leaves(
-        self, rows: Tensor, at: Slot, move: Tensor, word: Tensor, length: int
-    ) -> tuple[Tensor, Slot, Tensor]:
-        """Likewise, with leaf number `length` of N trees that go on. Gives the next slots."""
+        self, rows: Tensor, at: Slot, move: Tensor, word: Tensor, score: Tensor, length: int
+    ) -> Reached:
+        """Fill N slots with leaf number `length` of trees that go on, and go to the next slots."""
         made, promised = self.plan[move], self.slots[at.resume]
         # The next slot is to the right of the leaf itself, or of the phrase that it closes.
         is_leaf = made.has_sibling > 0
         elder = torch.where(is_leaf, rows, promised.previous)
         label = torch.where(is_leaf, word, promised.label)
-        states = self.steps.next_siblings(self._states.take(elder), label, is_leaf)
-        states = self.steps.after_words(states, self._states.take(rows), word, length)
+        states = self._steps.next_siblings(self._states.take(elder), label, is_leaf)
+        states = self._steps.after_words(states, self._states.take(rows), word, length)
         beside = self.slots[elder]
-        slots = self._after(rows, at, made, move, word)._replace(
+        slots = _after(rows, at, made, move, word)._replace(
             depth=beside.depth,
             step=self.plan[torch.where(is_leaf, move, promised.move)].sibling,
             resume=beside.resume,
             text=mix(at.text, word),
-            beam=torch.arange(word.shape[0], device=word.device),
+            beam=torch.arange(word.size(0), device=word.device),
         )
-        return self._states.add(states), slots, self._record(slots, states)
+        return self._record(self._states.add(states), slots, states, score)
 
-    @staticmethod
-    def ends(at: Slot, made: Move) -> Tensor:
-        """Whether these leaves complete their trees."""
-        return (made.has_sibling == 0) & (at.resume == _NONE)
+    def close(
+        self, rows: Tensor, move: Tensor, word: Tensor, score: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Record the last leaves of N trees, once the search is over.
 
-    @staticmethod
-    def top_with(at: Slot, phrase: Tensor) -> Tensor:
-        """The hash of the top phrases once these are opened."""
-        return torch.where(at.depth > TOP_LEVELS, at.top, mix(mix(at.top, at.depth), phrase))
+        Returns:
+            The `previous` of every row, and the rows [N] after those leaves.
+        """
+        self.slots.append(_after(rows, self.slots[rows], self.plan[move], move, word))
+        ends = self.scores.add(score)
+        return self.slots[torch.arange(self.scores.size, device=ends.device)].previous, ends
 
-    @staticmethod
-    def _after(rows: Tensor, at: Slot, made: Move, move: Tensor, label: Tensor) -> Slot:
-        committed, loose = at.committed + made.leaves, at.loose + made.loose
-        return at._replace(previous=rows, move=move, label=label, committed=committed, loose=loose)
-
-    def _record(self, slots: Slot, states: Tensor) -> Tensor:
-        features, attention = self.steps.features(states)
+    def _record(self, rows: Tensor, slots: Slot, states: Tensor, score: Tensor) -> Reached:
+        features, attention = self._steps.features(states)
         self.slots.append(slots)
         self.features.append(features)
         self.attention.append(attention)
-        return features
+        self.scores.append(score)
+        return Reached(rows, slots, features, score)
+
+
+def ends_tree(at: Slot, made: Move) -> Tensor:
+    """Whether these leaves complete their trees."""
+    return (made.has_sibling == 0) & (at.resume == _NONE)
+
+
+def top_with(top: Tensor, depth: Tensor, phrase: Tensor) -> Tensor:
+    """The hash of the top phrases, once these are opened."""
+    return torch.where(depth > TOP_LEVELS, top, mix(mix(top, depth), phrase))
+
+
+def _after(rows: Tensor, at: Slot, made: Move, move: Tensor, label: Tensor) -> Slot:
+    committed, loose = at.committed + made.leaves, at.loose + made.loose
+    return at._replace(previous=rows, move=move, label=label, committed=committed, loose=loose)

@@ -25,6 +25,7 @@ class Move(NamedTuple):
     label: Tensor  # the one that the node must have, or ANY
     tag: Tensor  # likewise
     is_free: Tensor  # the template does not ask for this node
+    branch: Tensor  # above 0 within a tag hole's word, by whether it goes on; see the Beam
     deepest: Tensor  # the deepest slot that it may fill
     child: Tensor  # the step of the slot below
     sibling: Tensor  # the step of the slot to the right
@@ -42,7 +43,10 @@ class Plan:
             that place on. It is None unless a sentence has both.
     """
 
-    def __init__(self, steering: Sequence[Steering], max_depth: int, device: torch.device) -> None:
+    def __init__(
+        self, steering: Sequence[Steering], max_depth: int, has_beam: bool, device: torch.device
+    ) -> None:
+        """Only a beam can find out whether a word needs more pieces. Otherwise it gets one."""
         steps, roots, clashes = [WILDCARD], [], [()]
         for sentence in steering:
             first = len(steps)
@@ -50,8 +54,9 @@ class Plan:
             steps += (step.shifted(first) for step in sentence.steps)
             clashes += sentence.clashes
         self.has_templates = len(steps) > 1
-        self.has_tag_holes = any(step.is_leaf and step.label == ANY for step in steps)
-        grammar = _Grammar(steps, max_depth)
+        self.has_tag_holes = any(sentence.has_tag_holes for sentence in steering)
+        self.has_pieces = self.has_tag_holes and has_beam
+        grammar = _Grammar(steps if has_beam else _without_pieces(steps), max_depth)
         moves = [[*grammar.moves(step)] for step in range(len(steps))]
         self.width = max(map(len, moves))
         unused = (*moves[FREE][0][:-2], _NEVER, 0)
@@ -104,11 +109,21 @@ class _Grammar:
             opened = [child] * (not is_leaf) + [sibling] * has_sibling
             leaves = is_leaf + sum(map(self.fewest, opened)) - self.fewest(at)
             loose = sum(self.is_loose[slot] for slot in opened) - self.is_loose[at]
+            in_hole = step.is_leaf and step.label == ANY
+            branch = in_hole * (2 * step.repeats + has_sibling)
             deepest = self.max_depth - 1 if is_free and not is_leaf else _NEVER
             yield (
-                *(index, has_sibling, is_leaf, step.label, step.tag, is_free, deepest),
+                *(index, has_sibling, is_leaf, step.label, step.tag, is_free, branch, deepest),
                 *(child, max(sibling, FREE), leaves if is_allowed else _NEVER, loose),
             )
+
+
+def _without_pieces(steps: Sequence[Step]) -> list[Step]:
+    """With each tag hole linked past the step for its later pieces."""
+    is_hole = [step.is_leaf and step.label == ANY and not step.repeats for step in steps]
+    return [
+        s._replace(sibling=steps[s.sibling].sibling) if x else s for s, x in zip(steps, is_hole)
+    ]
 
 
 def _below(step: Step) -> int:

@@ -61,6 +61,10 @@ class Steering:
     template: tuple[Node, ...] = ()
 
     @property
+    def has_tag_holes(self) -> bool:
+        return any(step.is_leaf and step.label == ANY for step in self.steps)
+
+    @property
     def clashes(self) -> list[set[int]]:
         """For each step, the places among `leaves` where the words that it fixes cannot begin."""
         places = range(len(self.leaves))

@@ -12,13 +12,13 @@ from fairseq_syntax.metrics.scorer import choose_tokenizer
 
 logger = logging.getLogger(__name__)
 
-_SENTENCES, _STEP, _MOST_STEPS = 500, 0.25, 6
+_SENTENCES, _STEPS = 500, (0.25, 0.5, 1, 2)
 _CLOSE_ENOUGH = 0.01  # In the ratio of lengths.
 _WORTH_IT = 0.1  # In BLEU.
 
 
 def tune_leaf_reward(translator: Translator) -> float:
-    """Step towards the references' length for as long as that raises BLEU.
+    """The best by BLEU, of those tried on the way from the default to the references' length.
 
     A reward that the user chose for training stays.
     """
@@ -48,12 +48,11 @@ def tune_leaf_reward(translator: Translator) -> float:
         tokenizer = choose_tokenizer(task.cfg.target_lang, references)
         return BLEU(tokenize=tokenizer, force=True).corpus_score(outputs, [references])
 
-    best = measure(reward)
-    step = _STEP if best.sys_len < best.ref_len else -_STEP
-    for _ in range(_MOST_STEPS):
-        if abs(best.sys_len - best.ref_len) <= _CLOSE_ENOUGH * best.ref_len:
+    tried = best = measure(reward)
+    sign, chosen = 1 if best.sys_len < best.ref_len else -1, reward
+    for step in _STEPS:
+        if sign * (tried.ref_len - tried.sys_len) <= _CLOSE_ENOUGH * tried.ref_len:
             break
-        if (tried := measure(reward + step)).score < best.score + _WORTH_IT:
-            break
-        best, reward = tried, reward + step
-    return reward
+        if (tried := measure(reward + sign * step)).score > best.score + _WORTH_IT:
+            best, chosen = tried, reward + sign * step
+    return chosen

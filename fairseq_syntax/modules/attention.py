@@ -41,10 +41,10 @@ class AdditiveAttention(nn.Module):
         queries, keys = self.query(nodes), memory.keys
         energies = _Energies.apply(queries, keys, sentence, self.energy.weight[0].to(keys))
         energies = energies.masked_fill(memory.padding[sentence], -torch.inf)
-        weights = energies.float().softmax(dim=1)
+        weights = energies.softmax(dim=1, dtype=torch.float)
         # A weighted sum of rows that copies no sentence's states for each of its nodes.
         length = memory.padding.size(1)
-        rows = sentence.unsqueeze(1) * length + torch.arange(length, device=sentence.device)
+        rows = torch.arange(length, device=sentence.device).add(sentence[:, None], alpha=length)
         values = memory.values.flatten(0, 1)
         contexts = F.embedding_bag(rows, values, mode="sum", per_sample_weights=weights.to(values))
         return contexts, weights
@@ -77,7 +77,8 @@ class _Energies(torch.autograd.Function):
 
 def _sigmoids(queries: Tensor, keys: Tensor, sentence: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """Blocks of nodes, each with σ(2 query + 2 key). On a CPU, a block fits in the cache."""
-    size = max((_CPU_BLOCK if keys.device.type == "cpu" else _GPU_BLOCK) // keys[0].numel(), 1)
+    limit = _CPU_BLOCK if keys.device.type == "cpu" else _GPU_BLOCK
+    size = max(limit // (keys.size(1) * keys.size(2)), 1)
     doubled = 2 * queries.unsqueeze(1)
     for start in range(0, max(len(queries), 1), size):
         nodes = slice(start, start + size)

@@ -19,4 +19,4 @@ def dropout(inputs: Tensor, p: float, training: bool) -> Tensor:
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        return dropout(inputs, self.p, self.training)
+        return dropout(inputs, self.p, True) if self.training else inputs

@@ -173,21 +173,22 @@ class TreeDecoder(nn.Module):
         """The fraternal states of the right siblings of N nodes, from those of the nodes."""
         return self.fraternal.step(self.in_context(self.embed(label, is_leaf), context), fraternal)
 
-    def features(
-        self,
-        ancestral: Tensor,
-        fraternal: Tensor,
-        left: Tensor | None,
-        sentence: Tensor,
-        memory: Memory,
+    def combine(
+        self, above: Tensor, beside: Tensor, left: Tensor | None, sentence: Tensor, memory: Memory
     ) -> NodeFeatures:
-        """Of N nodes, from their states. For the word context's, `left`, its output will do."""
-        total = self.from_ancestral(self.ancestral.output(ancestral))
-        total += self.from_fraternal(self.fraternal.output(fraternal))
-        if self.word_context and left is not None:
-            left = left[:, : self.word_context.output_dim]
+        """The features of N nodes, from the outputs of the two recurrences and the word context."""
+        total = self.from_ancestral(above).add_(self.from_fraternal(beside))
+        if left is not None:
             total += self.from_words(left)
         return self._attend(total.tanh(), left, sentence, memory)
+
+    def features(
+        self, ancestral: Tensor, fraternal: Tensor, left: Tensor, sentence: Tensor, memory: Memory
+    ) -> NodeFeatures:
+        """The same from their whole states. For the word context's, its output will do."""
+        words = left[:, : self.word_context.output_dim] if self.word_context else None
+        above, beside = self.ancestral.output(ancestral), self.fraternal.output(fraternal)
+        return self.combine(above, beside, words, sentence, memory)
 
     look = features  # Its name in release 0.1.
 

@@ -42,22 +42,20 @@ class TreeSteps:
         self.roots = torch.stack(_State(sentence, sentence, zero, words), dim=1)
 
     def first_children(self, states: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
-        def below(row: Tensor, label: Tensor, bit: Tensor, words: Tensor | None = None) -> Tensor:
-            before, context = self._ancestral.take(row), self._context(words)
-            return self._ancestral.add(self._decoder.below(before, label, bit, context))
-
         at = _State(*states.unbind(1))
-        ancestral = _shared(below, at.ancestral, phrase, has_sibling, *self._if_residual(at.words))
+        before, context = self._ancestral.take(at.ancestral), self._residual(at.words)
+        ancestral = self._ancestral.add(self._decoder.below(before, phrase, has_sibling, context))
         fraternal = at.fraternal if self._decoder.syntactic_connection else torch.zeros_like(phrase)
         return torch.stack(at._replace(ancestral=ancestral, fraternal=fraternal), dim=1)
 
     def next_siblings(self, states: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
-        def beside(row: Tensor, label: Tensor, bit: Tensor, words: Tensor | None = None) -> Tensor:
-            before, context = self._fraternal.take(row), self._context(words)
-            return self._fraternal.add(self._decoder.next_sibling(before, label, bit, context))
+        def beside(row: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
+            before, context = self._fraternal.take(row), self._residual(at.words)
+            return self._fraternal.add(self._decoder.next_sibling(before, label, is_leaf, context))
 
         at = _State(*states.unbind(1))
-        fraternal = _shared(beside, at.fraternal, label, is_leaf, *self._if_residual(at.words))
+        columns = at.fraternal, label, is_leaf
+        fraternal = beside(*columns) if self._decoder.is_residual else _shared(beside, *columns)
         return torch.stack(at._replace(fraternal=fraternal), dim=1)
 
     def after_words(self, states: Tensor, leaves: Tensor, word: Tensor, length: int) -> Tensor:
@@ -69,7 +67,7 @@ class TreeSteps:
 
     def features(self, states: Tensor) -> NodeFeatures:
         decoder, at = self._decoder, _State(*states.unbind(1))
-        return decoder.features(
+        return decoder.combine(
             self._ancestral.take(at.ancestral, decoder.ancestral.hidden_dim),
             self._fraternal.take(at.fraternal, decoder.fraternal.hidden_dim),
             self._words.outputs(at.words) if self._words else None,
@@ -77,11 +75,8 @@ class TreeSteps:
             self._memory,
         )
 
-    def _if_residual(self, words: Tensor) -> list[Tensor]:
-        return [words] * self._decoder.is_residual
-
-    def _context(self, words: Tensor | None) -> Tensor | None:
-        return self._words.outputs(words) if self._words and words is not None else None
+    def _residual(self, words: Tensor) -> Tensor | None:
+        return self._words.outputs(words) if self._words and self._decoder.is_residual else None
 
 
 def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
