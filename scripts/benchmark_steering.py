@@ -9,6 +9,7 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from statistics import mean
 
@@ -30,11 +31,11 @@ _tokenise = Tokenizer13a()
 
 
 def ends_with_a_pp(tree: Tree) -> bool:
-    """Whether it is a plain clause, and a PP is the last child of a VP on its right edge."""
+    """Whether it is a plain clause, and its innermost last VP ends with a PP."""
     if [node.label for node in cut(tree.nodes, 2)] != ["S", "NP", "VP", "."]:
         return False
     edge = {node.depth: node.label for node in tree.nodes[:-1]}
-    return any((edge[d], edge[d + 1]) == ("VP", "PP") for d in range(2, tree.nodes[-2].depth))
+    return next(edge[depth] for depth in count(2) if edge[depth] != "VP") == "PP"
 
 
 def quality(texts: Sequence[str], references: Sequence[str]) -> dict[str, float]:
