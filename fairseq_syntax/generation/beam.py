@@ -1,5 +1,6 @@
 """Which of a sentence's hypotheses stay in the beam."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ from fairseq_syntax.generation.hypotheses import Slot, top_with
 from fairseq_syntax.generation.plan import Move, Plan
 from fairseq_syntax.generation.terms import Terms
 from fairseq_syntax.modules.store import mix
+from fairseq_syntax.syntax.template import TOP_LEVELS
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ class Beam:
         if self._distinct == "text":
             return mix(at.text.unsqueeze(1), words)
         return made.branch.unsqueeze(1).expand_as(words) if self._plan.has_pieces else None
+
+    def would_relabel(self, at: Slot, phrases: Tensor) -> Tensor:
+        """Which top phrases, of log-probabilities [N, 2, labels], make no shape worth listing.
+
+        Label smoothing leaves every label a little probability. So the cheapest new shape would be
+        the best tree under a label that the model has no belief in, such as QP for S.
+        """
+        floor = (phrases.median(dim=2, keepdim=True)[0] + math.log(2)).clamp(max=math.log(0.01))
+        return (phrases < floor) & (at.depth <= TOP_LEVELS).view(-1, 1, 1)
 
     def keep(self, scores: Tensor, groups: Tensor | None) -> tuple[Tensor, Tensor]:
         """The scores and columns [B, width] of the best of `scores` [B, N]."""

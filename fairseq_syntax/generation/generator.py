@@ -169,7 +169,11 @@ class TreeSequenceGenerator:
         shared = max(2 * size, _LEAST_SHARED)
         if options.distinct_sentences:
             return Strategy(size, [shared] * count, reward, options.normalise, "text")
-        widths = [shared if has_terms or given.has_tag_holes else size for given in steering]
+        # A given word is scored only after its phrases have competed, so more of those must stay.
+        # To a parser that is told its words, they are all <unk>, and tell it nothing new.
+        spells = len(self._bans.spaced) > self.vocabulary.words.nspecial
+        needs = (has_terms or s.has_tag_holes or (spells and s.leaves) for s in steering)
+        widths = [shared if needs_more else size for needs_more in needs]
         return Strategy(size, widths, reward, options.normalise)
 
 

@@ -148,10 +148,13 @@ class Search:
         else:
             shapes = shapes + (moves.leaves * self._reward[at.sentence]).view(shape)
         phrases, leaves = torch.where(forbidden, -torch.inf, shapes).chunk(2, dim=3)
-        phrases = phrases + self.decoder.phrases(features).unsqueeze(1)
-        if self.plan.has_templates:
-            label = moves.label.view(shape)[..., :1]
-            phrases = phrases.masked_fill((label != self._phrases) & (label != ANY), -torch.inf)
+        labels, lists_shapes = self.decoder.phrases(features), self.strategy.distinct == "top"
+        phrases = phrases + labels.unsqueeze(1)
+        if self.plan.has_templates or lists_shapes:
+            wanted = moves.label.view(shape)[..., :1]
+            unwanted = self.beam.would_relabel(at, labels).unsqueeze(1) if lists_shapes else False
+            unwanted = torch.where(wanted == ANY, unwanted, wanted != self._phrases)
+            phrases = phrases.masked_fill(unwanted, -torch.inf)
         options = torch.cat([phrases, leaves], dim=3).flatten(1)
         if pick:
             picked = pick(options)
