@@ -18,7 +18,7 @@ def altered(checkpoint, folder, sibling_bias=0.0, **task_flags):
     return folder / "altered.pt"
 
 
-@pytest.mark.parametrize("bias", [-2, 3], ids=["too short", "too long"])
+@pytest.mark.parametrize("bias", [-2, 1.5], ids=["too short", "too long"])
 def test_export_corrects_a_models_length(corpus, tree_data, tree_checkpoint, tmp_path, bias):
     checkpoint = altered(tree_checkpoint, tmp_path, bias)
     model = fairseq_syntax.load(export(checkpoint, tree_data, tmp_path / "model"))

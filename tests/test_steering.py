@@ -178,6 +178,15 @@ def test_a_hole_stays_open_until_the_prefix_lets_the_next_word_follow(search):
         assert all(tuple(h["tokens"][:6].tolist()) == prefix.leaves for h in found)
 
 
+@pytest.mark.parametrize("beam", [1, 3])
+def test_a_tag_hole_takes_one_word_of_a_prefix(beam):
+    prefix, text = Steering(leaves=(4, 5, 6)), "(S (NN) (VP))"
+    for found in decode(MODELS["sync"](), [template(text).with_prefix(prefix)] * 5, beam=beam):
+        assert all(fits_template(h["tree"], text) for h in found)
+    with pytest.raises(InputError, match="no tree was found that has all"):
+        decode(MODELS["sync"](), [template("(S (NN) (VB))").with_prefix(prefix)] * 5, beam=beam)
+
+
 @pytest.mark.parametrize("text", ["(S w1 (VP))", "(S (NP w0) w2 (VP))", "(S w0)"])
 def test_a_prefix_that_contradicts_the_template_is_refused(text):
     with pytest.raises(InputError, match="begin with different words"):

@@ -164,6 +164,13 @@ def test_a_template_or_a_list_of_shapes_chooses_among_the_beam(model, raw):
     assert unfit.text == beams[0][0].text and "none of the 12 candidates fits" in unfit.warning
 
 
+def test_a_tagger_parses_the_sentence_that_its_output_is_to_be_like(model):
+    source = "Der Hund schläft."
+    free = model.translate(source)
+    assert top_phrases(model.task.example_parser(free.text)) == top_phrases(free.tree)
+    assert model.translate(source, like=free.text) == free
+
+
 def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog):
     generate(data, checkpoints[1], PIECES, "--template '(S (PP) (PP) (PP) (PP) .)'")
     assert "sentence 0: none of the 5 candidates fits the template" in caplog.text

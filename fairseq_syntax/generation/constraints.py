@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.hypotheses import Hypotheses, Slot
+from fairseq_syntax.generation.hypotheses import NO_PROMISE, Hypotheses, Slot
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.plan import Move, Plan
 from fairseq_syntax.generation.steering import Steering
@@ -44,8 +44,9 @@ class Constraints:
         given, is_complete, has_template = most.new_tensor(rows).unbind(1)
         asked = given + plan.fewest * has_template + (terms.sizes if terms else 0)
         self.fewest = torch.where(is_complete > 0, given.clamp(min=1), fewest.maximum(given))
-        self.most = torch.where(is_complete > 0, self.fewest, most.maximum(self.fewest))
-        self.most = self.most.maximum(asked)
+        most = most.maximum(self.fewest).maximum(asked)
+        self.most, self._given = torch.where(is_complete > 0, self.fewest, most), given
+        self._may_be_short = bool(terms or (self.fewest > 1).any())
 
         self._joins = None
         if any(any(s.joins) for s in steering):
@@ -64,16 +65,20 @@ class Constraints:
             this, following = joins[sentence, length], joins[sentence, length + 1] * moves.is_leaf
             forbidden |= (this > moves.is_leaf) | (following > moves.has_sibling)
             committed = committed + later[sentence, length] - following
-        is_short = committed < self.fewest[sentence]
-        if self.terms:
-            is_short |= self.terms.missing(at).unsqueeze(1) > moves.is_free * moves.is_leaf
-        settles_length = at.loose.unsqueeze(1) * moves.loose == -1  # The last loose slot goes.
-        forbidden |= (committed > self.most[sentence]) | (is_short & settles_length)
+        forbidden |= committed > self.most[sentence]
+        if self._may_be_short:
+            is_short = committed < self.fewest[sentence]
+            if self.terms:
+                is_short |= self.terms.missing(at).unsqueeze(1) > moves.is_free * moves.is_leaf
+            closes_last_loose_slot = at.loose.unsqueeze(1) * moves.loose == -1
+            forbidden |= is_short & closes_last_loose_slot
         if (clashes := self.plan.clashes) is not None and length + 1 < clashes.size(1):
             promised = self.plan[hypotheses.slots[at.resume].move].sibling.unsqueeze(1)
             following = torch.where(moves.has_sibling > 0, moves.sibling, promised)
             forbidden |= clashes[moves.step, length]
             forbidden |= clashes[following, length + 1] & (moves.is_leaf > 0)
+            is_last = (moves.is_leaf > moves.has_sibling) & (at.resume == NO_PROMISE).unsqueeze(1)
+            forbidden |= is_last & (length + 1 < self._given[sentence])
         return forbidden
 
     def room(self, at: Slot, made: Move) -> Tensor:

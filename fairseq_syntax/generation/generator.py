@@ -100,8 +100,12 @@ class TreeSequenceGenerator:
 
     def _check(self, forest: Forest, steering: list[Steering], has_terms: bool) -> None:
         lost = [steering[place] for place in {*range(len(steering))} - {*forest.sentences}]
-        if lost and (has_terms or all(given.steps and given.leaves for given in lost)):
-            raise InputError("no tree was found that has all that was asked for; raise --beam")
+        asks_more = has_terms or self.options.no_repeat_ngram_size
+        if lost and (asks_more or all(given.steps and given.leaves for given in lost)):
+            raise InputError(
+                "no tree was found that has all that was asked for: the template, prefix, terms "
+                "and --no-repeat-ngram-size may disagree, or --beam may be too narrow"
+            )
         if lost or forest.nodes.log_prob.isnan().any():
             raise InputError("the model's scores are not numbers: its training has diverged")
 

@@ -11,7 +11,7 @@ from fairseq_syntax.generation.trace import START
 from fairseq_syntax.modules.store import Store, Table, mix
 from fairseq_syntax.syntax.template import TOP_LEVELS
 
-_NONE = 0  # As a `resume`. Row 0 is a root, so no node leads to it.
+NO_PROMISE = 0  # As a `resume`. Row 0 is a root, so no node leads to it.
 
 
 class Slot(NamedTuple):
@@ -132,7 +132,7 @@ class Hypotheses:
 
 def ends_tree(at: Slot, made: Move) -> Tensor:
     """Whether these leaves complete their trees."""
-    return (made.has_sibling == 0) & (at.resume == _NONE)
+    return (made.has_sibling == 0) & (at.resume == NO_PROMISE)
 
 
 def top_with(top: Tensor, depth: Tensor, phrase: Tensor) -> Tensor:

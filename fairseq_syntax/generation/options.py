@@ -87,7 +87,8 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
 
     def normalise(self, score: Score, leaves: Tensor | int) -> Score:
         """The final score. As in fairseq, the length counts the end-of-sentence."""
-        return score if self.unnormalized else score / (leaves + 1) ** float(self.lenpen)
+        divisor: Any = (leaves + 1) ** float(self.lenpen)
+        return score if self.unnormalized else score / divisor
 
 
 def check_flags(args: Any) -> None:

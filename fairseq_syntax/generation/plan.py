@@ -47,10 +47,11 @@ class Plan:
         self, steering: Sequence[Steering], max_depth: int, has_beam: bool, device: torch.device
     ) -> None:
         """Only a beam can find out whether a word needs more pieces. Otherwise it gets one."""
-        steps, roots, clashes = [WILDCARD], [], [()]
-        for sentence in steering:
+        steps, firsts = [WILDCARD], {}
+        clashes: list[set[int]] = [set()]
+        for sentence in dict.fromkeys(steering):
             first = len(steps)
-            roots.append(first if sentence.steps else FREE)
+            firsts[sentence] = first if sentence.steps else FREE
             steps += (step.shifted(first) for step in sentence.steps)
             clashes += sentence.clashes
         self.has_templates = len(steps) > 1
@@ -63,10 +64,11 @@ class Plan:
         padded = [row + [unused] * (self.width - len(row)) for row in moves]
         self._by_step = torch.tensor(padded, device=device)
         self._by_move = self._by_step.flatten(0, 1)
+        roots = [firsts[sentence] for sentence in steering]
         columns = [(root, grammar.fewest(root), grammar.is_loose[root]) for root in roots]
         self.roots, self.fewest, self.loose = torch.tensor(columns, device=device).unbind(1)
         self.clashes = None
-        if any(clashes):
+        if any(sentence.steps and sentence.leaves for sentence in steering):
             places = range(max(len(sentence.leaves) for sentence in steering) + 2)
             self.clashes = torch.tensor([[p in c for p in places] for c in clashes], device=device)
 

@@ -44,8 +44,8 @@ class Reporter:
     def hypotheses(self, forest: Forest) -> list[list[Hypothesis]]:
         """Each sentence's, best first."""
         lists: list[list[_Found]] = [[] for _ in self.steering]
-        for sentence, found in zip(forest.sentences, self._unpack(forest)):
-            lists[sentence].append(found)
+        for sentence, one in zip(forest.sentences, self._unpack(forest)):
+            lists[sentence].append(one)
         lists = [*map(self._rank, lists, self.steering)]
         found = [*chain(*lists)]
         sizes = [len(one.tokens) for one in found]
@@ -87,14 +87,13 @@ class Reporter:
             nodes = Nodes(*(column[:0] for column in found[0].nodes))
             return [_Found(nodes, [], found[0].tokens[-1:], [-np.inf], [])]
         found = sorted(found, key=self._score, reverse=True)
-        # Two ways through a template's wildcards may give one tree.
-        trees = {tuple(tuple(row[:3]) for row in one.rows): one for one in reversed(found)}
-        if not self.options.sampling:
-            found = sorted(trees.values(), key=self._score, reverse=True)
+        trees: dict[object, _Found] = {}
+        for one in found:  # Samples may be alike, and so may two ways through wildcards.
+            trees.setdefault(tuple(tuple(row[:3]) for row in one.rows), one)
         if not self.options.distinct_sentences or self.options.distinct_shapes:
-            return found
+            return found if self.options.sampling else [*trees.values()]
         texts: dict[str, list[_Found]] = {}
-        for one in sorted(trees.values(), key=self._score, reverse=True):
+        for one in trees.values():
             texts.setdefault(self.vocabulary.text.join(one.spellings), []).append(one)
         for best, *others in texts.values():  # The end-of-sentence gets what the other trees add.
             totals = [sum(one.scores) for one in (best, *others)]
@@ -156,7 +155,8 @@ class Reporter:
 
 def distinct_shapes(hypotheses: Sequence[Hypothesis], steering: Steering) -> list[Hypothesis]:
     """The first with each top of the tree. Words that the model chose must differ too."""
-    kept, seen = [], set()
+    kept = []
+    seen: set[object] = set()
     for hypothesis in hypotheses:
         tree = hypothesis["tree"]
         keys = {top_phrases(tree), *["".join(tree.words)] * (not steering.is_complete)}

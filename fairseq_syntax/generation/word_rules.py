@@ -75,7 +75,10 @@ class WordRules:
         if length < self._longest:
             given = given.maximum(self._given[at.sentence, length])
         word, is_given = given.clamp(min=0).unsqueeze(1), (given != ANY).unsqueeze(1)
-        kept = log_probs.gather(1, word)
+        is_later_piece = ((made.tag == CONTINUES) & (made.label == ANY)).unsqueeze(1)
+        kept = log_probs.gather(1, word).masked_fill(
+            is_later_piece & self._bans.spaced[word], -torch.inf
+        )
         log_probs = self._restrict(log_probs, at, made, features, length)
         kept = torch.where(is_given, kept, log_probs.gather(1, word))
         return log_probs.masked_fill_(is_given, -torch.inf).scatter_(1, word, kept)

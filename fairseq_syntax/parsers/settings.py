@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from fairseq_syntax.errors import InputError
@@ -62,3 +62,13 @@ class ParserSettings:
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             pass
         raise InputError(f"expected the parser settings of fairseq-syntax, found {text[:200]!r}")
+
+
+def choose_parser(
+    saved: ParserSettings | None, parser: str | None, model: str | None, lang: str
+) -> ParserSettings | None:
+    """The user's `parser` and `model` take the place of those that were saved."""
+    parser = parser or parser_of(model)
+    if parser and (not saved or saved.parser != parser):
+        saved = ParserSettings(parser, lang)
+    return replace(saved, model=model) if saved and model else saved

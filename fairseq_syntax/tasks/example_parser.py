@@ -1,7 +1,6 @@
 """Parses the sentence that an output is to be like, for --like."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 from fairseq import utils
@@ -10,7 +9,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.parsers.loading import load_tree_parser
-from fairseq_syntax.parsers.settings import parser_of
+from fairseq_syntax.parsers.settings import choose_parser
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.tree import Tree
@@ -37,10 +36,7 @@ class ExampleParser:
         saved = task.metadata.parser_settings(task.folders[0].path)
         if saved and language_code(saved.lang) != language_code(cfg.target_lang):
             saved = None
-        parser = cfg.parser or parser_of(cfg.parser_model)
-        if parser and (not saved or saved.parser != parser):
-            saved = ParserSettings(parser, cfg.target_lang)
-        return replace(saved, model=cfg.parser_model) if saved and cfg.parser_model else saved
+        return choose_parser(saved, cfg.parser, cfg.parser_model, cfg.target_lang)
 
     def __call__(self, sentence: str) -> Tree:
         words = Steering.from_text(sentence, self.task.vocabularies, is_complete=True)

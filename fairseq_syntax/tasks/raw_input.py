@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +15,7 @@ from fairseq_syntax.data.treebank import parser_input
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
-from fairseq_syntax.parsers.settings import parser_of
+from fairseq_syntax.parsers.settings import choose_parser
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.spacing import spell_like
 from fairseq_syntax.syntax.text import check_length, check_unicode, compose, split_words
@@ -55,10 +54,7 @@ class RawInput:
         self.is_parsing = is_parsing
         self.vocabularies = vocabularies
         self.models = models
-        parser = parser or parser_of(model)
-        if parser and (not saved or saved.parser != parser):
-            saved = ParserSettings(parser, vocabularies.folder.source)
-        self.settings = replace(saved, model=model) if saved and model else saved
+        self.settings = choose_parser(saved, parser, model, vocabularies.folder.source)
 
     @property
     def needs_graphs(self) -> bool:

@@ -40,7 +40,12 @@ def find_examples(
         return experiment.translations[output][index], run + 1, tree
 
     def example(index: int) -> Example:
-        texts, runs, trees = zip(*(typical(name, index) for name in scores))
+        baseline, system = (typical(name, index) for name in scores)
+        texts, runs, trees = (
+            (baseline[0], system[0]),
+            (baseline[1], system[1]),
+            (baseline[2], system[2]),
+        )
         source = experiment.sources[index] if experiment.sources else None
         reference = experiment.references[0][index] if experiment.references else None
         parse = brackets(experiment.source_graphs, index)

@@ -27,7 +27,8 @@ def _scores_latex(comparison: Comparison) -> str:
     views = comparison.views()
     blocks = []
     for metric, by_system in comparison.run_scores.items():
-        spec, rows = score_format(comparison, metric), []
+        spec = score_format(comparison, metric)
+        rows: list[list[str]] = []
         for name, scores in by_system.items():
             spread = "" if scores.sd is None else rf" \pm {scores.sd:{spec}}"
             row = ["" if rows else metric_title(metric), _name(comparison, name)]
