@@ -75,14 +75,13 @@ class Benchmark:
     def fronted(self) -> dict:
         chosen = [index for index, tree in enumerate(self.trees) if ends_with_a_pp(tree)]
         sources, references = ([x[i] for i in chosen] for x in (self.sources, self.references))
-        texts, shape = self.translate(sources, template=FRONTED), ("S", "PP", "NP", "VP")
-        template = parse_template(FRONTED, shape, ())
-        return {
-            "sentences": len(chosen),
-            "free": quality(self.translate(sources), references),
-            "fronted": quality(texts, references),
-            "fits_on_reparsing": 100 * mean(fits(tree, template) for tree in self.reparse(texts)),
-        }
+        template = parse_template(FRONTED, ("S", "PP", "NP", "VP"), ())
+        figures = {"sentences": len(chosen), "free": quality(self.translate(sources), references)}
+        for name, masks_only in (("masks_only", True), ("default", False)):
+            texts = self.translate(sources, template=FRONTED, no_template_edits=masks_only)
+            share = 100 * mean(fits(tree, template) for tree in self.reparse(texts))
+            figures[name] = quality(texts, references) | {"fits_on_reparsing": share}
+        return figures
 
     def given(self) -> dict:
         """With the top two levels of each reference's tree."""

@@ -13,9 +13,9 @@ TREE = "--arch seq2drnn_sync_fast --criterion tree_cross_entropy --encoder-hidde
 PARK = "(PP (IN in) (NP (DT a) (NN park)))"
 
 
-def edited(brackets):
+def edited(brackets, surest=False):
     tree = parse_tree(brackets)
-    return rare_shapes(space_like(tree, guess_line(tree, "en"))[0])
+    return rare_shapes(space_like(tree, guess_line(tree, "en"))[0], surest)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,12 @@ def test_the_trees_of_each_edit():
         ),
     ]
     assert not edited(f"(NP (NP (NNS Men)) {PARK})")
+
+
+def test_the_surest_edit_fronts_the_verbs_own_phrase():
+    brackets = f"(S (NP (PRP I)) (VP (VBP sit) (PP (IN by) (NP (NP (NNS trees)) {PARK}))))"
+    firsts = ([tree.words[0] for tree in edited(brackets, surest)] for surest in (False, True))
+    assert [*firsts] == [[" In", " By"], [" By"]]
 
 
 def batch(task, split="train", epoch=1):

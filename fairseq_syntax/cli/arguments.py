@@ -37,6 +37,7 @@ _SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
     "leaf_reward": (float, "for a tree decoder (default: the one that export set)"),
     "tree_order": (str, "likewise: auto, parallel or left-to-right"),
     "distinct_sentences": (bool, "likewise: merge the hypotheses that share their words"),
+    "no_template_edits": (bool, "likewise: never meet a template by editing a plain translation"),
     "distinct_shapes": (bool, "for any tree model: list the best for each top of the tree"),
     "max_tree_depth": (positive, "likewise (default: as it was trained)"),
     "max_tokens": (positive, "source tokens in a batch (default: by the beam and the vocabulary)"),

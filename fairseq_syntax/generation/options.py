@@ -48,6 +48,9 @@ class TreeSearchFlags(FairseqDataclass):
     distinct_sentences: bool = field(
         default=False, metadata={"help": "merge the hypotheses that share their words"}
     )
+    no_template_edits: bool = field(
+        default=False, metadata={"help": "never meet a template by editing a plain translation"}
+    )
     distinct_shapes: bool = field(
         default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
     )

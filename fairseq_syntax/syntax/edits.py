@@ -4,9 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from fairseq_syntax.syntax.tree import Node, Tree
 
+PLAIN_CLAUSE = "(S (NP) (VP) (*))"
 
-def rare_shapes(tree: Tree) -> list[Tree]:
-    """Every such edit of a plain clause, (S (NP) (VP) .). Its words must be spaced."""
+
+def asks_for_an_edit(template: Sequence[Node]) -> bool:
+    """Whether a template begins as an edited tree does."""
+    labels = [node.label for node in template[:2]]
+    has_there = any(n.label == "EX" or n.word in ("There", "there") for n in template[2:3])
+    return labels == ["S", "PP"] or (labels == ["S", "NP"] and has_there)
+
+
+def rare_shapes(tree: Tree, surest: bool = False) -> list[Tree]:
+    """Every such edit of a plain clause, (S (NP) (VP) .). Its words must be spaced.
+
+    Args:
+        surest: if the main verb has a PP of its own, front no other.
+    """
     nodes = tree.nodes
     starts = [place for place, node in enumerate(nodes) if node.depth <= 2]
     if [nodes[p].label for p in starts] not in (["S", "NP", "VP"], ["S", "NP", "VP", "."]):
@@ -14,21 +27,21 @@ def rare_shapes(tree: Tree) -> list[Tree]:
     bounds = [*starts, len(nodes)]
     subject, verb, end = nodes[1 : bounds[2]], nodes[bounds[2] : bounds[3]], nodes[bounds[3] :]
     is_cased = tree.words[0] != tree.words[0].lower()
-    edits = [
-        *_fronted(_recased(subject, False), verb),
-        *_existential(_recased(subject, False), verb),
-    ]
+    subject = (*_recased(subject, False),)
+    edits = [*_fronted(subject, verb, surest), *_existential(subject, verb)]
     return [Tree.pruned([nodes[0], *_recased(edit, is_cased), *end]) for edit in edits]
 
 
-def _fronted(subject: Sequence[Node], verb: Sequence[Node]) -> Iterator[list[Node]]:
+def _fronted(subject: Sequence[Node], verb: Sequence[Node], surest: bool) -> Iterator[list[Node]]:
     """`a man sits in a park` gives `in a park, a man sits`, for each PP that ends it."""
-    depth = verb[-1].depth
+    edge: list[int] = []  # The phrases over the last word, from the lowest.
     for place in reversed(range(2, len(verb))):
-        if verb[place].depth < depth:
-            depth, phrase = verb[place].depth, verb[place:]
-            if phrase[0].label == "PP" and phrase[1].word not in (" of", None):
-                yield [*_moved(phrase, 2), Node(2, ",", ","), *subject, *verb[:place]]
+        if verb[place].depth < verb[edge[-1] if edge else -1].depth:
+            edge.append(place)
+    places = [p for p in edge if verb[p].label == "PP" and verb[p + 1].word not in (" of", None)]
+    of_verb = [p for p in places if all(verb[above].label == "VP" for above in edge if above < p)]
+    for place in of_verb if surest and of_verb else places:
+        yield [*_moved(verb[place:], 2), Node(2, ",", ","), *subject, *verb[:place]]
 
 
 def _existential(subject: Sequence[Node], verb: Sequence[Node]) -> Iterator[list[Node]]:

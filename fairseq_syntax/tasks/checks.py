@@ -21,7 +21,13 @@ _FOR_TREES = (
     *_BY_SENTENCE,
     *("template", "like", "distinct_sentences", "distinct_shapes", "print_trees"),
 )
-_FOR_TREE_DECODERS = ("distinct_sentences", "leaf_reward", "tree_order", "steering_edits")
+_FOR_TREE_DECODERS = (
+    "distinct_sentences",
+    "leaf_reward",
+    "tree_order",
+    "steering_edits",
+    "no_template_edits",
+)
 
 
 def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from fairseq.data import FairseqDataset, LanguagePairDataset
@@ -12,7 +12,9 @@ from torch import nn
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.rewrites import find_rewrites, may_rewrite
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
@@ -81,7 +83,19 @@ class SyntaxTranslationTask(SyntaxTask):
             count = len(sample["net_input"]["src_tokens"])
             ids = sample["id"].tolist() if "id" in sample else range(count)
             sample["steering"] = self.steering_flags.select(ids)
-        results = super().generate(generator, models, sample, *args, **kw)
+        generate = partial(super().generate, generator, models)
+        results = generate(sample, *args, **kw)
+        if isinstance(generator, TreeSequenceGenerator) and may_rewrite(generator.options):
+            rewrites = find_rewrites(
+                lambda steering: generate(sample | {"steering": steering}),
+                sample.get("steering", ()),
+                self.vocabularies,
+            )
+            for found, first in zip(results, rewrites):
+                if first:
+                    found[:] = [first, *(h for h in found if h["text"] != first["text"])][
+                        : len(found)
+                    ]
         for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
             if "warning" in best:
                 logger.warning("sentence %d: %s", index, best["warning"])
