@@ -11,33 +11,48 @@ from itertools import zip_longest
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.results import Hypothesis, distinct_shapes
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.syntax.edits import PLAIN_CLAUSE, asks_for_an_edit, rare_shapes
+from fairseq_syntax.syntax.edits import EDITED_LABELS, FRONTED_CLAUSE, PLAIN_CLAUSE, asks_for_an_edit, rare_shapes
 from fairseq_syntax.syntax.spacing import space_like
 from fairseq_syntax.syntax.template import fits
 
 Search = Callable[[list[Steering]], list[list[Hypothesis]]]
 
-
-def may_rewrite(options: SearchOptions) -> bool:
-    """An edit is no sample, need not hold the terms, and may repeat a listed shape."""
-    flags = (
-        options.no_template_edits,
-        options.sampling,
-        options.constraints,
-        options.distinct_shapes,
-    )
-    return not any(flags)
+_RULED_OUT_BY = ("no_template_edits", "sampling", "constraints", "score_reference", "prefix_size")
 
 
-def find_rewrites(
+def with_rewrites(
+    search: Search, steering: list[Steering], options: SearchOptions, vocabularies: Vocabularies
+) -> list[list[Hypothesis]]:
+    """What the search finds, with an edit first where one fits the template.
+
+    A list of shapes gets a fronted phrase, since the search seldom finds that shape by itself.
+    """
+    results = search(steering)
+    if any(getattr(options, flag) for flag in _RULED_OUT_BY) or not EDITED_LABELS <= {*vocabularies.require_trees().phrases}:
+        return results
+    wanted = steering
+    if options.distinct_shapes and options.nbest > 1:
+        fronted = Steering.from_template(FRONTED_CLAUSE, vocabularies)
+        wanted = [fronted if given == Steering() else given for given in steering]
+    for found, given, edit in zip(results, steering, _find_edits(search, wanted, vocabularies)):
+        if edit:
+            found[:] = [other for other in found if other["text"] != edit["text"]]
+            better = sum(other["score"] > edit["score"] for other in found)
+            found.insert(0 if given.template else min(better, options.nbest - 1), edit)
+            found[:] = distinct_shapes(found, given) if options.distinct_shapes else found
+            del found[options.beam :]
+    return results
+
+
+def _find_edits(
     search: Search, steering: Sequence[Steering], vocabularies: Vocabularies
 ) -> list[Hypothesis | None]:
     """For each sentence of a batch, the edit that fits its template with the best score, if any."""
     is_asked = [asks_for_an_edit(given.template) and not given.leaves for given in steering]
     best: list[Hypothesis | None] = [None] * len(steering)
-    if not any(is_asked) or not {"NP", "VP"} <= {*vocabularies.require_trees().phrases}:
+    if not any(is_asked):
         return best
     plain = search([Steering.from_template(PLAIN_CLAUSE, vocabularies)] * len(steering))
     edits = [

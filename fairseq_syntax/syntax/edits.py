@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from fairseq_syntax.syntax.tree import Node, Tree
 
-PLAIN_CLAUSE = "(S (NP) (VP) (*))"
+EDITED_LABELS = {"S", "NP", "VP", "PP"}
+PLAIN_CLAUSE, FRONTED_CLAUSE = "(S (NP) (VP) (*))", "(S (PP) (*))"
 
 
 def asks_for_an_edit(template: Sequence[Node]) -> bool:

@@ -13,6 +13,7 @@ from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.syntax.conllu import is_conllu
+from fairseq_syntax.syntax.edits import EDITED_LABELS
 from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
@@ -72,7 +73,7 @@ def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabular
     if not 0 <= cfg.steering_edits <= 1:
         raise InputError(f"--steering-edits must be from 0 to 1, not {cfg.steering_edits}")
     require_trees(needs, "steering_edits", "--steering-edits")
-    if language_code(cfg.target_lang) != "en" or not (trees and {"S", "VP"} <= {*trees.phrases}):
+    if language_code(cfg.target_lang) != "en" or not (trees and EDITED_LABELS <= {*trees.phrases}):
         raise InputError("--steering-edits needs English trees with the Penn Treebank's labels")
 
 

@@ -14,8 +14,9 @@ from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.results import Hypothesis
-from fairseq_syntax.generation.rewrites import find_rewrites, may_rewrite
+from fairseq_syntax.generation.rewrites import with_rewrites
 from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
 from fairseq_syntax.tasks.checks import check_edits, require_trees
@@ -79,23 +80,20 @@ class SyntaxTranslationTask(SyntaxTask):
     def generate(
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
     ) -> list[list[Hypothesis]]:
+        count = len(sample["net_input"]["src_tokens"])
+        ids = sample["id"].tolist() if "id" in sample else range(count)
         if self.steering_flags:
-            count = len(sample["net_input"]["src_tokens"])
-            ids = sample["id"].tolist() if "id" in sample else range(count)
             sample["steering"] = self.steering_flags.select(ids)
         generate = partial(super().generate, generator, models)
+
+        def search(steering: list[Steering]) -> list[list[Hypothesis]]:
+            return generate(sample | ({"steering": steering} if steering != free else {}), *args, **kw)
+
+        free = [Steering()] * count
+        if isinstance(generator, TreeSequenceGenerator) and language_code(self.cfg.target_lang) == "en":
+            steering = sample.get("steering") or free
+            return with_rewrites(search, steering, generator.options, self.vocabularies)
         results = generate(sample, *args, **kw)
-        if isinstance(generator, TreeSequenceGenerator) and may_rewrite(generator.options):
-            rewrites = find_rewrites(
-                lambda steering: generate(sample | {"steering": steering}),
-                sample.get("steering", ()),
-                self.vocabularies,
-            )
-            for found, first in zip(results, rewrites):
-                if first:
-                    found[:] = [first, *(h for h in found if h["text"] != first["text"])][
-                        : len(found)
-                    ]
         for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
             if "warning" in best:
                 logger.warning("sentence %d: %s", index, best["warning"])
