@@ -291,17 +291,22 @@ def test_a_list_of_shapes_repeats_no_shape_and_no_sentence(kind):
         assert len({h["text"] for h in found}) == len(found)
 
 
+@pytest.mark.parametrize("evenly", [True, False])
 @pytest.mark.parametrize("seed", range(10))
-def test_groups_share_a_beam_as_the_reference_deals_it_out(seed):
+def test_groups_share_a_beam_as_the_reference_deals_it_out(seed, evenly):
     rng = random.Random(seed)
     items = [(rng.choice([-math.inf, rng.random()]), rng.randrange(5)) for _ in range(20)]
     lists = defaultdict(list)
     for score, group in sorted(items, reverse=True):
         lists[group] += [score] * (score > -math.inf)
     leading = [own for own in lists.values() if own][:3]
-    dealt = sorted(((rank, -score) for own in leading for rank, score in enumerate(own)))[:6]
+    dealt = sorted(
+        (rank * (1 if evenly else place), -score)
+        for place, own in enumerate(leading, 1)
+        for rank, score in enumerate(own)
+    )[:6]
     scores, groups = (torch.tensor([column]) for column in zip(*items))
-    kept, columns, floor = best_of_groups(scores, groups, 3, 6)
+    kept, columns, floor = best_of_groups(scores, groups, 3, 6, evenly)
     assert kept[kept.isfinite()].tolist() == pytest.approx([-score for _, score in dealt])
     assert scores.gather(1, columns)[kept.isfinite()].equal(kept[kept.isfinite()])
     assert floor.item() == pytest.approx(leading[2][0] if len(leading) == 3 else -math.inf)

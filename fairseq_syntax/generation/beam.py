@@ -86,18 +86,20 @@ class Beam:
         if groups is None:
             scores, columns = scores.topk(self.width)
         else:
-            scores, columns, _ = best_of_groups(scores, groups, self._count, self.width)
+            evenly = bool(self._terms) or self._distinct != "top"  # The best shapes matter most.
+            scores, columns, _ = best_of_groups(scores, groups, self._count, self.width, evenly)
         if self._is_beyond is not None:
             scores = scores.masked_fill(self._is_beyond, -torch.inf)
         return scores, columns
 
 
 def best_of_groups(
-    scores: Tensor, groups: Tensor, count: int, width: int
+    scores: Tensor, groups: Tensor, count: int, width: int, evenly: bool = True
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Share `width` places evenly among the `count` groups that have the best leaders.
+    """Share `width` places among the `count` groups that have the best leaders.
 
-    The leaders come first, then each group's second best, and so on (Hu et al. 2019).
+    The leaders come first, then each group's second best, and so on (Hu et al. 2019). If not
+    `evenly`, the other places go to the nth group only 1/n as often as to the best.
 
     Args:
         scores, groups: [B, N]. A score of -inf is no candidate.
@@ -115,6 +117,6 @@ def best_of_groups(
     standing = (rank == 0).cumsum(dim=1).gather(1, leader)
     floor = scores.masked_fill(standing != count, -torch.inf).amax(dim=1, keepdim=True)
     scores = scores.masked_fill(standing > count, -torch.inf)
-    winners = rank.masked_fill(scores.isneginf(), scores.size(1)).argsort(dim=1, stable=True)
-    winners = winners[:, :width]
+    turns = (rank if evenly else rank * standing).masked_fill(scores.isneginf(), 2**62)
+    winners = turns.argsort(dim=1, stable=True)[:, :width]
     return scores.gather(1, winners), by_score.gather(1, winners), floor

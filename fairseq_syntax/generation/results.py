@@ -154,12 +154,19 @@ class Reporter:
 
 
 def distinct_shapes(hypotheses: Sequence[Hypothesis], steering: Steering) -> list[Hypothesis]:
-    """The first with each top of the tree. Words that the model chose must differ too."""
+    """The first with each top of the tree.
+
+    Unless the words are given, other brackets around the same sentence do not count. Two sentences
+    are the same if, but for punctuation, they have the same words or the same tags.
+    """
     kept = []
     seen: set[object] = set()
     for hypothesis in hypotheses:
         tree = hypothesis["tree"]
-        keys = {top_phrases(tree), *["".join(tree.words)] * (not steering.is_complete)}
+        keys: set[object] = {top_phrases(tree)}
+        if not steering.is_complete:
+            words = [node for node in tree.nodes if any(map(str.isalnum, node.word or ""))]
+            keys |= {"".join(node.word for node in words), (*(node.label for node in words),)}
         if not keys & seen:
             kept.append(hypothesis)
             seen |= keys

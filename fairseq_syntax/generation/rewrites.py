@@ -13,7 +13,13 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.results import Hypothesis, distinct_shapes
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.syntax.edits import EDITED_LABELS, FRONTED_CLAUSE, PLAIN_CLAUSE, asks_for_an_edit, rare_shapes
+from fairseq_syntax.syntax.edits import (
+    EDITED_LABELS,
+    FRONTED_CLAUSE,
+    PLAIN_CLAUSE,
+    asks_for_an_edit,
+    rare_shapes,
+)
 from fairseq_syntax.syntax.spacing import space_like
 from fairseq_syntax.syntax.template import fits
 
@@ -30,7 +36,9 @@ def with_rewrites(
     A list of shapes gets a fronted phrase, since the search seldom finds that shape by itself.
     """
     results = search(steering)
-    if any(getattr(options, flag) for flag in _RULED_OUT_BY) or not EDITED_LABELS <= {*vocabularies.require_trees().phrases}:
+    if any(getattr(options, flag) for flag in _RULED_OUT_BY) or not {
+        *vocabularies.require_trees().phrases
+    } >= EDITED_LABELS:
         return results
     wanted = steering
     if options.distinct_shapes and options.nbest > 1:

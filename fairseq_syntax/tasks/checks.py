@@ -73,7 +73,7 @@ def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabular
     if not 0 <= cfg.steering_edits <= 1:
         raise InputError(f"--steering-edits must be from 0 to 1, not {cfg.steering_edits}")
     require_trees(needs, "steering_edits", "--steering-edits")
-    if language_code(cfg.target_lang) != "en" or not (trees and EDITED_LABELS <= {*trees.phrases}):
+    if language_code(cfg.target_lang) != "en" or not (trees and {*trees.phrases} >= EDITED_LABELS):
         raise InputError("--steering-edits needs English trees with the Penn Treebank's labels")
 
 

@@ -87,10 +87,15 @@ class SyntaxTranslationTask(SyntaxTask):
         generate = partial(super().generate, generator, models)
 
         def search(steering: list[Steering]) -> list[list[Hypothesis]]:
-            return generate(sample | ({"steering": steering} if steering != free else {}), *args, **kw)
+            return generate(
+                sample | ({"steering": steering} if steering != free else {}), *args, **kw
+            )
 
         free = [Steering()] * count
-        if isinstance(generator, TreeSequenceGenerator) and language_code(self.cfg.target_lang) == "en":
+        if (
+            isinstance(generator, TreeSequenceGenerator)
+            and language_code(self.cfg.target_lang) == "en"
+        ):
             steering = sample.get("steering") or free
             return with_rewrites(search, steering, generator.options, self.vocabularies)
         results = generate(sample, *args, **kw)
