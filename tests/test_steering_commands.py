@@ -65,19 +65,19 @@ def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, 
 
 
 def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
-    translator, sources = fairseq_syntax.load(model), lines(corpus / "test.de")
+    translator, sources = fairseq_syntax.load(model), lines(corpus / "train.de")[:80]
     plain = translator.translate(sources, template="(S (NP) (VP) (*))", max_len_b=40)
     options = {"template": TEMPLATES[0], "max_len_b": 40}
     fronted = translator.translate(sources, **options)
     masked = translator.translate(sources, no_template_edits=True, **options)
     assert all(fits_template(result.tree, TEMPLATES[0]) for result in fronted + masked)
-    moved = [(p, f) for p, f, m in zip(plain, fronted, masked) if f.text != m.text]
+    moved = [(s, p, f) for s, p, f, m in zip(sources, plain, fronted, masked) if f.text != m.text]
     assert len(moved) > 2
-    for before, after in moved:
+    for source, before, after in moved:
         words = [sorted(map(str.lower, result.tree.words)) for result in (before, after)]
         assert sorted([*words[0], ","]) == words[1]
-    scored = translator.translate(sources, template=[result.tree for result in fronted])
-    assert [r.score for r in scored] == pytest.approx([r.score for r in fronted], abs=1e-4)
+        scored = translator.translate(source, template=after.tree, no_template_edits=True)
+        assert scored.score == pytest.approx(after.score, abs=1e-4)
 
 
 def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):

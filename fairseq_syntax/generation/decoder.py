@@ -87,8 +87,10 @@ class Decoder:
     def teacher_force(self, net_input: Mapping[str, Any], trees: TreeBatch) -> NodeFeatures:
         return merge([model.decoder(trees, model.encode(net_input)) for model in self.models])
 
-    def steps(self, net_input: Mapping[str, Any], eos: int, room: int) -> Steps:
-        members = [TreeSteps(m.decoder, m.encode(net_input), eos, room) for m in self.models]
+    def steps(self, net_input: Mapping[str, Any], eos: int, room: int, has_beam: bool) -> Steps:
+        members = [
+            TreeSteps(m.decoder, m.encode(net_input), eos, room, has_beam) for m in self.models
+        ]
         return members[0] if len(members) == 1 else EnsembleSteps(members)
 
     def topology(self, features: Tensor) -> tuple[Tensor, Tensor]:

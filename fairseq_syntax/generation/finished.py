@@ -70,8 +70,13 @@ class Finished:
         gain = (hypotheses.scores.take(path) - hypotheses.scores.take(rows)).squeeze(1)
         log_prob = gain - self._strategy.reward[at.sentence] * made.leaves
 
-        features = hypotheses.features.take(rows)
-        tag, continues = tag_leaves(decoder, features, after.label * made.is_leaf)
+        nodes, copies = path.unique(return_inverse=True)  # The trees of a sentence share most.
+        once = hypotheses.slots[nodes]
+        features, word = (
+            hypotheses.features.take(once.previous),
+            once.label * plan[once.move].is_leaf,
+        )
+        tag, continues = (column[copies] for column in tag_leaves(decoder, features, word))
         tag = torch.where(made.tag > CONTINUES, made.tag, tag)
         # A word of a template is whole: no piece of the model's goes on with it.
         is_free = (plan[at.move].is_free > 0) & (made.is_free > 0)

@@ -145,7 +145,8 @@ class TreeSequenceGenerator:
         sentence = torch.arange(len(lengths), device=device)
         sentence = sentence.repeat_interleave(strategy.size) if strategy.pick else sentence
         room = sum(strategy.widths) * net_input["src_tokens"].size(1)
-        steps, bans = decoder.steps(net_input, self.eos, room), self._bans.on(device)
+        steps = decoder.steps(net_input, self.eos, room, not strategy.pick)
+        bans = self._bans.on(device)
         plan = Plan(steering, depth, not strategy.pick, device)
         in_order = str(options.constraints) == "ordered"
         terms = None if packed is None else Terms(packed, in_order, sentence)

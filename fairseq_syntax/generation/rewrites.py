@@ -36,9 +36,10 @@ def with_rewrites(
     A list of shapes gets a fronted phrase, since the search seldom finds that shape by itself.
     """
     results = search(steering)
-    if any(getattr(options, flag) for flag in _RULED_OUT_BY) or not {
-        *vocabularies.require_trees().phrases
-    } >= EDITED_LABELS:
+    if (
+        any(getattr(options, flag) for flag in _RULED_OUT_BY)
+        or not {*vocabularies.require_trees().phrases} >= EDITED_LABELS
+    ):
         return results
     wanted = steering
     if options.distinct_shapes and options.nbest > 1:

@@ -9,6 +9,9 @@ from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule
 from fairseq_syntax.modules.dropout import dropout
+from fairseq_syntax.modules.linear import prefers_quarters, quarters
+
+_WORTH_MORE_CALLS = 2**14  # The numbers in a step's hidden vectors.
 
 
 class Recurrence(nn.Module):
@@ -34,9 +37,12 @@ class Recurrence(nn.Module):
         """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
         parts: list[Tensor] = []
         for (hidden, cell), weights in zip(self._by_layer(state), self.weights()):
-            hidden, cell = torch.lstm_cell(
-                self._drop(inputs, bool(parts)), (hidden, cell), *weights
-            )
+            inputs = self._drop(inputs, bool(parts))
+            if prefers_quarters(inputs) and hidden.numel() >= _WORTH_MORE_CALLS:
+                gates = quarters(inputs, weights[0], (weights[2] + weights[3]).view(4, 1, -1))
+                hidden, cell = lstm_cell(quarters(hidden, weights[1], gates).unbind(), cell)
+            else:
+                hidden, cell = torch.lstm_cell(inputs, (hidden, cell), *weights)
             parts[:0] = hidden, cell
             inputs = hidden
         return torch.cat(parts, dim=1)

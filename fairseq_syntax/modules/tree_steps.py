@@ -28,11 +28,15 @@ class TreeSteps:
 
     Args:
         room: about how many slots the search will reach.
+        has_beam: whether hypotheses may often need the same state.
     """
 
-    def __init__(self, decoder: TreeDecoder, encoder_out: EncoderOut, eos: int, room: int) -> None:
+    def __init__(
+        self, decoder: TreeDecoder, encoder_out: EncoderOut, eos: int, room: int, has_beam: bool
+    ) -> None:
         self._decoder = decoder
         self._memory, below_root = decoder.begin(encoder_out)
+        self._shares = has_beam and below_root.device.type in SHARING_DEVICES
         self._ancestral = Store(below_root, room)
         self._fraternal = Store(torch.zeros_like(below_root[:1]), room)
         sentence = torch.arange(len(below_root), device=below_root.device)
@@ -54,15 +58,19 @@ class TreeSteps:
             return self._fraternal.add(self._decoder.next_sibling(before, label, is_leaf, context))
 
         at = _State(*states.unbind(1))
-        columns = at.fraternal, label, is_leaf
-        fraternal = beside(*columns) if self._decoder.is_residual else _shared(beside, *columns)
+        columns, shares = (
+            (at.fraternal, label, is_leaf),
+            self._shares and not self._decoder.is_residual,
+        )
+        fraternal = _shared(beside, *columns) if shares else beside(*columns)
         return torch.stack(at._replace(fraternal=fraternal), dim=1)
 
     def after_words(self, states: Tensor, leaves: Tensor, word: Tensor, length: int) -> Tensor:
         if not self._words:
             return states
         at, leaf = _State(*states.unbind(1)), _State(*leaves.unbind(1))
-        words = _shared(partial(self._words.read, length=length), at.sentence, leaf.words, word)
+        read, columns = partial(self._words.read, length=length), (at.sentence, leaf.words, word)
+        words = _shared(read, *columns) if self._shares else read(*columns)
         return torch.stack(at._replace(words=words), dim=1)
 
     def features(self, states: Tensor) -> NodeFeatures:
@@ -84,8 +92,6 @@ def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
 
     That spares a beam a third of its steps. A GPU would lose more by waiting to learn which.
     """
-    if columns[0].device.type not in SHARING_DEVICES:
-        return step(*columns)
     key = columns[0]
     for column in columns[1:]:
         key = mix(key, column)
