@@ -27,6 +27,7 @@ class Strategy:
         normalise: the final score, from a sum of log-probabilities and a number of leaves.
         distinct: the field of a Slot in which the results must differ.
         pick: makes each choice, in place of a beam.
+        margin: [B, 1]; a choice that trails its sentence's best by more gets no word.
     """
 
     size: int
@@ -35,6 +36,7 @@ class Strategy:
     normalise: Callable[[Tensor, int], Tensor]
     distinct: Literal["text", "top"] | None = None
     pick: Pick | None = None
+    margin: Tensor | None = None
 
 
 class Beam:

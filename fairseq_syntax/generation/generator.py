@@ -28,6 +28,7 @@ from fairseq_syntax.generation.trace import Forest
 from fairseq_syntax.generation.word_rules import Bans, WordRules
 from fairseq_syntax.syntax.word_joins import ENGLISH_CLITICS, find_joins
 
+_MARGIN = 0.6  # In nats for each place of the beam. It spares a tenth of the work at beam 5.
 _LEAST_SHARED = 8  # The places in a beam that groups share.
 
 
@@ -179,7 +180,9 @@ class TreeSequenceGenerator:
         spells = len(self._bans.spaced) > self.vocabulary.words.nspecial
         needs = (has_terms or s.has_tag_holes or (spells and s.leaves) for s in steering)
         widths = [shared if needs_more else size for needs_more in needs]
-        return Strategy(size, widths, reward, options.normalise)
+        is_free = (not (has_terms or s.steps or s.leaves) for s in steering)
+        margin = reward.new_tensor([[_MARGIN * max(size, 5) if x else torch.inf] for x in is_free])
+        return Strategy(size, widths, reward, options.normalise, margin=margin)
 
 
 def _fold(forest: Forest, anchors: Tensor, tokens: int) -> Forest:

@@ -134,6 +134,8 @@ class Search:
             groups = self.beam.of_choices(at, self._move, self._label, self._is_phrase)
             groups = groups.reshape(shape)
         score, column = self.beam.keep(scores.view(shape), groups)
+        if self.strategy.margin is not None:
+            score = score.masked_fill(score < score[:, :1] - self.strategy.margin, -torch.inf)
         return Pool(row.gather(1, column // choices), column % choices, score)
 
     def _options(self, at: Slot, features: Tensor, length: int) -> Tensor:
