@@ -27,7 +27,7 @@ class Strategy:
         normalise: the final score, from a sum of log-probabilities and a number of leaves.
         distinct: the field of a Slot in which the results must differ.
         pick: makes each choice, in place of a beam.
-        margin: [B, 1]; a choice that trails its sentence's best by more gets no word.
+        margin: [B, 1]; an unfinished hypothesis that trails its sentence's best by more is dropped.
     """
 
     size: int
@@ -48,7 +48,7 @@ class Beam:
 
     def __init__(self, strategy: Strategy, plan: Plan, terms: Terms | None) -> None:
         self._plan, self._terms, self._distinct = plan, terms, strategy.distinct
-        self.width = max(strategy.widths)
+        self.width, self._margin = max(strategy.widths), strategy.margin
         self._count = self.width if terms else strategy.size
         widths = plan.roots.new_tensor(strategy.widths).unsqueeze(1)
         is_beyond = torch.arange(self.width, device=widths.device) >= widths
@@ -93,6 +93,12 @@ class Beam:
         if self._is_beyond is not None:
             scores = scores.masked_fill(self._is_beyond, -torch.inf)
         return scores, columns
+
+    def trim(self, scores: Tensor) -> Tensor:
+        """The scores [B, width], less those beyond the margin."""
+        if self._margin is None:
+            return scores
+        return scores.masked_fill(scores + self._margin < scores.amax(1, keepdim=True), -torch.inf)
 
 
 def best_of_groups(

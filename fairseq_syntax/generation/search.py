@@ -109,7 +109,7 @@ class Search:
         word = self._spread(words, place, 0).gather(1, column).flatten()
         rows, at, _, move, score = self._take(pool, self._places)
         score = self.finished.add(Leaves(rows, move, word, score), at, length + 1)
-        return pool._replace(score=score), word
+        return pool._replace(score=self.beam.trim(score)), word
 
     def add_leaves(self, pool: Pool, word: Tensor, place: Tensor, length: int) -> Pool:
         """Write those words, and fill the slots after them in a new pool."""
@@ -134,9 +134,7 @@ class Search:
             groups = self.beam.of_choices(at, self._move, self._label, self._is_phrase)
             groups = groups.reshape(shape)
         score, column = self.beam.keep(scores.view(shape), groups)
-        if self.strategy.margin is not None:
-            score = score.masked_fill(score < score[:, :1] - self.strategy.margin, -torch.inf)
-        return Pool(row.gather(1, column // choices), column % choices, score)
+        return Pool(row.gather(1, column // choices), column % choices, self.beam.trim(score))
 
     def _options(self, at: Slot, features: Tensor, length: int) -> Tensor:
         """[N, choices]: what each way to fill a slot adds to the score, but for a leaf's word."""

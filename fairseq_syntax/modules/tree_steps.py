@@ -12,6 +12,7 @@ from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
 SHARING_DEVICES = ("cpu",)
+_WORTH_SHARING = 48  # Rows.
 
 
 class _State(NamedTuple):
@@ -46,23 +47,16 @@ class TreeSteps:
         self.roots = torch.stack(_State(sentence, sentence, zero, words), dim=1)
 
     def first_children(self, states: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
-        at = _State(*states.unbind(1))
-        before, context = self._ancestral.take(at.ancestral), self._residual(at.words)
-        ancestral = self._ancestral.add(self._decoder.below(before, phrase, has_sibling, context))
-        fraternal = at.fraternal if self._decoder.syntactic_connection else torch.zeros_like(phrase)
+        at, decoder = _State(*states.unbind(1)), self._decoder
+        ancestral = self._step(
+            decoder.below, self._ancestral, at, at.ancestral, phrase, has_sibling
+        )
+        fraternal = at.fraternal if decoder.syntactic_connection else torch.zeros_like(phrase)
         return torch.stack(at._replace(ancestral=ancestral, fraternal=fraternal), dim=1)
 
     def next_siblings(self, states: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
-        def beside(row: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
-            before, context = self._fraternal.take(row), self._residual(at.words)
-            return self._fraternal.add(self._decoder.next_sibling(before, label, is_leaf, context))
-
-        at = _State(*states.unbind(1))
-        columns, shares = (
-            (at.fraternal, label, is_leaf),
-            self._shares and not self._decoder.is_residual,
-        )
-        fraternal = _shared(beside, *columns) if shares else beside(*columns)
+        at, step = _State(*states.unbind(1)), self._decoder.next_sibling
+        fraternal = self._step(step, self._fraternal, at, at.fraternal, label, is_leaf)
         return torch.stack(at._replace(fraternal=fraternal), dim=1)
 
     def after_words(self, states: Tensor, leaves: Tensor, word: Tensor, length: int) -> Tensor:
@@ -83,8 +77,17 @@ class TreeSteps:
             self._memory,
         )
 
-    def _residual(self, words: Tensor) -> Tensor | None:
-        return self._words.outputs(words) if self._words and self._decoder.is_residual else None
+    def _step(
+        self, recur: Callable[..., Tensor], store: Store, at: _State, *columns: Tensor
+    ) -> Tensor:
+        """The rows that follow in a tree recurrence. The columns are a row, a label and a bit."""
+        words = self._words if self._decoder.is_residual else None
+        context = words.outputs(at.words) if words else None
+
+        def step(row: Tensor, label: Tensor, bit: Tensor) -> Tensor:
+            return store.add(recur(store.take(row), label, bit, context))
+
+        return _shared(step, *columns) if self._shares and not words else step(*columns)
 
 
 def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
@@ -92,6 +95,8 @@ def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
 
     That spares a beam a third of its steps. A GPU would lose more by waiting to learn which.
     """
+    if columns[0].size(0) < _WORTH_SHARING:
+        return step(*columns)
     key = columns[0]
     for column in columns[1:]:
         key = mix(key, column)
