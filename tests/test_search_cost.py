@@ -1,31 +1,20 @@
 """What a search asks of torch and of the device. These counts are the same on any machine."""
 
 from argparse import Namespace
+from runpy import run_path
 
 import pytest
 import torch
-from commands import train
+from commands import REPOSITORY, train
 from fairseq.checkpoint_utils import load_model_ensemble_and_task
-from torch.overrides import TorchFunctionMode
 
 from fairseq_syntax.generation.search import Search
 from fairseq_syntax.modules import tree_steps
 
-WAITS = {"nonzero", "unique", "masked_select", "repeat_interleave", "multinomial", "cpu"}
-WAITS |= {"tolist", "item", "__bool__", "__int__", "__index__", "__float__"}
 LSTM = "--arch lstm --encoder-bidirectional --encoder-embed-dim 32 --decoder-embed-dim 32"
 
 
-class Counter(TorchFunctionMode):
-    calls = waits = 0
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        name = function.__name__
-        index = args[1] if name in ("__getitem__", "__setitem__") else ()
-        index = index if isinstance(index, tuple) else (index,)
-        self.calls += name not in ("__get__", "__len__", "size", "dim", "numel")
-        self.waits += name in WAITS or any(getattr(x, "dtype", None) == torch.bool for x in index)
-        return function(*args, **kwargs or {})
+Counter = run_path(str(REPOSITORY / "scripts/count_calls.py"))["Counter"]
 
 
 def searcher(checkpoint, steer=None, **flags):
@@ -65,7 +54,8 @@ def test_calls_and_waits_against_fairseqs_search(tree_data, tree_checkpoint, tmp
     assert count(search).waits < theirs.waits / 2
 
 
-def test_sharing_states_changes_no_result(tree_checkpoint, as_on_a_gpu):
+def test_sharing_states_changes_no_result(tree_checkpoint, as_on_a_gpu, monkeypatch):
+    monkeypatch.setattr(tree_steps, "_WORTH_SHARING", 0)
     search = searcher(tree_checkpoint, max_len_b=20)
     shared = trees(search())
     as_on_a_gpu()

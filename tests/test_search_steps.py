@@ -17,7 +17,7 @@ def test_the_product_of_few_rows_or_many_is_torchs(rows, outputs):
         torch.testing.assert_close(linear(*factors), F.linear(*factors))
 
 
-@pytest.mark.parametrize("rows", [3, 600])
+@pytest.mark.parametrize("rows", [3, 800])
 def test_a_step_of_few_rows_or_many_is_torchs(rows):
     torch.manual_seed(0)
     recurrence, inputs = Recurrence(5, 32, 2, 0), torch.randn(rows, 2, 5)

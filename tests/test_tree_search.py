@@ -105,7 +105,7 @@ def test_a_search_after_any_weight_has_changed_equals_a_fresh_copys():
     assert_scores_are_the_references(model, sources, results)
 
 
-def test_a_search_with_too_many_words_to_prepare_tables_equals_the_reference():
+def test_a_search_with_a_large_vocabulary_equals_the_reference():
     task = make_task(words=33_000)
     model = make_model(task, SYNC, scale=0.2, hidden=128)
     results = decode([model], SOURCES[:1], task, beam=2, min_len=3, unkpen=1e3)

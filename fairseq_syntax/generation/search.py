@@ -142,7 +142,7 @@ class Search:
         shape = (features.size(0), -1, 2, 2)
         leaf, sibling = self.decoder.topology(features)
         forbidden = self.constraints.forbidden(self.hypotheses, at, moves, length).view(shape)
-        shapes = (sibling.unsqueeze(2) + leaf.unsqueeze(1)).unsqueeze(1)
+        shapes = sibling.view(-1, 1, 2, 1) + leaf.view(-1, 1, 1, 2)
         if pick:
             forbidden = pick_shape(pick, leaf, sibling, forbidden)
         else:

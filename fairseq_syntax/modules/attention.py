@@ -60,7 +60,8 @@ class _Energies(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, sentence: Tensor, v: Tensor) -> Tensor:
         ctx.save_for_backward(queries, keys, sentence, v)
-        return 2 * torch.cat([block @ v for _, block in _sigmoids(queries, keys, sentence)])
+        blocks = [block @ v for _, block in _sigmoids(queries, keys, sentence)]
+        return 2 * (torch.cat(blocks) if len(blocks) > 1 else blocks[0])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
@@ -82,5 +83,6 @@ def _sigmoids(queries: Tensor, keys: Tensor, sentence: Tensor) -> Iterator[tuple
     doubled = 2 * queries.unsqueeze(1)
     for start in range(0, max(len(queries), 1), size):
         nodes = slice(start, start + size)
-        block = keys.index_select(0, sentence[nodes])
-        yield nodes, torch.add(doubled[nodes], block, alpha=2, out=block).sigmoid_()
+        own = (doubled[nodes], sentence[nodes]) if size < len(queries) else (doubled, sentence)
+        block = keys.index_select(0, own[1])
+        yield nodes, torch.add(own[0], block, alpha=2, out=block).sigmoid_()

@@ -11,7 +11,7 @@ from fairseq_syntax.data.tree_batch import Schedule
 from fairseq_syntax.modules.dropout import dropout
 from fairseq_syntax.modules.linear import prefers_quarters, quarters
 
-_WORTH_MORE_CALLS = 2**14  # The numbers in a step's hidden vectors.
+_WORTH_MORE_CALLS = 88 * 256  # The numbers in a step's hidden vectors.
 
 
 class Recurrence(nn.Module):

@@ -19,17 +19,21 @@ class Store:
 
     So hypotheses share a row by its number, and nothing is reordered with the beam. If the room
     runs out, it is doubled.
+
+    Args:
+        width: that of a row's *output*, which is its first columns.
     """
 
-    def __init__(self, first: Tensor, room: int) -> None:
-        self._rows, self.size = first.new_empty(room, first.size(1)), 0
+    def __init__(self, first: Tensor, room: int, width: int | None = None) -> None:
+        self._rows, self._width, self.size = first.new_empty(room, first.size(1)), width, 0
+        self._outputs = self._rows[:, :width]
         self.append(first)
 
     def append(self, rows: Tensor) -> None:
         start, self.size = self.size, self.size + rows.shape[0]
         if self.size > self._rows.shape[0]:
             kept, self._rows = self._rows[:start], self._rows.new_empty(2 * self.size, rows.size(1))
-            self._rows[:start] = kept
+            self._rows[:start], self._outputs = kept, self._rows[:, : self._width]
         self._rows[start : self.size] = rows
 
     def add(self, rows: Tensor) -> Tensor:
@@ -37,9 +41,11 @@ class Store:
         self.append(rows)
         return torch.arange(self.size - rows.shape[0], self.size, device=rows.device)
 
-    def take(self, rows: Tensor, width: int | None = None) -> Tensor:
-        """These rows [N], or their first `width` columns."""
-        return (self._rows[:, :width] if width else self._rows).index_select(0, rows)
+    def take(self, rows: Tensor) -> Tensor:
+        return self._rows.index_select(0, rows)
+
+    def outputs(self, rows: Tensor) -> Tensor:
+        return self._outputs.index_select(0, rows)
 
 
 class Table(Generic[Row]):

@@ -12,7 +12,7 @@ from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
 SHARING_DEVICES = ("cpu",)
-_WORTH_SHARING = 48  # Rows.
+_WORTH_SHARING = 88  # Rows.
 
 
 class _State(NamedTuple):
@@ -38,8 +38,10 @@ class TreeSteps:
         self._decoder = decoder
         self._memory, below_root = decoder.begin(encoder_out)
         self._shares = has_beam and below_root.device.type in SHARING_DEVICES
-        self._ancestral = Store(below_root, room)
-        self._fraternal = Store(torch.zeros_like(below_root[:1]), room)
+        self._ancestral = Store(below_root, room, decoder.ancestral.hidden_dim)
+        self._fraternal = Store(
+            torch.zeros_like(below_root[:1]), room, decoder.fraternal.hidden_dim
+        )
         sentence = torch.arange(len(below_root), device=below_root.device)
         zero = torch.zeros_like(sentence)
         self._words = _WordStates(decoder, encoder_out, room) if decoder.word_context else None
@@ -70,8 +72,8 @@ class TreeSteps:
     def features(self, states: Tensor) -> NodeFeatures:
         decoder, at = self._decoder, _State(*states.unbind(1))
         return decoder.combine(
-            self._ancestral.take(at.ancestral, decoder.ancestral.hidden_dim),
-            self._fraternal.take(at.fraternal, decoder.fraternal.hidden_dim),
+            self._ancestral.outputs(at.ancestral),
+            self._fraternal.outputs(at.fraternal),
             self._words.outputs(at.words) if self._words else None,
             at.sentence,
             self._memory,
@@ -117,12 +119,12 @@ class _WordStates:
         self._context, self._embed = decoder.word_context, decoder.embed_words
         self._source = self._context.prepare(encoder_out)
         nothing = encoder_out["encoder_out"][0].new_zeros(1, self._context.state_dim)
-        self._states = Store(nothing, room)
+        self._states = Store(nothing, room, self._context.output_dim)
         # The paths [N, length] of the latest prefixes, whose rows begin at `_latest`.
         self._paths, self._latest = nothing.new_zeros(1, 1, dtype=torch.long), 0
 
     def outputs(self, rows: Tensor) -> Tensor:
-        return self._states.take(rows, self._context.output_dim)
+        return self._states.outputs(rows)
 
     def read(self, sentence: Tensor, before: Tensor, word: Tensor, length: int) -> Tensor:
         """The rows [N] after one more `word`. The rows `before` are from the call before."""
