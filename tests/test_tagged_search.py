@@ -166,9 +166,10 @@ def test_a_template_or_a_list_of_shapes_chooses_among_the_beam(model, raw):
 
 def test_a_tagger_parses_the_sentence_that_its_output_is_to_be_like(model):
     source = "Der Hund schläft."
-    free = model.translate(source)
-    assert top_phrases(model.task.example_parser(free.text)) == top_phrases(free.tree)
-    assert model.translate(source, like=free.text) == free
+    tree = model.task.example_parser("the dog sleeps.")
+    assert "".join(tree.words) == "thedogsleeps."
+    like = model.translate(source, like="the dog sleeps.", template_depth=1)
+    assert like == model.translate(source, template=tree, template_depth=1)
 
 
 def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog):

@@ -108,8 +108,8 @@ def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
     sampling = "--sampling --sampling-topp 0.9 --beam 2 --nbest 2 --seed"
     first, again, other = (generate(tree_data, tree_checkpoint, f"{sampling} {s}") for s in "112")
     assert column(first, "D") == column(again, "D") != column(other, "D")
-    with pytest.raises(InputError, match="--no-repeat-ngram-size"):
-        generate(tree_data, tree_checkpoint, "--no-repeat-ngram-size 2")
+    with pytest.raises(InputError, match="--diversity-rate"):
+        generate(tree_data, tree_checkpoint, "--diversity-rate 2")
     with pytest.raises(InputError, match="--task syntax_translation"):
         generate(tree_data, tree_checkpoint, "--task translation")
 

@@ -79,7 +79,7 @@ class Reporter:
             totals = compress(accumulate(log_probs[start:stop]), is_leaf)
             scores = [after - before for before, after in pairwise([0.0, *totals])]
             yield _Found(
-                nodes, own, [*leaves, self.vocabulary.words.eos()], [*scores, 0], spellings
+                nodes, own, [*leaves, self.vocabulary.words.eos()], [*scores, 0.0], spellings
             )
 
     def _rank(self, found: list[_Found], steering: Steering) -> list[_Found]:

@@ -13,6 +13,7 @@ from fairseq_syntax.metrics.scorer import choose_tokenizer
 logger = logging.getLogger(__name__)
 
 _SENTENCES, _STEPS = 500, (0.25, 0.5, 1, 2)
+_FEWEST = 100  # Sentences. The BLEU of fewer is mostly chance.
 _CLOSE_ENOUGH = 0.01  # In the ratio of lengths.
 _WORTH_IT = 0.1  # In BLEU.
 
@@ -35,7 +36,7 @@ def tune_leaf_reward(translator: Translator) -> float:
     indices = np.arange(0, len(dataset), len(dataset) // _SENTENCES + 1)
     indices, _ = dataset.filter_indices_by_size(indices, task.max_positions())
     indices = indices[dataset.num_tokens_vec(indices).argsort(kind="stable")]
-    if not len(indices):
+    if len(indices) < _FEWEST:
         return reward
 
     def measure(reward: float) -> BLEUScore:

@@ -12,7 +12,7 @@ from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.word_context import EncoderOut, Prefix
 
 SHARING_DEVICES = ("cpu",)
-_WORTH_SHARING = 88  # Rows.
+_WORTH_SHARING = 48  # Rows.
 
 
 class _State(NamedTuple):
