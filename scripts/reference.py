@@ -100,6 +100,7 @@ def sections() -> Iterator[str]:
     yield flags(title, {"Default": TaggerConfig})
     for family in FAMILIES:
         names = [f"{name}{size}" for name in family for size in ("", "_small")]
+        names = [name for name in names if name in MODEL_DATACLASS_REGISTRY]
         presets = {f"`{name}`": MODEL_DATACLASS_REGISTRY[name] for name in names}
         yield flags(", ".join(f"`--arch {name}`" for name in family), presets)
     yield "## Our commands\n"
