@@ -14,7 +14,7 @@ def prefers_quarters(inputs: Tensor) -> bool:
 
 
 def quarters(inputs: Tensor, weight: Tensor, start: Tensor) -> Tensor:
-    """`start` plus `inputs` [N, in] times each quarter of `weight` [out, in], as [4, N, out / 4]."""
+    """`start` + `inputs` [N, in] times each quarter of `weight` [out, in], as [4, N, out / 4]."""
     return start.baddbmm(inputs.expand(4, -1, -1), weight.unflatten(0, (4, -1)).mT)
 
 
