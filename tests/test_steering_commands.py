@@ -16,6 +16,7 @@ from commands import (
     train,
     written_trees,
 )
+from fairseq.checkpoint_utils import load_model_ensemble_and_task
 from tiny_trees import fits_template
 
 import fairseq_syntax
@@ -78,6 +79,26 @@ def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, mode
         assert sorted([*words[0], ","]) == words[1]
         scored = translator.translate(source, template=after.tree, no_template_edits=True)
         assert scored.score == pytest.approx(after.score, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rule", "keeps_to_it"),
+    [
+        ({"max_len_b": 9}, lambda leaves, source: len(leaves) <= 9),
+        ({"match_source_len": True}, lambda leaves, source: len(leaves) == source - 1),
+        ({"no_repeat_ngram_size": 1}, lambda leaves, source: len({*leaves}) == len(leaves)),
+    ],
+)
+def test_an_edit_keeps_to_the_rules_of_the_search(tree_data, tree_checkpoint, rule, keeps_to_it):
+    overrides = {"data": str(tree_data)}
+    models, _, task = load_model_ensemble_and_task([str(tree_checkpoint)], overrides)
+    task.load_dataset("train")
+    sample = task.dataset("train").collater([task.dataset("train")[i] for i in range(40)])
+    sample["steering"] = [task.steer("template", "(S (PP) (*))", None)] * 40
+    generator = task.build_generator(models, {"max_len_b": 25, "beam": 2} | rule)
+    results = task.generate(generator, models, sample)
+    for found, source in zip(results, sample["net_input"]["src_lengths"].tolist()):
+        assert keeps_to_it(found[0]["tokens"][:-1].tolist(), source)
 
 
 def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):

@@ -34,12 +34,7 @@ class Constraints:
         terms: Terms | None,
     ) -> None:
         self.plan, self.terms = plan, terms
-        fewest = torch.full_like(source_lengths, max(options.min_len, 1))
-        most = (options.max_len_a * source_lengths.double() + options.max_len_b).long()
-        if options.match_source_len:
-            fewest = most = (source_lengths - 1).clamp(min=1)
-        most = most.clamp(max=options.max_target_positions - 1)
-
+        fewest, most = options.leaf_limits(source_lengths)
         rows = [(len(s.leaves), s.is_complete, bool(s.steps)) for s in steering]
         given, is_complete, has_template = most.new_tensor(rows).unbind(1)
         asked = given + plan.fewest * has_template + (terms.sizes if terms else 0)

@@ -88,6 +88,14 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
         if self.nbest > self.beam:
             raise InputError(f"--nbest {self.nbest} needs a --beam at least as large")
 
+    def leaf_limits(self, source_lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The fewest and the most leaves [B] for sources of these lengths [B]."""
+        fewest = source_lengths.new_full(source_lengths.shape, max(self.min_len, 1))
+        most = (self.max_len_a * source_lengths.double() + self.max_len_b).long()
+        if self.match_source_len:
+            fewest = most = (source_lengths - 1).clamp(min=1)
+        return fewest, most.clamp(max=self.max_target_positions - 1)
+
     def normalise(self, score: Score, leaves: Tensor | int) -> Score:
         """The final score. As in fairseq, the length counts the end-of-sentence."""
         divisor: Any = (leaves + 1) ** float(self.lenpen)

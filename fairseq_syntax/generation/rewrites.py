@@ -7,6 +7,9 @@ is moved in a finished tree is said once.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
+from operator import itemgetter
+
+from torch import Tensor
 
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
@@ -29,9 +32,13 @@ _RULED_OUT_BY = ("no_template_edits", "sampling", "constraints", "score_referenc
 
 
 def with_rewrites(
-    search: Search, steering: list[Steering], options: SearchOptions, vocabularies: Vocabularies
+    search: Search,
+    steering: list[Steering],
+    source_lengths: Tensor,
+    options: SearchOptions,
+    vocabularies: Vocabularies,
 ) -> list[list[Hypothesis]]:
-    """What the search finds, with an edit first where one fits the template.
+    """What the search finds, with an edit first where one fits the template and the flags.
 
     A list of shapes gets a fronted phrase, since the search seldom finds that shape by itself.
     """
@@ -45,8 +52,10 @@ def with_rewrites(
     if options.distinct_shapes and options.nbest > 1:
         fronted = Steering.from_template(FRONTED_CLAUSE, vocabularies)
         wanted = [fronted if given == Steering() else given for given in steering]
-    for found, given, edit in zip(results, steering, _find_edits(search, wanted, vocabularies)):
-        if edit:
+    edits = _find_edits(search, wanted, vocabularies)
+    for found, given, own, length in zip(results, steering, edits, source_lengths):
+        allowed = (edit for edit in own if _keeps_to_flags(edit, length, options))
+        if edit := max(allowed, key=itemgetter("score"), default=None):
             found[:] = [other for other in found if other["text"] != edit["text"]]
             better = sum(other["score"] > edit["score"] for other in found)
             found.insert(0 if given.template else min(better, options.nbest - 1), edit)
@@ -57,12 +66,12 @@ def with_rewrites(
 
 def _find_edits(
     search: Search, steering: Sequence[Steering], vocabularies: Vocabularies
-) -> list[Hypothesis | None]:
-    """For each sentence of a batch, the edit that fits its template with the best score, if any."""
+) -> list[list[Hypothesis]]:
+    """For each sentence of a batch, the edits that fit its template, with the model's scores."""
     is_asked = [asks_for_an_edit(given.template) and not given.leaves for given in steering]
-    best: list[Hypothesis | None] = [None] * len(steering)
+    scored: list[list[Hypothesis]] = [[] for _ in steering]
     if not any(is_asked):
-        return best
+        return scored
     plain = search([Steering.from_template(PLAIN_CLAUSE, vocabularies)] * len(steering))
     edits = [
         [*_fitting(found[0], given, vocabularies)] if asked else []
@@ -70,11 +79,22 @@ def _find_edits(
     ]
     idle = Steering(is_complete=True)  # It takes one step.
     for turn in zip_longest(*edits, fillvalue=idle):
-        for place, (scored, *_) in enumerate(search([*turn])):
-            rival = best[place]
-            if turn[place] is not idle and (rival is None or scored["score"] > rival["score"]):
-                best[place] = scored
-    return best
+        for own, edit, (best, *_) in zip(scored, turn, search([*turn])):
+            if edit is not idle:
+                own.append(best)
+    return scored
+
+
+def _keeps_to_flags(edit: Hypothesis, source_length: Tensor, options: SearchOptions) -> bool:
+    """An edit is scored as given words, which the search does not hold to its limits."""
+    leaves, size = edit["tokens"][:-1].tolist(), options.no_repeat_ngram_size
+    fewest, most = options.leaf_limits(source_length)
+    grams = [*zip(*(leaves[start:] for start in range(size)))]
+    return (
+        int(fewest) <= len(leaves) <= int(most)
+        and edit["tree"].depth <= options.max_tree_depth
+        and len({*grams}) == len(grams)
+    )
 
 
 def _fitting(plain: Hypothesis, given: Steering, vocabularies: Vocabularies) -> Iterator[Steering]:

@@ -97,7 +97,8 @@ class SyntaxTranslationTask(SyntaxTask):
             and language_code(self.cfg.target_lang) == "en"
         ):
             steering = sample.get("steering") or free
-            return with_rewrites(search, steering, generator.options, self.vocabularies)
+            lengths = sample["net_input"]["src_lengths"].cpu()
+            return with_rewrites(search, steering, lengths, generator.options, self.vocabularies)
         results = generate(sample, *args, **kw)
         for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
             if "warning" in best:
