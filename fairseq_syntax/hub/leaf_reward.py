@@ -39,15 +39,17 @@ def tune_leaf_reward(translator: Translator) -> float:
     if len(indices) < _FEWEST:
         return reward
 
+    samples = [*translator.batches(dataset, indices)]
+    targets = (tokens for sample in samples for tokens in sample["target"].tolist())
+    references = [*map(task.vocabularies.target.text, targets)]
+    tokenizer = choose_tokenizer(task.cfg.target_lang, references)
+    bleu = BLEU(tokenize=tokenizer, force=True, references=[references])
+
     def measure(reward: float) -> BLEUScore:
         flags = {"leaf_reward": reward, "max_len_a": 2, "max_len_b": 10}
-        generator, outputs = task.build_generator(models, flags), []
-        references: list[str] = []
-        for sample in translator.batches(dataset, indices):
-            outputs += [best["text"] for best, *_ in generator.generate(models, sample)]
-            references += map(task.vocabularies.target.text, sample["target"].tolist())
-        tokenizer = choose_tokenizer(task.cfg.target_lang, references)
-        return BLEU(tokenize=tokenizer, force=True).corpus_score(outputs, [references])
+        generator = task.build_generator(models, flags)
+        results = (found for sample in samples for found in generator.generate(models, sample))
+        return bleu.corpus_score([best["text"] for best, *_ in results], None)
 
     tried = best = measure(reward)
     sign, chosen = 1 if best.sys_len < best.ref_len else -1, reward
