@@ -42,8 +42,8 @@ class Strategy:
 class Beam:
     """The best stay, unless hypotheses of different *groups* cannot be compared yet.
 
-    Groups then share the beam. They go by the tokens that the terms still need, or else by the top
-    of the tree, by whether a tag hole's word is going on, or by the text.
+    Groups then share the beam. They go by the tokens that the terms still need, or else by what
+    must be distinct in the results, or else by whether a tag hole's word is going on.
     """
 
     def __init__(self, strategy: Strategy, plan: Plan, terms: Terms | None) -> None:

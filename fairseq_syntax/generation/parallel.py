@@ -10,6 +10,7 @@ from fairseq_syntax.generation.decoder import Decoder, Steps
 from fairseq_syntax.generation.greedy import Pick
 from fairseq_syntax.generation.trace import Forest, tag_leaves
 from fairseq_syntax.generation.word_rules import Bans
+from fairseq_syntax.modules.store import places_of
 
 
 def search_in_parallel(
@@ -33,7 +34,7 @@ def search_in_parallel(
         has_sibling = _keep_length(wish, is_leaf, owner, most - committed, committed < fewest)
         committed = committed.index_add(0, owner, has_sibling)
         log_prob = leaf.gather(1, is_leaf.long()[:, None]) + sibling.gather(1, has_sibling[:, None])
-        label, kinds = torch.empty_like(owner), (_where(~is_leaf), _where(is_leaf))
+        label, kinds = torch.empty_like(owner), (places_of(~is_leaf), places_of(is_leaf))
         for rows, of_leaves in zip(kinds, (False, True)):
             log_probs = decoder.labels(features[rows], has_sibling[rows], of_leaves)
             picked = pick(bans.add_to(log_probs, has_sibling[rows]) if of_leaves else log_probs)
@@ -41,7 +42,7 @@ def search_in_parallel(
             log_prob[rows] += log_probs.gather(1, picked)
         decided.append((owner, features, depth, is_leaf, has_sibling, label, log_prob, attention))
 
-        parents, elders = kinds[0], _where(has_sibling)
+        parents, elders = kinds[0], places_of(has_sibling)
         below = steps.first_children(states[parents], label[parents], has_sibling[parents])
         beside = steps.next_siblings(states[elders], label[elders], is_leaf[elders])
         opener, order = torch.cat([parents, elders]).sort(stable=True)
@@ -86,7 +87,3 @@ def _written_order(owner: Tensor, opens: Tensor) -> list[list[int]]:
             trees[-1].append(stack.pop())
             stack += reversed(opened[trees[-1][-1]])
     return trees
-
-
-def _where(mask: Tensor) -> Tensor:
-    return mask.nonzero().squeeze(1)

@@ -165,7 +165,7 @@ def distinct_shapes(hypotheses: Sequence[Hypothesis], steering: Steering) -> lis
         tree = hypothesis["tree"]
         keys: set[object] = {top_phrases(tree)}
         if not steering.is_complete:
-            words = [node for node in tree.nodes if any(map(str.isalnum, node.word or ""))]
+            words = [node for node in tree.nodes if node.has_letters]
             keys |= {"".join(node.word for node in words), (*(node.label for node in words),)}
         if not keys & seen:
             kept.append(hypothesis)

@@ -26,6 +26,7 @@ from fairseq_syntax.generation.hypotheses import Hypotheses, Reached, Slot
 from fairseq_syntax.generation.steering import ANY
 from fairseq_syntax.generation.trace import Forest
 from fairseq_syntax.generation.word_rules import WordRules
+from fairseq_syntax.modules.store import places_of
 
 
 class Pool(NamedTuple):
@@ -70,11 +71,11 @@ class Search:
         place = roots.rows if self.strategy.pick else roots.rows * self.beam.width
         pool = self._offer(self._empty, place, roots, 0)
         for length in count():
-            while len(place := _where((pool.score > -torch.inf) & self._is_phrase[pool.choice])):
+            while len(place := places_of((pool.score > -torch.inf) & self._is_phrase[pool.choice])):
                 pool = self.open_phrases(pool, place, length)
-            if len(place := _where(pool.score > -torch.inf)):
+            if len(place := places_of(pool.score > -torch.inf)):
                 pool, word = self.choose_words(pool, place, length)
-                place = _where(pool.score > -torch.inf)
+                place = places_of(pool.score > -torch.inf)
             if not len(place):
                 break
             pool = self.add_leaves(pool, word, place, length)
@@ -174,8 +175,3 @@ class Search:
         """[N, K] at these places of the pool, as [B, width × K]."""
         spread = values.new_full((self._places.size(0), values.size(1)), blank)
         return spread.index_copy_(0, place, values).view(self._reward.size(0), -1)
-
-
-def _where(mask: Tensor) -> Tensor:
-    """The places of a flattened pool where `mask` is True. This waits for the device."""
-    return mask.flatten().nonzero(as_tuple=True)[0]

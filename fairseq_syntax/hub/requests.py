@@ -14,11 +14,10 @@ from fairseq_syntax.syntax.template import cut
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
-from fairseq_syntax.tasks.steering_flags import check_together
+from fairseq_syntax.tasks.steering_flags import FLAGS, check_together
 
 Source = str | Graph
 
-_KINDS = ("template", "like", "prefix", "translation")
 _BATCH_TOKENS = 4_000  # Of the sources in a batch,
 _BEAM_TOKENS = 20_000  # and of their copies for each hypothesis.
 _BEAM_SCORES = 2**24  # The scores of a step: one for each hypothesis and word.
@@ -88,7 +87,8 @@ def list_sources(sentences: object) -> list[Source]:
 
 def take_steering(task: SyntaxTask, count: int, options: dict[str, Any]) -> list[Steering]:
     """Take the steering of `count` sentences out of `options`, and check all of it."""
-    given = {kind: texts for kind in _KINDS if (texts := options.pop(kind, None)) is not None}
+    kinds = dict.fromkeys(FLAGS.values())
+    given = {kind: texts for kind in kinds if (texts := options.pop(kind, None)) is not None}
     depth = options.pop("template_depth", None)
     check_together({kind: kind for kind in given}, depth, "template_depth")
     lists = [_steer_each(task, kind, texts, count, depth) for kind, texts in given.items()]

@@ -9,8 +9,10 @@ _STEPS = 2**16
 
 def dropout(inputs: Tensor, p: float, training: bool) -> Tensor:
     """As torch's, which on a CPU draws a double for each element. Here one draw serves four."""
-    if not (training and 0 < p < 1 and inputs.device.type == "cpu"):
-        return F.dropout(inputs, p, training)
+    if not training:
+        return inputs
+    if not (0 < p < 1 and inputs.device.type == "cpu"):
+        return F.dropout(inputs, p)
     draws = inputs.new_empty(-(-inputs.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     noise = draws.view(torch.int16)[: inputs.numel()].view(inputs.shape)
     is_kept = noise >= int(p * _STEPS) - _STEPS // 2
@@ -19,4 +21,4 @@ def dropout(inputs: Tensor, p: float, training: bool) -> Tensor:
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        return dropout(inputs, self.p, True) if self.training else inputs
+        return dropout(inputs, self.p, self.training)

@@ -91,9 +91,7 @@ class Recurrence(nn.Module):
         return [[getattr(self.lstm, f"{name}_l{layer}") for name in names] for layer in layers]
 
     def _drop(self, inputs: Tensor, between_layers: bool) -> Tensor:
-        return (
-            dropout(inputs, self.lstm.dropout, True) if self.training and between_layers else inputs
-        )
+        return dropout(inputs, self.lstm.dropout, self.training and between_layers)
 
 
 class _WeightGradient(torch.autograd.Function):

@@ -14,6 +14,11 @@ def mix(digest: Tensor, number: Tensor) -> Tensor:
     return torch.add(number, digest, alpha=_MIX)
 
 
+def places_of(mask: Tensor) -> Tensor:
+    """The places [N] where a flattened `mask` is True. This waits for the device."""
+    return mask.flatten().nonzero(as_tuple=True)[0]
+
+
 class Store:
     """A preallocated tensor [room, ·] whose rows never change once they are written.
 

@@ -82,11 +82,7 @@ def cut(nodes: Iterable[Node], depth: int) -> list[Node]:
 
 def without_words(nodes: Iterable[Node]) -> Tree:
     """With a tag hole for each word, but for punctuation. Its brackets are a template."""
-    return Tree(
-        tuple(
-            n._replace(word=ANY_WORD) if any(map(str.isalnum, n.word or "")) else n for n in nodes
-        )
-    )
+    return Tree(tuple(n._replace(word=ANY_WORD) if n.has_letters else n for n in nodes))
 
 
 def fits(tree: Tree, template: Sequence[Node]) -> bool:

@@ -19,6 +19,11 @@ class Node(NamedTuple):
     label: str
     word: str | None = None
 
+    @property
+    def has_letters(self) -> bool:
+        """It is a word with a letter or a digit, and so neither a phrase nor punctuation."""
+        return any(map(str.isalnum, self.word or ""))
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -1,7 +1,6 @@
 """Refuses the flags that do not suit the command, or its models."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from torch import nn
@@ -65,8 +64,9 @@ def check_training(
                 "--transformer-cache needs syntax_transformer, and --freeze-transformer"
             )
     refuse_files_by_sentence(cfg)
-    for flag in filter(partial(getattr, cfg), ("template", "like")):
-        raise InputError(f"--{flag} is for decoding, not for training")
+    for flag in ("template", "like"):
+        if getattr(cfg, flag):
+            raise InputError(f"--{flag} is for decoding, not for training")
 
 
 def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabulary | None) -> None:
