@@ -7,12 +7,13 @@
 #   epochs, more     the default for EPOCHS, and further flags for fairseq-train
 examples=$(dirname "${BASH_SOURCE[0]}")/..
 source "$examples/experiment/systems.sh"
-batch=64 seeds=${SEEDS:-1 2 3} split=${SPLIT:-test} control=
+batch=${BATCH:-64} seeds=${SEEDS:-1 2 3} split=${SPLIT:-test} control=
 plugin=(--user-dir "$examples/../fairseq_syntax" --task syntax_translation --num-workers 0)
 
 fail() { echo "error: $*" >&2 && exit 2; }
 
 [[ ${EPOCHS:-1} =~ ^[1-9][0-9]*$ ]] || fail "EPOCHS must be a positive whole number, not $EPOCHS"
+[[ $batch =~ ^[1-9][0-9]*$ ]] || fail "BATCH must be a positive whole number, not $batch"
 [[ $seeds =~ ^\ *[0-9][0-9\ ]*$ ]] || fail "SEEDS must be whole numbers between spaces, not $seeds"
 [[ $split = test || $split = valid ]] || fail "SPLIT must be test or valid, not $split"
 
