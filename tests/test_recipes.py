@@ -15,11 +15,13 @@ from fairseq_syntax.compat.checkpoints import read_checkpoint
 
 NEWS, TEACHER = (REPOSITORY / "examples" / x for x in ("news/run.sh", "multi30k/teacher.sh"))
 TINY = [f"--{side}coder-{size}" for side in ("en", "de") for size in ("embed-dim=8", "layers=1")]
+SETTINGS = ("BATCH", "EPOCHS", "SEEDS", "SYSTEMS", "SPLIT", "NAME", "PAIRS", "PARSES", "PUD")
 
 
 def recipe(script, *args, **settings):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path} | settings
+    inherited = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+    environment = inherited | {"PATH": path} | settings
     return subprocess.run([script, *args], env=environment, capture_output=True, encoding="utf-8")
 
 
@@ -38,12 +40,13 @@ def test_a_run_takes_its_settings_and_is_not_repeated(news, tmp_path):
     arguments, out = (NEWS, news, tmp_path / "my runs", "teacher", *TINY), "teacher/control/7"
     settings = {"SYSTEMS": "control", "SEEDS": "7", "EPOCHS": "2", "TRAIN_control": "--lr 0.25"}
     settings |= {"PARSES": str(tmp_path / "ready parses"), "DECODE_control": "--max-len-a 0"}
+    settings |= {"BATCH": "5"}  # Three batches of the 12 pairs.
     out, done = tmp_path / "my runs" / out, recipe(*arguments, **settings)
     assert done.returncode == 0, done.stderr
     state = read_checkpoint(out / "checkpoint_last.pt")
     cfg, updates = state["cfg"], state["optimizer_history"][-1]["num_updates"]
     assert (cfg.common.seed, cfg.optimization.lr, cfg.model.syntax_control) == (7, [0.25], True)
-    assert updates == cfg.lr_scheduler.total_num_update == 2 and cfg.model.taught_relations
+    assert updates == cfg.lr_scheduler.total_num_update == 6 and cfg.model.taught_relations
     assert len(column((out / "test.log").read_text("utf-8"), "D")) == 12
 
     times = {path: path.stat().st_mtime_ns for path in out.iterdir()}
@@ -60,6 +63,7 @@ def test_a_run_takes_its_settings_and_is_not_repeated(news, tmp_path):
         ("graphs-ru", {}, "ru-en/train.ru; see"),
         ("graphs", {}, "en_pud-ud-test.conllu; set PUD"),
         ("trees", {"EPOCHS": "0"}, "EPOCHS must be"),
+        ("trees", {"BATCH": "all"}, "BATCH must be"),
         ("trees", {"SEEDS": "1,2"}, "SEEDS must be"),
         ("trees", {"SPLIT": "dev"}, "SPLIT must be"),
     ],
