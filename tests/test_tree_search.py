@@ -5,6 +5,7 @@ import random
 from argparse import Namespace
 from collections import Counter
 from dataclasses import fields
+from functools import partial
 
 import nltk
 import pytest
@@ -28,6 +29,8 @@ from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.ensemble import Ensemble
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.retries import with_retries
+from fairseq_syntax.generation.steering import IDLE, Steering
 
 PLAIN, SYNC = SWITCHES[0], SWITCHES[-1]
 SEARCHES = {
@@ -276,6 +279,40 @@ def test_the_leaf_reward_keeps_longer_trees_in_the_beam():
     short, long = (decode([model], beam=2, leaf_reward=reward) for reward in (-20, 20))
     assert [len(best["tokens"]) - 1 for best, *_ in short] == [1] * len(SOURCES)
     assert [len(best["tokens"]) - 1 for best, *_ in long] == [9] * len(SOURCES)
+
+
+@pytest.mark.parametrize("retries", [1, 3])
+def test_a_tree_that_runs_to_the_limit_gives_way_to_a_better_one_from_a_lower_reward(retries):
+    outcomes = Counter()
+    for seed in range(6):
+        model = make_model(TASK, SYNC, seed, scale=0.5)
+        search = partial(decode, [model], beam=2, max_len_a=1, max_len_b=3)
+        results = search(leaf_reward=1.5, length_retries=retries)
+        for source, found in zip(SOURCES, results):
+            first, *later = (
+                search([source], leaf_reward=reward, length_retries=0)[0]
+                for reward in (1.5, 0.75, 0, -0.75)[: retries + 1]
+            )
+            most = len(source) + 3
+            ran_on = len(first[0]["tokens"]) - 1 == most
+            ended = [own for own in later if len(own[0]["tokens"]) - 1 < most]
+            better = [own for own in ended if own[0]["score"] > first[0]["score"]]
+            assert outputs([found]) == outputs([better[0] if ran_on and better else first])
+            outcomes["ended" if not ran_on else "mended" if better else "kept"] += 1
+    assert len(outcomes) == 3, outcomes
+
+
+def test_only_a_free_sentence_that_ran_on_is_searched_again():
+    steering, asked = [Steering(), Steering(), Steering(leaves=(5,))], []
+
+    def search(given, reward):
+        asked.append((given, reward))
+        sizes, score = ([4, 3, 4], -2) if len(asked) == 1 else ([2, 2, 2], -1)
+        return [[{"tokens": [5] * size + [EOS], "score": score}] for size in sizes]
+
+    results = with_retries(search, steering, torch.tensor([3, 3, 3]), SearchOptions(max_len_b=4))
+    assert [best["score"] for best, *_ in results] == [-1, -2, -2]
+    assert asked == [(steering, 0.75), ([Steering(), IDLE, IDLE], 0)]
 
 
 def test_alignment_points_each_leaf_at_the_source_token_it_attends_to_most():

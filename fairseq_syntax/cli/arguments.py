@@ -35,6 +35,7 @@ _SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
     "diverse_beam_strength": (float, "likewise"),
     "diversity_rate": (float, "likewise"),
     "leaf_reward": (float, "for a tree decoder (default: the one that export set)"),
+    "length_retries": (int, "likewise: more searches if it runs to the length limit (default: 3)"),
     "tree_order": (str, "likewise: auto, parallel or left-to-right"),
     "distinct_sentences": (bool, "likewise: merge the hypotheses that share their words"),
     "no_template_edits": (bool, "likewise: never meet a template by editing a plain translation"),

@@ -21,6 +21,7 @@ from fairseq_syntax.generation.parallel import search_in_parallel
 from fairseq_syntax.generation.plan import Plan
 from fairseq_syntax.generation.reference import score_trees
 from fairseq_syntax.generation.results import Hypothesis, Reporter
+from fairseq_syntax.generation.retries import with_retries
 from fairseq_syntax.generation.search import Search
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.terms import NEEDS_TERMS, Terms
@@ -78,15 +79,27 @@ class TreeSequenceGenerator:
         """Each sentence's hypotheses, best first. As in fairseq, `models` is not used."""
         for model in self.ensemble.models:
             model.eval()
-        options, net_input = self.options, sample["net_input"]
         steering = [*map(self._with_joins, self._steering(sample, prefix_tokens))]
-        if options.constraints and constraints is None:
+        if self.options.constraints and constraints is None:
             raise InputError(NEEDS_TERMS)
+        search = partial(self._hypotheses, sample, constraints)
+        if constraints is not None or self.options.score_reference:
+            return search(steering, self.options.leaf_reward)
+        return with_retries(search, steering, sample["net_input"]["src_lengths"], self.options)
+
+    def _hypotheses(
+        self,
+        sample: Mapping[str, Any],
+        constraints: Tensor | None,
+        steering: list[Steering],
+        reward: float,
+    ) -> list[list[Hypothesis]]:
+        options, net_input = self.options, sample["net_input"]
         if options.score_reference and "trees" in sample:
             forest = score_trees(self.ensemble, sample)
         else:
             with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
-                forest = self._search(net_input, steering, constraints)
+                forest = self._search(net_input, steering, constraints, reward)
             self._check(forest, steering, constraints is not None)
         sources = net_input["src_tokens"].cpu()
         if options.print_alignment and "graph" in net_input:
@@ -135,14 +148,18 @@ class TreeSequenceGenerator:
         return sample.get("steering") or [Steering()] * len(sample["net_input"]["src_tokens"])
 
     def _search(
-        self, net_input: Mapping[str, Any], steering: list[Steering], packed: Tensor | None
+        self,
+        net_input: Mapping[str, Any],
+        steering: list[Steering],
+        packed: Tensor | None,
+        reward: float,
     ) -> Forest:
         options, decoder, lengths = self.options, self.ensemble, net_input["src_lengths"]
         is_steered = packed is not None or any(s.steps or s.leaves for s in steering)
         if is_steered and options.tree_order == "parallel":
             raise InputError("a steered tree grows from left to right, not --tree-order parallel")
         device, depth = lengths.device, options.max_tree_depth
-        strategy = self._strategy(steering, packed is not None, device)
+        strategy = self._strategy(steering, packed is not None, reward, device)
         sentence = torch.arange(len(lengths), device=device)
         sentence = sentence.repeat_interleave(strategy.size) if strategy.pick else sentence
         room = sum(strategy.widths) * net_input["src_tokens"].size(1)
@@ -160,11 +177,11 @@ class TreeSequenceGenerator:
         return Search(decoder, hypotheses, limits, words, strategy).run()
 
     def _strategy(
-        self, steering: list[Steering], has_terms: bool, device: torch.device
+        self, steering: list[Steering], has_terms: bool, leaf_reward: float, device: torch.device
     ) -> Strategy:
         options, size, count = self.options, self.options.beam, len(steering)
         # Where the length is given, there is nothing for the reward to correct.
-        rewards = [options.leaf_reward * (not given.is_complete) for given in steering]
+        rewards = [leaf_reward * (not given.is_complete) for given in steering]
         reward = torch.tensor(rewards, dtype=torch.double, device=device)
         if options.sampling or (size == 1 and not has_terms):
             sampler = Sampler(options.sampling_topk, options.sampling_topp)

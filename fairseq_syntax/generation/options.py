@@ -27,7 +27,8 @@ _TAKEN_BY_TREES = {
 
 _AT_LEAST = {
     **dict.fromkeys(("beam", "nbest", "max_tree_depth"), 1),
-    **dict.fromkeys(("max_len_a", "max_len_b", "min_len", "no_repeat_ngram_size"), 0),
+    **dict.fromkeys(("max_len_a", "max_len_b", "min_len"), 0),
+    **dict.fromkeys(("no_repeat_ngram_size", "length_retries"), 0),
 }
 # fairseq would refuse two of these, or ignore the later one.
 _STRATEGIES = ("sampling", "diverse_beam_groups", "diversity_rate", "constraints")
@@ -53,6 +54,9 @@ class TreeSearchFlags(FairseqDataclass):
     )
     distinct_shapes: bool = field(
         default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
+    )
+    length_retries: int = field(
+        default=3, metadata={"help": "more searches for a sentence that runs to the length limit"}
     )
 
 

@@ -15,7 +15,7 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.results import Hypothesis, distinct_shapes
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering import IDLE, Steering
 from fairseq_syntax.syntax.edits import (
     EDITED_LABELS,
     FRONTED_CLAUSE,
@@ -77,10 +77,9 @@ def _find_edits(
         [*_fitting(found[0], given, vocabularies)] if asked else []
         for found, given, asked in zip(plain, steering, is_asked)
     ]
-    idle = Steering(is_complete=True)  # It takes one step.
-    for turn in zip_longest(*edits, fillvalue=idle):
+    for turn in zip_longest(*edits, fillvalue=IDLE):
         for own, edit, (best, *_) in zip(scored, turn, search([*turn])):
-            if edit is not idle:
+            if edit is not IDLE:
                 own.append(best)
     return scored
 

@@ -139,6 +139,9 @@ class Steering:
         return cls(tuple(steps), template=tuple(template))
 
 
+IDLE = Steering(is_complete=True)  # For a sentence that a search need not do. It takes one step.
+
+
 def _leaves(label: str, word: str, ids: list[int], trees: TreeVocabulary) -> list[Step]:
     """The steps for a word of a spaced template, whose pieces are `ids`."""
     if label in (_IN_HOLE, ANY_NODES):

@@ -24,6 +24,7 @@ _FOR_TREES = (
 _FOR_TREE_DECODERS = (
     "distinct_sentences",
     "leaf_reward",
+    "length_retries",
     "tree_order",
     "steering_edits",
     "no_template_edits",
