@@ -284,7 +284,7 @@ def test_the_leaf_reward_keeps_longer_trees_in_the_beam():
 @pytest.mark.parametrize("retries", [1, 3])
 def test_a_tree_that_runs_to_the_limit_gives_way_to_a_better_one_from_a_lower_reward(retries):
     outcomes = Counter()
-    for seed in range(6):
+    for seed in range(12):
         model = make_model(TASK, SYNC, seed, scale=0.5)
         search = partial(decode, [model], beam=2, max_len_a=1, max_len_b=3)
         results = search(leaf_reward=1.5, length_retries=retries)
