@@ -30,6 +30,7 @@ class Seq2DRNNConfig(FairseqDataclass):
     promise_context: Switch = option("on", "each node sees which of its ancestors have a sibling")
     share_decoder_input_output_embed: bool = option(False, "tie the target and output embeddings")
     share_all_embeddings: bool = option(False, "tie the source embeddings too (joined dictionary)")
+    position_prior: Switch = option("off", "attention leans towards a node's place in the sentence")
 
 
 class Seq2DRNNModel(TreeModel):
@@ -61,6 +62,7 @@ class Seq2DRNNModel(TreeModel):
             promise_context=cfg.promise_context == "on",
             tree_dim=cfg.tree_hidden_size,
             tree_layers=cfg.tree_layers,
+            position_prior=cfg.position_prior == "on",
         )
         return cls(encoder, decoder, vocabularies.fingerprints(trees=True))
 

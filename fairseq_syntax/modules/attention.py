@@ -36,10 +36,16 @@ class AdditiveAttention(nn.Module):
         """Prepare encoder states [B, S, C], with `padding` [B, S] True at padding."""
         return Memory(self.key(states).contiguous(), states.contiguous(), padding)
 
-    def forward(self, nodes: Tensor, sentence: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        """The contexts [N, C] and weights [N, S] of `nodes` [N, H], each in its `sentence`."""
+    def forward(
+        self, nodes: Tensor, sentence: Tensor, memory: Memory, prior: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The contexts [N, C] and weights [N, S] of `nodes` [N, H], each in its `sentence`.
+
+        A `prior` [N, S] is added to the energies.
+        """
         queries, keys = self.query(nodes), memory.keys
         energies = _Energies.apply(queries, keys, sentence, self.energy.weight[0].to(keys))
+        energies = energies if prior is None else energies + prior
         energies = energies.masked_fill(memory.padding[sentence], -torch.inf)
         weights = energies.softmax(dim=1, dtype=torch.float)
         # A weighted sum of rows that copies no sentence's states for each of its nodes.
@@ -48,6 +54,25 @@ class AdditiveAttention(nn.Module):
         values = memory.values.flatten(0, 1)
         contexts = F.embedding_bag(rows, values, mode="sum", per_sample_weights=weights.to(values))
         return contexts, weights
+
+
+class PositionPrior(nn.Module):
+    """-slope × |i - pace × t|, for source token i and a node with t leaves to its left.
+
+    None of the decoder's recurrences reads what was attended to, so without this a node can find
+    its place in a long source only by content. Both numbers are learnt, as logarithms.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_slope = nn.Parameter(torch.tensor([-2.0]))
+        self.log_pace = nn.Parameter(torch.tensor([0.0]))
+
+    def forward(self, words_before: Tensor, sentence: Tensor, padding: Tensor) -> Tensor:
+        """[N, S], from two columns [N] and `padding` [B, S], which is True at padding."""
+        places = ((~padding).cumsum(dim=1) - 1).index_select(0, sentence)
+        expected = self.log_pace.float().exp() * words_before.unsqueeze(1)
+        return -self.log_slope.float().exp() * (places - expected).abs()
 
 
 class _Energies(torch.autograd.Function):

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_syntax.data.tree_batch import Schedule, TreeBatch, with_known_words
-from fairseq_syntax.modules.attention import AdditiveAttention, Memory
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.modules.attention import AdditiveAttention, Memory, PositionPrior
 from fairseq_syntax.modules.dropout import Dropout
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.recurrence import Recurrence
@@ -36,6 +37,8 @@ class TreeDecoder(nn.Module):
         promise_context: the ancestral recurrence also reads whether each ancestor has a sibling.
         tree_dim, tree_layers: those of the ancestral and fraternal recurrences, if they are not
             `hidden_dim` and `layers`.
+        position_prior: attention leans towards the node's own place in the sentence. It needs a
+            word context, since only then are a node's earlier words known in every search.
     """
 
     def __init__(
@@ -52,8 +55,11 @@ class TreeDecoder(nn.Module):
         promise_context: bool = False,
         tree_dim: int = 0,
         tree_layers: int = 0,
+        position_prior: bool = False,
     ) -> None:
         super().__init__()
+        if position_prior and not word_context:
+            raise InputError("--position-prior on needs --word-context on")
         embed_dim = embed_words.embedding_dim
         self.syntactic_connection = syntactic_connection
         self.embed_words = embed_words
@@ -74,6 +80,7 @@ class TreeDecoder(nn.Module):
         is_light = self.is_residual or tree_dim < hidden_dim
         attention_dim = -(-hidden_dim // 2) if is_light else hidden_dim
         self.attention = AdditiveAttention(hidden_dim, source_dim, attention_dim)
+        self.position_prior = PositionPrior() if position_prior else None
         self.join = nn.Linear(hidden_dim + source_dim, embed_dim)
         self.head = head
         self.dropout = Dropout(dropout)
@@ -116,7 +123,7 @@ class TreeDecoder(nn.Module):
         total += run(self.fraternal, torch.zeros_like(below_root), siblings, self.from_fraternal)
         if self.word_context:
             total += self.from_words(outputs).flatten(0, 1).index_select(0, places)
-        return self._attend(total.tanh(), context, trees["sentence"], memory)
+        return self._attend(total.tanh(), context, trees["sentence"], memory, trees["words_before"])
 
     def known(self, trees: TreeBatch) -> TreeBatch:
         """A word without an embedding is <unk>, as all are to a parser that is told them."""
@@ -174,13 +181,19 @@ class TreeDecoder(nn.Module):
         return self.fraternal.step(self.in_context(self.embed(label, is_leaf), context), fraternal)
 
     def combine(
-        self, above: Tensor, beside: Tensor, left: Tensor | None, sentence: Tensor, memory: Memory
+        self,
+        above: Tensor,
+        beside: Tensor,
+        left: Tensor | None,
+        sentence: Tensor,
+        memory: Memory,
+        words_before: Tensor | None = None,
     ) -> NodeFeatures:
         """The features of N nodes, from the outputs of the two recurrences and the word context."""
         total = self.from_ancestral(above).add_(self.from_fraternal(beside))
         if left is not None:
             total += self.from_words(left)
-        return self._attend(total.tanh(), left, sentence, memory)
+        return self._attend(total.tanh(), left, sentence, memory, words_before)
 
     def features(
         self, ancestral: Tensor, fraternal: Tensor, left: Tensor, sentence: Tensor, memory: Memory
@@ -193,9 +206,19 @@ class TreeDecoder(nn.Module):
     look = features  # Its name in release 0.1.
 
     def _attend(
-        self, nodes: Tensor, context: Tensor | None, sentence: Tensor, memory: Memory
+        self,
+        nodes: Tensor,
+        context: Tensor | None,
+        sentence: Tensor,
+        memory: Memory,
+        words_before: Tensor | None,
     ) -> NodeFeatures:
-        attended, weights = self.attention(nodes, sentence, memory)
+        prior = None
+        if self.position_prior:
+            if words_before is None:
+                raise InputError("a model with the position prior needs Decoder.steps")
+            prior = self.position_prior(words_before, sentence, memory.padding)
+        attended, weights = self.attention(nodes, sentence, memory, prior)
         joined = attended + F.linear(nodes, self.join.weight[:, : nodes.size(1)])
         features = self.dropout(joined.tanh())
         return NodeFeatures(self.in_context(features, context), weights)

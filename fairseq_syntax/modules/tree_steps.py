@@ -19,6 +19,7 @@ class _State(NamedTuple):
     """The columns of a slot's state. The last three are rows of the three recurrences' Stores."""
 
     sentence: Tensor
+    words_before: Tensor  # Counted only for a model with a word context.
     ancestral: Tensor
     fraternal: Tensor  # Row 0 is the start state.
     words: Tensor
@@ -46,7 +47,7 @@ class TreeSteps:
         zero = torch.zeros_like(sentence)
         self._words = _WordStates(decoder, encoder_out, room) if decoder.word_context else None
         words = self._words.read(sentence, zero, zero + eos, 0) if self._words else zero
-        self.roots = torch.stack(_State(sentence, sentence, zero, words), dim=1)
+        self.roots = torch.stack(_State(sentence, zero, sentence, zero, words), dim=1)
 
     def first_children(self, states: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
         at, decoder = _State(*states.unbind(1)), self._decoder
@@ -67,7 +68,7 @@ class TreeSteps:
         at, leaf = _State(*states.unbind(1)), _State(*leaves.unbind(1))
         read, columns = partial(self._words.read, length=length), (at.sentence, leaf.words, word)
         words = _shared(read, *columns) if self._shares else read(*columns)
-        return torch.stack(at._replace(words=words), dim=1)
+        return torch.stack(at._replace(words=words, words_before=leaf.words_before + 1), dim=1)
 
     def features(self, states: Tensor) -> NodeFeatures:
         decoder, at = self._decoder, _State(*states.unbind(1))
@@ -77,6 +78,7 @@ class TreeSteps:
             self._words.outputs(at.words) if self._words else None,
             at.sentence,
             self._memory,
+            at.words_before,
         )
 
     def _step(
