@@ -92,6 +92,10 @@ class Reference:
         h = total.tanh()
         a = d.attention
         energies = torch.cat([a.energy((a.query(h) + a.key(e)).tanh()) for e in self.encoded])
+        if d.position_prior:
+            slope, pace = d.position_prior.log_slope.exp(), d.position_prior.log_pace.exp()
+            distances = [abs(i - pace * len(words_before)) for i in range(len(self.encoded))]
+            energies = energies - slope * torch.cat(distances)
         context = sum(w * e for w, e in zip(energies.softmax(dim=0), self.encoded))
         return d.join(torch.cat([h, context])).tanh()
 

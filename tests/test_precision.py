@@ -29,6 +29,7 @@ PARSING = "--task constituency_parsing"
 FAMILIES = {
     "seq2drnn": f"{TREE} seq2drnn {LSTMS}",
     "seq2drnn_sync": f"{TREE} seq2drnn_sync {LSTMS}",
+    "position prior": f"{TREE} seq2drnn_sync {LSTMS} --position-prior on",
     "seq2drnn_transformer": f"{TREE} seq2drnn_transformer {LAYERS} --tree-hidden-size 12",
     "sgb_seq2drnn": f"{TREE} sgb_seq2drnn_small {SGB_SIZES} --tree-hidden-size 12",
     "syntax_transformer": f"{TAGGER} {LAYERS}",

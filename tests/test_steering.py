@@ -14,6 +14,7 @@ from tiny_trees import (
     EOS,
     SWITCHES,
     UNK,
+    WITH_PRIOR,
     fits_template,
     make_model,
     make_sample,
@@ -42,6 +43,7 @@ MODELS = {
             TASK, decoder_normalize_before=True, decoder_learned_pos=True, layernorm_embedding=True
         )
     ],
+    "prior": lambda: [make_model(TASK, WITH_PRIOR, seed=2)],
     "mixed": lambda: [make_transformer(TASK), *(make_model(TASK, SWITCHES[i]) for i in (0, -1))],
 }
 SEARCHES = {

@@ -16,6 +16,7 @@ from tiny_trees import (
     EOS,
     SWITCHES,
     UNK,
+    WITH_PRIOR,
     make_model,
     make_sample,
     make_task,
@@ -313,6 +314,15 @@ def test_only_a_free_sentence_that_ran_on_is_searched_again():
     results = with_retries(search, steering, torch.tensor([3, 3, 3]), SearchOptions(max_len_b=4))
     assert [best["score"] for best, *_ in results] == [-1, -2, -2]
     assert asked == [(steering, 0.75), ([Steering(), IDLE, IDLE], 0)]
+
+
+def test_the_position_prior_is_refused_where_a_nodes_place_is_unknown():
+    with pytest.raises(InputError, match="--position-prior on needs --word-context on"):
+        make_model(TASK, ("on", "off", "on"))
+    ensemble = Ensemble([make_model(TASK, WITH_PRIOR)], 1.0)
+    memories, ancestral, context = ensemble.begin(make_sample(SOURCES[:1])["net_input"], EOS)
+    with pytest.raises(InputError, match="position prior needs"):
+        ensemble.features(ancestral, 0 * ancestral, context, torch.tensor([0]), memories)
 
 
 def test_alignment_points_each_leaf_at_the_source_token_it_attends_to_most():

@@ -16,7 +16,9 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.models.seq2drnn import Seq2DRNNConfig, Seq2DRNNModel
 from fairseq_syntax.models.transformer import TreeTransformerConfig, TreeTransformerModel
 
-SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), ("on", "on")]
+# The syntactic connection, the word context and, if it is there, the position prior.
+WITH_PRIOR = ("on", "on", "on")
+SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), WITH_PRIOR, ("on", "on")]
 PAD, EOS, UNK = 1, 2, 3
 
 
@@ -46,6 +48,7 @@ def make_model(task, switches, seed=0, scale=0.6, hidden=7, promise="on"):
         syntactic_connection=switches[0],
         word_context=switches[1],
         promise_context=promise,
+        position_prior=(*switches, "off")[2],
     )
     return _randomised(Seq2DRNNModel.build_model(config, task), scale)
 

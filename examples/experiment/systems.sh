@@ -3,6 +3,7 @@
 # Sets `training` and `decoding` to a system's flags, and `has_trees` if its trees are worth keeping.
 describe() {
     local words=(--criterion label_smoothed_cross_entropy)
+    local trees=(--criterion tree_cross_entropy --dropout 0.2)
     local transformer=(--{en,de}coder-normalize-before --dropout "${dropout:-0.2}")
     local taught=("${transformer[@]}" --arch syntax_transformer_small --criterion syntax_cross_entropy)
     local bert=("${words[@]}" --bert-layers 4 --freeze-bert --bert-cache "$work/cache" --dropout 0.2)
@@ -22,7 +23,8 @@ describe() {
                 --{en,de}coder-{layers=2,embed-dim=256} --decoder-out-embed-dim 256
             )
             ;;
-        seq2drnn*) training=(--arch "$1" --criterion tree_cross_entropy --dropout 0.2) has_trees=yes ;;
+        seq2drnn*_prior) training=(--arch "${1%_*}" "${trees[@]}" --position-prior on) has_trees=yes ;;
+        seq2drnn*) training=(--arch "$1" "${trees[@]}") has_trees=yes ;;
         bert_transformer | sgbc | sgbd) training=("${bert[@]}" --arch "$1_small") ;;
         sgb[cd]_random) training=("${bert[@]}" --arch "${1%_*}_small" --graph-control random) ;;
         *) fail "there is no system $1" ;;
