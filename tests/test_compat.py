@@ -7,11 +7,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import nltk
 import pytest
 import stock_run
 import torch
 from commands import TRANSFORMER, build
 from fairseq import models, utils
+from fairseq.ngram_repeat_block import NGramRepeatBlock
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -107,3 +109,17 @@ def test_a_spawned_worker_registers_each_model_once_under_our_own_names(tmp_path
         bert_parser bert_transformer sgbc sgbd"""
     expected = {name + size for name in presets.split() for size in ("", "_small")}
     assert expected <= set((tmp_path / "models.txt").read_text().split())
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_fairseqs_search_bans_just_the_words_that_would_repeat_an_ngram(size):
+    fairseq_syntax.register()
+    torch.manual_seed(0)
+    block, words = NGramRepeatBlock(size, use_extension=False), torch.randint(4, 7, (6, 9))
+    for step in range(10):
+        tokens = torch.ones(6, 12, dtype=torch.long)  # As in a search: </s>, words, padding.
+        tokens[:, 0], tokens[:, 1 : step + 1] = 2, words[:, :step]
+        banned = block(tokens, torch.zeros(6, 7), 2, 3, step).isneginf()
+        for said, found in zip(words[:, :step].tolist(), banned.tolist()):
+            seen = {*nltk.ngrams(said, size)}
+            assert found == [(*said, word)[-size:] in seen for word in range(7)]

@@ -14,6 +14,7 @@ try:
         data_files,
         encoder_layer,
         hydra_errors,
+        ngrams,
         saving,
         user_dir,
     )
@@ -34,6 +35,7 @@ def apply_repairs() -> tuple[str, ...]:
         "--num-batch-buckets is refused where numpy lacks its needs": data_files.refuse_buckets,
         "a kill or a full disk leaves no half checkpoint": saving.save_checkpoints_whole,
         "resuming with other weights frozen says what to do": saving.explain_changed_parameters,
+        "--no-repeat-ngram-size works without its CUDA extension": ngrams.block_repeated_ngrams,
         "--user-dir may be spelt in any way": user_dir.accept_any_spelling,
         "fairseq-hydra-train names a mistake without a traceback": hydra_errors.let_errors_through,
     }

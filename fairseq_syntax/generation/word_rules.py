@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fairseq_syntax.compat.ngrams import ban_repeats
 from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.generation.decoder import Decoder
 from fairseq_syntax.generation.hypotheses import Slot
@@ -93,13 +94,7 @@ class WordRules:
     ) -> Tensor:
         log_probs = self._bans.add_to(log_probs, made.has_sibling)
         if 0 < self._ngram <= length:
-            history = self._history[at.beam]
-            grams, latest = (
-                history.unfold(1, self._ngram, 1),
-                history[:, length + 1 - self._ngram :],
-            )
-            repeats = (grams[:, :, :-1] == latest.unsqueeze(1)).all(dim=2)
-            log_probs.scatter_add_(1, grams[:, :, -1], torch.where(repeats, -torch.inf, 0.0))
+            ban_repeats(log_probs, self._history[at.beam], self._ngram)
         if self._plan.has_tag_holes:
             log_probs.masked_fill_(self._lacks_tag(log_probs, made, features), -torch.inf)
         return log_probs
