@@ -1,6 +1,6 @@
 """Repairs that fairseq 0.12 needs, each with its reason.
 
-None changes what a model computes. The repair that must run before fairseq is imported is the
+None changes a model's weights or scores. The repair that must run before fairseq is imported is the
 top-level module `fairseq_syntax_startup`.
 """
 
