@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fairseq.dataclass import FairseqDataclass
 
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.syntax_model import Task, vocabularies_of
@@ -38,6 +39,8 @@ class Seq2DRNNModel(TreeModel):
 
     @classmethod
     def build_model(cls, cfg: Seq2DRNNConfig, task: Task) -> "Seq2DRNNModel":
+        if cfg.position_prior == "on" and cfg.word_context != "on":
+            raise InputError("--position-prior on needs --word-context on")
         vocabularies = vocabularies_of(task, cfg)
         vocabulary, source = vocabularies.require_trees(), vocabularies.source.dictionary
         embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)

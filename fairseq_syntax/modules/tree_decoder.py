@@ -58,8 +58,6 @@ class TreeDecoder(nn.Module):
         position_prior: bool = False,
     ) -> None:
         super().__init__()
-        if position_prior and not word_context:
-            raise InputError("--position-prior on needs --word-context on")
         embed_dim = embed_words.embedding_dim
         self.syntactic_connection = syntactic_connection
         self.embed_words = embed_words
