@@ -32,6 +32,7 @@ from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.retries import with_retries
 from fairseq_syntax.generation.steering import IDLE, Steering
+from fairseq_syntax.modules.tree_decoder import TreeDecoder
 
 PLAIN, SYNC = SWITCHES[0], SWITCHES[-1]
 SEARCHES = {
@@ -320,6 +321,12 @@ def test_the_position_prior_is_refused_where_a_nodes_place_is_unknown():
     with pytest.raises(InputError, match="--position-prior on needs --word-context on"):
         make_model(TASK, ("on", "off", "on"))
     ensemble = Ensemble([make_model(TASK, WITH_PRIOR)], 1.0)
+    parts = ensemble.decoders[0].embed_words, ensemble.decoders[0].head
+    sizes = {"source_dim": 4, "hidden_dim": 4, "layers": 1, "dropout": 0}
+    with pytest.raises(InputError, match="position prior needs a word context"):
+        TreeDecoder(
+            *parts, **sizes, syntactic_connection=True, word_context=False, position_prior=True
+        )
     memories, ancestral, context = ensemble.begin(make_sample(SOURCES[:1])["net_input"], EOS)
     with pytest.raises(InputError, match="position prior needs"):
         ensemble.features(ancestral, 0 * ancestral, context, torch.tensor([0]), memories)

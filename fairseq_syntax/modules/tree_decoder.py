@@ -58,6 +58,8 @@ class TreeDecoder(nn.Module):
         position_prior: bool = False,
     ) -> None:
         super().__init__()
+        if position_prior and not word_context:
+            raise InputError("the position prior needs a word context")
         embed_dim = embed_words.embedding_dim
         self.syntactic_connection = syntactic_connection
         self.embed_words = embed_words
