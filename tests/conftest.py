@@ -23,6 +23,7 @@ from tiny_bert import build_bert
 
 import fairseq_syntax
 
+pytest.register_assert_rewrite("tiny_search")
 fairseq_syntax.register()
 # The tests run side by side, on tensors too small to gain from threads.
 os.environ["OMP_NUM_THREADS"] = "1"

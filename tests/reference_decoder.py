@@ -47,11 +47,14 @@ class Reference:
 
     def __init__(self, model, source, eos):
         self.d = d = model.decoder
-        self.encoded = model.encoder.lstm(model.encoder.embed_tokens(source).unsqueeze(1))[0][:, 0]
+        self.encoded = self.encode(model.encoder, model.encoder.embed_tokens(source))
         top_first = d.bridge(self.encoded.mean(dim=0)).tanh().view(-1, 2, d.ancestral.hidden_dim)
         self.root_state = [tuple(pair) for pair in reversed(top_first)]
         self.start = [(0 * h.detach(), 0 * c.detach()) for h, c in self.root_state]
         self.eos = eos
+
+    def encode(self, encoder, embedded):
+        return encoder.lstm(embedded.unsqueeze(1))[0][:, 0]
 
     def z(self, node):
         if node.label is None:
@@ -92,17 +95,23 @@ class Reference:
         h = total.tanh()
         a = d.attention
         energies = torch.cat([a.energy((a.query(h) + a.key(e)).tanh()) for e in self.encoded])
-        if d.position_prior:
-            slope, pace = d.position_prior.log_slope.exp(), d.position_prior.log_pace.exp()
-            distances = [abs(i - pace * len(words_before)) for i in range(len(self.encoded))]
-            energies = energies - slope * torch.cat(distances)
+        energies = self.with_prior(energies, d.position_prior, len(words_before))
         context = sum(w * e for w, e in zip(energies.softmax(dim=0), self.encoded))
         return d.join(torch.cat([h, context])).tanh()
+
+    def with_prior(self, energies, prior, place):
+        if not prior:
+            return energies
+        distances = [abs(i - prior.log_pace.exp() * place) for i in range(len(energies))]
+        return energies - prior.log_slope.exp() * torch.cat(distances)
 
     def bits(self, features):
         return self.d.head.topology(features).sigmoid()
 
-    def labels(self, features, is_leaf, has_sibling):
+    def sibling_bit(self, features, v, parents, words_after):
+        return self.bits(features)[1]
+
+    def labels(self, features, is_leaf, has_sibling, words_before=()):
         layer = self.d.head.words if is_leaf else self.d.head.phrases
         logits = layer.weight @ features + layer.bias + has_sibling * layer.sibling_bias
         return logits.log_softmax(dim=0)
@@ -118,15 +127,16 @@ class Reference:
                 parents[v] = parent
                 is_leaf, has_sibling = v.tag is not None, v is not parent.children[-1]
                 features = self.features(v, parents, words)
-                for p, bit in zip(self.bits(features), (is_leaf, has_sibling)):
-                    topology = topology - (p if bit else 1 - p).log()
-                log_probs = self.labels(features, is_leaf, has_sibling)
+                log_probs = self.labels(features, is_leaf, has_sibling, words)
                 label = label - (1 - smoothing) * log_probs[v.label] - smoothing * log_probs.mean()
                 if is_leaf:
                     logits = self.d.head.tags(torch.cat([features, self.z(v)]))
                     tag = tag - logits.log_softmax(dim=0)[v.tag]
                     words.append(v)
                 visit(v)
+                bits = self.bits(features)[0], self.sibling_bit(features, v, parents, words)
+                for p, bit in zip(bits, (is_leaf, has_sibling)):
+                    topology = topology - (p if bit else 1 - p).log()
 
         visit(root)
         return label, topology, tag
@@ -158,6 +168,61 @@ class Reference:
             if not this_depth:
                 this_depth, next_depth = next_depth, deque()
         return root
+
+
+class AttentiveReference(Reference):
+    """seq2drnn_attn."""
+
+    def encode(self, encoder, embedded):
+        return torch.cat([super().encode(encoder, embedded), embedded], dim=1)
+
+    def context(self, words_before):
+        ys = [self.z(word) for word in [Node(self.eos, 0), *words_before]]
+        for block in self.d.words.blocks:
+            state = [(torch.zeros(block.lstm.hidden_dim),) * 2]
+            for place, y in enumerate(ys):
+                state = lstm_step(block.lstm.lstm, y, state)
+                h, query = state[0][0], block.query(state[0][0])
+                cosines = torch.cosine_similarity(query, block.keys(self.encoded))
+                energies = self.with_prior(
+                    block.log_sharpness.exp() * cosines, block.position_prior, place
+                )
+                ys[place] = (
+                    y + block.project(h) + energies.softmax(dim=0) @ block.values(self.encoded)
+                )
+        return self.d.words.norm(ys[-1])
+
+    def total(self, v, parents, words):
+        above, beside = self.ancestral(v, parents)[-1][0], self.fraternal(v, parents)[-1][0]
+        left = self.d.from_words(self.context(words))
+        return self.d.from_ancestral(above) + self.d.from_fraternal(beside) + left
+
+    def features(self, v, parents, words_before):
+        return self.total(v, parents, words_before).relu()
+
+    def sibling_bit(self, features, v, parents, words_after):
+        total = self.total(v, parents, words_after) + self.d.late_sibling.from_label(self.z(v))
+        return self.bits(total.relu())[1]
+
+    def labels(self, features, is_leaf, has_sibling, words_before=()):
+        if not is_leaf:
+            return super().labels(features, is_leaf, True)
+        head = self.d.head
+        logits = head.words(self.context(words_before) + head.up(head.down(features)))
+        return (logits + head.words.sibling_bias).log_softmax(dim=0)
+
+    def next_word_loss(self, words, smoothing=0.0):
+        """That of the word context alone, for these word ids and the end."""
+        loss, words = 0, [Node(word, 1) for word in [*words, self.eos]]
+        for place, word in enumerate(words):
+            log_probs = (self.d.embed_words.weight @ self.context(words[:place])).log_softmax(dim=0)
+            loss = loss - (1 - smoothing) * log_probs[word.label] - smoothing * log_probs.mean()
+        return loss
+
+
+def reference_for(model, source, eos):
+    kind = Reference if hasattr(model.decoder, "attention") else AttentiveReference
+    return kind(model, source, eos)
 
 
 def all_forests(leaves, depth, words, phrases):

@@ -52,17 +52,13 @@ def test_whatever_translate_writes_is_read(corpus, tree_model, score, flags):
         output = run("fairseq-syntax", "translate", tree_model, corpus / "test.de", more)
         return output.splitlines()
 
-    assert (
-        score(translate(flags), translate("--distinct-sentences" * ("nbest" in flags)))["chrf"]
-        == 100
-    )
+    assert score(translate(flags), translate(""))["chrf"] == 100
 
 
 @pytest.mark.parametrize("flags", ["--format json", "--format tree --nbest 2"])
 def test_evalb_reads_it_too(corpus, tree_model, tmp_path, flags):
     for name, more in (("gold", "--format tree"), ("test", flags)):
-        given = "--distinct-sentences", more
-        output = run("fairseq-syntax", "translate", tree_model, corpus / "test.de", *given)
+        output = run("fairseq-syntax", "translate", tree_model, corpus / "test.de", more)
         write(tmp_path / name, output.splitlines())
     scores = run("fairseq-syntax", "evalb", tmp_path / "gold", tmp_path / "test", "--json")
     assert json.loads(scores)["f1"] == 100

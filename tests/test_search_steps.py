@@ -2,19 +2,8 @@
 
 import pytest
 import torch
-from torch.nn import functional as F
 
-from fairseq_syntax.modules.linear import linear
 from fairseq_syntax.modules.recurrence import Recurrence
-
-
-@pytest.mark.parametrize("rows", [0, 1, 7, 300])
-@pytest.mark.parametrize("outputs", [5, 8])
-def test_the_product_of_few_rows_or_many_is_torchs(rows, outputs):
-    torch.manual_seed(0)
-    factors = torch.randn(rows, 20)[:, :9], torch.randn(outputs, 30)[:, 3:12], torch.randn(outputs)
-    with torch.no_grad():
-        torch.testing.assert_close(linear(*factors), F.linear(*factors))
 
 
 @pytest.mark.parametrize("rows", [3, 800])

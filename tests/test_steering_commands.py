@@ -16,7 +16,6 @@ from commands import (
     train,
     written_trees,
 )
-from fairseq.checkpoint_utils import load_model_ensemble_and_task
 from tiny_trees import fits_template
 
 import fairseq_syntax
@@ -65,42 +64,6 @@ def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, 
     assert column(typed, "D") == translate(model, corpus, flag) == expected
 
 
-def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
-    translator, sources = fairseq_syntax.load(model), lines(corpus / "train.de")[:80]
-    plain = translator.translate(sources, template="(S (NP) (VP) (*))", max_len_b=40)
-    options = {"template": TEMPLATES[0], "max_len_b": 40}
-    fronted = translator.translate(sources, **options)
-    masked = translator.translate(sources, no_template_edits=True, **options)
-    assert all(fits_template(result.tree, TEMPLATES[0]) for result in fronted + masked)
-    moved = [(s, p, f) for s, p, f, m in zip(sources, plain, fronted, masked) if f.text != m.text]
-    assert len(moved) > 2
-    for source, before, after in moved:
-        words = [sorted(map(str.lower, result.tree.words)) for result in (before, after)]
-        assert sorted([*words[0], ","]) == words[1]
-        scored = translator.translate(source, template=after.tree, no_template_edits=True)
-        assert scored.score == pytest.approx(after.score, abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("rule", "keeps_to_it"),
-    [
-        ({"max_len_b": 9}, lambda leaves, source: len(leaves) <= 9),
-        ({"match_source_len": True}, lambda leaves, source: len(leaves) == source - 1),
-        ({"no_repeat_ngram_size": 1}, lambda leaves, source: len({*leaves}) == len(leaves)),
-    ],
-)
-def test_an_edit_keeps_to_the_rules_of_the_search(tree_data, tree_checkpoint, rule, keeps_to_it):
-    overrides = {"data": str(tree_data)}
-    models, _, task = load_model_ensemble_and_task([str(tree_checkpoint)], overrides)
-    task.load_dataset("train")
-    sample = task.dataset("train").collater([task.dataset("train")[i] for i in range(40)])
-    sample["steering"] = [task.steer("template", "(S (PP) (*))", None)] * 40
-    generator = task.build_generator(models, {"max_len_b": 25, "beam": 2} | rule)
-    results = task.generate(generator, models, sample)
-    for found, source in zip(results, sample["net_input"]["src_lengths"].tolist()):
-        assert keeps_to_it(found[0]["tokens"][:-1].tolist(), source)
-
-
 def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):
     text, starts = "(S (NP) (VP (VBZ) (*)) .)", ["The old", "A"] * 6
     flags, trees = [f"--template '{text}' --prefixes", save(tmp_path / "p", starts)], tmp_path / "t"
@@ -140,21 +103,13 @@ def test_like_uses_the_parser_that_was_exported_with_the_model(
 ):
     parser, example = released.unpack(tmp_path) / "seq2drnn_parser", "Cat the sees dog the"
     (tree,) = load_tree_parser(ParserSettings("seq2drnn", "en", str(parser))).parse([example])
-    flags = (
-        "--data",
-        tree_data,
-        "-o",
-        tmp_path / "model",
-        "--leaf-reward 0.5 --parser-model",
-        parser,
-    )
+    flags = "--data", tree_data, "-o", tmp_path / "model", "--parser-model", parser
     run("fairseq-syntax", "export", tree_checkpoint, *flags)
     shutil.rmtree(parser)
     translator = fairseq_syntax.load(tmp_path / "model")
     assert translator.task.example_parser(example) == tree[0]
     result = translator.translate("Ein Hund.", like=example, max_len_b=40)
     assert top_phrases(result.tree) == top_phrases(tree[0])
-    assert translator.task.cfg.leaf_reward == 0.5
 
 
 def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp_path):
@@ -197,8 +152,8 @@ def test_a_finished_translation_gets_its_best_tree_and_score(
     output = generate(tree_data, tree_checkpoint, "--beam 30 --translations", references)
     assert column(output, "D") == lines(references)
     scores = [float(score) for score in column(output, "D", 1)]
-    gold = column(generate(tree_data, tree_checkpoint, "--score-reference"), "D", 1)
-    assert sum(score > float(other) - 1e-3 for score, other in zip(scores, gold)) >= 11
+    gold = column(generate(tree_data, tree_checkpoint, "--score-reference --beam 30"), "D", 1)
+    assert scores == [*map(float, gold)]
 
     flags = "--beam 30 --format json --translations"
     records = map(json.loads, translate(model, corpus, flags, references))
@@ -224,7 +179,7 @@ def test_score_reference_finds_the_tree_where_the_split_has_none(
 
 
 def test_an_n_best_list_of_different_sentences(corpus, tree_data, tree_checkpoint, model):
-    texts = column(generate(tree_data, tree_checkpoint, "--nbest 5 --distinct-sentences"), "D")
+    texts = column(generate(tree_data, tree_checkpoint, "--nbest 5"), "D")
     assert all(len(set(texts[i : i + 5])) == 5 for i in range(0, 60, 5))
     listed = [line.split("\t") for line in translate(model, corpus, "--nbest 5")]
     assert [(int(i), text) for i, _, text in listed] == [(i // 5, t) for i, t in enumerate(texts)]

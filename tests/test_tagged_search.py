@@ -180,8 +180,8 @@ def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"leaf_reward": 1}, "--leaf-reward needs a tree decoder"),
-        ({"length_retries": 1}, "--length-retries needs a tree decoder"),
+        ({"tree_beam": 1}, "--tree-beam needs a tree decoder"),
+        ({"coverage_penalty": 1}, "--coverage-penalty needs a tree decoder"),
         ({"prefix": "the dog " * 5, "max_len_b": 4}, "raise --max-len-b"),
         ({"translation": "the dog " * 600}, "the model takes 1,023"),
         ({"score_reference": True}, "works with fairseq's own commands only"),

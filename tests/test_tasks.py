@@ -100,8 +100,6 @@ def test_python_takes_the_search_flags_of_the_task_too(tree_data, tree_checkpoin
     sentence, search = "Der Hund sieht die Katze.", {"beam": 2, "max_len_b": 30}
     assert model.translate(sentence, **search).tree.depth > 2
     assert model.translate(sentence, **search, max_tree_depth=2).tree.depth <= 2
-    short, long = (model.translate(sentence, **search, leaf_reward=x).text for x in (-9, 9))
-    assert len(short) < len(long)
     with pytest.raises(InputError, match="--tree-order must be one of"):
         model.translate(sentence, tree_order="upwards")
 

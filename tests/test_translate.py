@@ -90,7 +90,7 @@ def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeyp
 @pytest.mark.parametrize(
     "options",
     [
-        {"leaf_reward": 9},
+        {"tree_beam": 1},
         {"lenpen": -1},
         {"min_len": 25},
         {"max_tree_depth": 2},

@@ -52,12 +52,10 @@ def test_a_warm_start_has_the_transformers_word_probabilities(tree_data, stock, 
     task, model = build(tree_data, TREE_TRANSFORMER, flags, "--init-from-transformer", stock)
     (theirs,), _, _ = load_model_ensemble_and_task([str(stock)])
     sample = first_batch(task)
-    trees, leaves = sample["trees"], sample["trees"]["leaves"]
     with torch.no_grad():
-        features = model.eval()(sample["net_input"], trees).features[leaves]
-        logits = model.decoder.head.labels(features, trees["has_sibling"][leaves], True)
+        ((rows, table),) = model.eval()(sample["net_input"], sample["trees"], logits=True).words
         expected = theirs.eval()(**sample["net_input"])[0][sample["target"] > 2]
-    torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(rows @ table.t(), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_warm_started_model_resumes_and_decodes_without_the_transformer(
@@ -96,7 +94,7 @@ def test_a_transformer_that_does_not_fit_is_refused(
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_every_trainable_weight_gets_a_finite_gradient(graph_data, flags, dtype):
     task, model = build(graph_data, flags)
-    TreeCrossEntropy(task, 0.1, 1, 1, False)(model.to(dtype), first_batch(task))[0].backward()
+    TreeCrossEntropy(task, 0.1, 1, 1, 0, False)(model.to(dtype), first_batch(task))[0].backward()
     for name, weight in model.named_parameters():
         assert not weight.requires_grad or weight.grad.isfinite().all(), name
 

@@ -6,8 +6,9 @@ import random
 import pytest
 import torch
 from fairseq import metrics, utils
-from reference_decoder import Node, Reference
+from reference_decoder import Node, Reference, reference_for
 from tiny_trees import (
+    ATTENTIVE,
     EOS,
     SWITCHES,
     make_model,
@@ -18,11 +19,15 @@ from tiny_trees import (
 )
 
 from fairseq_syntax.criterions.tree_cross_entropy import TreeCrossEntropy
+from fairseq_syntax.data.controls import ControlTrees
 from fairseq_syntax.data.tree_batch import collate_trees, link_nodes
+from fairseq_syntax.data.tree_vocabulary import CONTINUES
 
 
 def criterion(task):
-    return TreeCrossEntropy(task, 0.1, topology_weight=0.7, tag_weight=0.3, sentence_avg=False)
+    return TreeCrossEntropy(
+        task, 0.1, topology_weight=0.7, tag_weight=0.3, next_word_weight=0.4, sentence_avg=False
+    )
 
 
 def random_batch(task, seed, size=4):
@@ -48,6 +53,8 @@ def test_links_of_the_worked_example():
 @pytest.mark.parametrize("switches", SWITCHES)
 def test_loss_and_gradients_equal_the_reference(switches, seed, monkeypatch):
     monkeypatch.setattr("fairseq_syntax.modules.attention._CPU_BLOCK", [1, 200, 10**6][seed])
+    monkeypatch.setattr("fairseq_syntax.modules.word_logits._CPU_BLOCK", [1, 40, 10**6][seed])
+    monkeypatch.setattr("fairseq_syntax.modules.word_logits._FEWEST_ROWS", 1)
     task = make_task()
     model = make_model(task, switches, seed, promise="on" if seed else "off")
     sources, trees = random_batch(task, seed)
@@ -56,8 +63,12 @@ def test_loss_and_gradients_equal_the_reference(switches, seed, monkeypatch):
 
     expected = 0
     for source, tree in zip(sources, trees):
-        label, topology, tag = Reference(model, source, EOS).losses(tree, smoothing=0.1)
+        reference = reference_for(model, source, EOS)
+        label, topology, tag = reference.losses(tree, smoothing=0.1)
         expected += label + 0.7 * topology + 0.3 * tag
+        if switches == ATTENTIVE:
+            words = [label for _, label, is_leaf in tree.shape() if is_leaf]
+            expected += 0.4 * reference.next_word_loss(words, smoothing=0.1)
     torch.testing.assert_close(loss, expected)
     names, weights = zip(*model.named_parameters())
     torch.testing.assert_close(
@@ -79,14 +90,25 @@ def test_only_the_promise_context_shows_a_node_that_its_parent_has_a_sibling(pro
 
 
 @pytest.mark.parametrize("trees", [[[Node(5, 1)]], [[]], [[], [Node(5, 1)]]])
-def test_every_weight_gets_a_gradient_without_phrases_siblings_or_nodes(trees):
+@pytest.mark.parametrize("switches", [("on", "on"), ATTENTIVE])
+def test_every_weight_gets_a_gradient_without_phrases_siblings_or_nodes(switches, trees):
     task = make_task()
-    model = make_model(task, ("on", "on")).train()
+    model = make_model(task, switches).train()
     sources = random_sources(random.Random(0), task, len(trees))
     sample = make_sample(sources, [Node(children=nodes).rows() for nodes in trees])
     criterion(task)(model, sample)[0].backward()
     for name, weight in model.named_parameters():
         assert weight.grad is not None and weight.grad.isfinite().all(), name
+
+
+def test_the_control_has_balanced_trees_over_the_same_words():
+    trees = make_task().tree_vocabulary
+    control = ControlTrees(trees.words, trees.phrases, trees.tags)
+    real = [(1, 0, -1), (2, 4, 1), (2, 5, CONTINUES), (2, 6, 2), (1, 7, 1), (1, 8, 2), (1, 9, 1)]
+    batch = control.collate([[torch.tensor(real).flatten(), torch.zeros(0).long()]], None, 1)
+    rows = torch.stack([batch["depth"], batch["label"], batch["tag"]], dim=1).tolist()
+    expected = "(ROOT (X (X (XX w0w1) (XX w2)) (X (XX w3) (X (XX w4) (XX w5)))))"
+    assert str(trees.decode(rows)) == expected and batch["lengths"].tolist() == [6, 0]
 
 
 def test_logged_figures_do_not_depend_on_how_workers_share_a_batch():
@@ -119,9 +141,10 @@ def test_logged_figures_do_not_depend_on_how_workers_share_a_batch():
         ),
     ],
 )
-def test_half_precision_gives_nearly_the_loss_and_finite_gradients(device, dtype):
+@pytest.mark.parametrize("switches", [("on", "on"), ATTENTIVE])
+def test_half_precision_gives_nearly_the_loss_and_finite_gradients(switches, device, dtype):
     task = make_task()
-    model = make_model(task, ("on", "on"), scale=0.3)
+    model = make_model(task, switches, scale=0.3)
     sources, trees = random_batch(task, seed=1)
     sample = make_sample(sources, [tree.rows() for tree in trees])
     expected = criterion(task)(model, sample)[0].item()

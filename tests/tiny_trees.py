@@ -13,12 +13,13 @@ from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.tree_batch import collate_trees
 from fairseq_syntax.data.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.data.vocabularies import Vocabularies
-from fairseq_syntax.models.seq2drnn import Seq2DRNNConfig, Seq2DRNNModel
+from fairseq_syntax.models.seq2drnn import AttentiveModel, Seq2DRNNConfig, Seq2DRNNModel
 from fairseq_syntax.models.transformer import TreeTransformerConfig, TreeTransformerModel
 
 # The syntactic connection, the word context and, if it is there, the position prior.
 WITH_PRIOR = ("on", "on", "on")
-SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), WITH_PRIOR, ("on", "on")]
+ATTENTIVE = (*WITH_PRIOR, "in seq2drnn_attn")
+SWITCHES = [("off", "off"), ("on", "off"), ("off", "on"), WITH_PRIOR, ATTENTIVE, ("on", "on")]
 PAD, EOS, UNK = 1, 2, 3
 
 
@@ -47,10 +48,11 @@ def make_model(task, switches, seed=0, scale=0.6, hidden=7, promise="on"):
         decoder_hidden_size=hidden,
         syntactic_connection=switches[0],
         word_context=switches[1],
-        promise_context=promise,
+        promise_context="off" if switches == ATTENTIVE else promise,
         position_prior=(*switches, "off")[2],
     )
-    return _randomised(Seq2DRNNModel.build_model(config, task), scale)
+    kind = AttentiveModel if switches == ATTENTIVE else Seq2DRNNModel
+    return _randomised(kind.build_model(config, task), scale)
 
 
 def make_transformer(task, seed=0, **flags):

@@ -14,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data", type=Path, required=True, help="the data folder that it was trained on")
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the new folder")
     add("--plain", action="store_true", help="keep only the Transformer, for fairseq alone to load")
-    add("--leaf-reward", type=float, metavar="X", help="default: tuned on the validation split")
     add_parser_choice(parser)
 
 
@@ -24,6 +23,4 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.hub.export import export_model
 
     choice = args.parser, args.parser_model
-    others, plain = getattr(args, "others", ()), getattr(args, "plain", False)
-    reward = getattr(args, "leaf_reward", None)
-    export_model(args.checkpoint, args.data, args.output, *choice, others, plain, reward)
+    export_model(args.checkpoint, args.data, args.output, *choice, args.others, args.plain)

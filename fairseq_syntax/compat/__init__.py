@@ -11,6 +11,7 @@ from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 try:
     from fairseq_syntax.compat import (
         checkpoints,
+        constrained_search,
         data_files,
         encoder_layer,
         hydra_errors,
@@ -36,6 +37,7 @@ def apply_repairs() -> tuple[str, ...]:
         "a kill or a full disk leaves no half checkpoint": saving.save_checkpoints_whole,
         "resuming with other weights frozen says what to do": saving.explain_changed_parameters,
         "--no-repeat-ngram-size works without its CUDA extension": ngrams.block_repeated_ngrams,
+        "--constraints works where few words are allowed": constrained_search.prefer_possible,
         "--user-dir may be spelt in any way": user_dir.accept_any_spelling,
         "fairseq-hydra-train names a mistake without a traceback": hydra_errors.let_errors_through,
     }

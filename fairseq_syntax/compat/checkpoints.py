@@ -16,6 +16,7 @@ from fairseq import checkpoint_utils
 from fairseq.distributed import utils as distributed_utils
 
 from fairseq_syntax.compat.pickles import check_harmless
+from fairseq_syntax.compat.retired_flags import drop_retired_flags
 from fairseq_syntax.compat.settings import check_settings
 from fairseq_syntax.errors import InputError
 
@@ -42,6 +43,7 @@ def _guarded(load: Callable[..., Any]) -> Callable[..., Any]:
                 state = load(path, *args, **kwargs)
         if _is_our_load.get():
             check_settings([state.get("cfg"), state.get("args")], path)
+        drop_retired_flags(state)
         return state
 
     return load_with_harmless_types

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_syntax.criterions.smoothed_loss import smoothed_loss
+from fairseq_syntax.criterions.word_loss import word_loss
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import option
@@ -27,12 +28,16 @@ class TreeCrossEntropyConfig(FairseqDataclass):
     label_smoothing: float = option(0.0, "epsilon for smoothing the word and phrase labels")
     topology_weight: float = option(0.3, "weight of the leaf and sibling losses (the paper's α)")
     tag_weight: float = option(0.2, "weight of the loss of the part-of-speech tags")
+    next_word_weight: float = option(0.5, "weight of the loss of seq2drnn_attn's next-word head")
     sentence_avg: bool = II("optimization.sentence_avg")
 
 
 @register_criterion(NAME, dataclass=TreeCrossEntropyConfig)
 class TreeCrossEntropy(FairseqCriterion):
-    """Σ label loss + α Σ (leaf loss + sibling loss) + β Σ tag loss, over the nodes below ROOT."""
+    """Σ label loss + α Σ (leaf loss + sibling loss) + β Σ tag loss, over the nodes below ROOT.
+
+    A model with a next-word head adds γ times that head's loss, over the words and the end.
+    """
 
     def __init__(
         self,
@@ -40,12 +45,14 @@ class TreeCrossEntropy(FairseqCriterion):
         label_smoothing: float,
         topology_weight: float,
         tag_weight: float,
+        next_word_weight: float,
         sentence_avg: bool,
     ) -> None:
         super().__init__(task)
         self.label_smoothing = label_smoothing
         self.topology_weight = topology_weight
         self.tag_weight = tag_weight
+        self.next_word_weight = next_word_weight
         self.sentence_avg = sentence_avg
 
     def forward(
@@ -59,28 +66,32 @@ class TreeCrossEntropy(FairseqCriterion):
         bits = torch.stack([trees["is_leaf"], trees["has_sibling"]], dim=1)
         bit_logits = logits.topology.float()
         bit_losses = F.binary_cross_entropy_with_logits(bit_logits, bits.float(), reduction="none")
-        given = trees.get("given")
-        leaf_loss, sibling_loss = (bit_losses if given is None else bit_losses[~given]).sum(dim=0)
+        leaf_loss, sibling_loss = bit_losses.sum(dim=0)
         leaf_correct, sibling_correct = ((bit_logits > 0) == bits).sum(dim=0)
 
-        label_loss = label_nll = bit_logits.new_zeros(())
-        for scores, nodes in ((logits.phrases, trees["phrases"]), (logits.words, trees["leaves"])):
-            if given is not None:
-                scores, nodes = scores[~given[nodes]], nodes[~given[nodes]]
-            smoothed, nll = smoothed_loss(scores, trees["label"][nodes], self.label_smoothing)
-            label_loss, label_nll = label_loss + smoothed, label_nll + nll
+        epsilon, phrases = self.label_smoothing, trees["label"][trees["phrases"]]
+        phrase_loss, phrase_nll = smoothed_loss(logits.phrases, phrases, epsilon)
+        words, weights = trees["label"][trees["leaves"]], [self.next_word_weight, 1.0]
+        loss, smoothed, nll = word_loss(logits.words, weights[-len(logits.words) :], words, epsilon)
+        of_head = {}
+        if logits.ends:
+            ends = trees["previous_words"][:, 0]
+            end_loss, _, end_nll = word_loss([logits.ends], weights[:1], ends, epsilon)
+            loss, of_head["next_word_nll"] = loss + end_loss, nll[0] + end_nll[0]
 
         tags = trees["tag"][trees["leaves"]]
         tag_logits = logits.tags.float()
         tag_loss = F.cross_entropy(tag_logits, tags, reduction="sum")
 
         topology_loss = leaf_loss + sibling_loss
-        loss = label_loss + self.topology_weight * topology_loss + self.tag_weight * tag_loss
+        loss = (
+            loss + phrase_loss + self.topology_weight * topology_loss + self.tag_weight * tag_loss
+        )
         sample_size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
         sums = {
             "loss": loss,
-            "nll_loss": label_nll + topology_loss,
-            "label_loss": label_loss,
+            "nll_loss": nll[-1] + phrase_nll + topology_loss,
+            "label_loss": smoothed[-1] + phrase_loss,
             "leaf_loss": leaf_loss,
             "sibling_loss": sibling_loss,
             "tag_loss": tag_loss,
@@ -89,6 +100,7 @@ class TreeCrossEntropy(FairseqCriterion):
             "tag_correct": (tag_logits.argmax(dim=1) == tags).sum(),
             "attention_entropy": torch.special.entr(logits.attention.detach()).sum(),
             "nwords": (tags != CONTINUES).sum() + sample["nsentences"],
+            **of_head,
         }
         counts = {
             "nnodes": len(bits),
@@ -116,6 +128,8 @@ class TreeCrossEntropy(FairseqCriterion):
         metrics.log_derived("ppl", lambda meters: utils.get_perplexity(meters["nll_loss"].avg))
         metrics.log_derived("word_ppl", lambda m: utils.get_perplexity(m["_word_nll"].avg))
         log("label_loss", "label_loss", "ntokens")
+        if any("next_word_nll" in output for output in logging_outputs):
+            log("next_word_nll", "next_word_nll", "ntokens")
         for part, per in (("leaf", "nnodes"), ("sibling", "nnodes"), ("tag", "nleaves")):
             log(f"{part}_loss", f"{part}_loss", per)
             log(f"{part}_accuracy", f"{part}_correct", per, scale=100)

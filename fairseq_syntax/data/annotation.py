@@ -30,7 +30,7 @@ class Needs(Flag):
     TARGET_CONSTITUENTS = auto()  # Over pieces, for a tree decoder.
     TARGET_TAGS = auto()  # The same trees over words, for a tagger.
     SOURCE_ARCS = auto()  # The same dependencies over tokens, to be predicted and not read.
-    CONTROL = auto()  # The tags and arcs are to be meaningless.
+    CONTROL = auto()  # The trees, tags and arcs are to be meaningless.
     TARGET_TREES = TARGET_CONSTITUENTS | TARGET_TAGS
     FOR_LOSS = TARGET_TAGS | SOURCE_ARCS | CONTROL  # Decoding reads none of these.
 

@@ -3,7 +3,7 @@
 A structure depends only on the sentence's length, and a label only on its word's spelling.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -12,8 +12,11 @@ from torch import Tensor
 
 from fairseq_syntax.data.annotation import padding_of
 from fairseq_syntax.data.characters import PADDING
+from fairseq_syntax.data.tree_batch import PHRASE, TreeBatch
+from fairseq_syntax.data.tree_vocabulary import CONTINUES, Row, TreeVocabulary
 from fairseq_syntax.data.word_syntax import TagBatch
 from fairseq_syntax.data.word_tags import NO_GAP, TAG, WordArcs, WordTags
+from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG
 
 _PRIME, _MULTIPLIER = 2**31 - 1, 1_103_515_245
 
@@ -22,6 +25,36 @@ def hash_words(ids: Tensor, word: Tensor, count: int, salt: int = 0) -> Tensor:
     """A number [count] for each word, from the `ids` [N] of its parts and their `word` [N]."""
     mixed = (ids + 1) * (_MULTIPLIER + salt) % _PRIME
     return ids.new_zeros(count).index_add_(0, word, mixed * mixed % _PRIME)
+
+
+class ControlTrees(TreeVocabulary):
+    """Balanced binary trees for a tree decoder, with X for every phrase and XX for every tag.
+
+    A label that followed from a word's spelling would make the decoder guess that word early.
+    """
+
+    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
+        return super().collate([[*map(self._balanced, layers[0])]], tokens, pad)
+
+    def _balanced(self, stored: Tensor) -> Tensor:
+        phrase, unknown_tag = self.ids[0][UNKNOWN_PHRASE], self.ids[1][UNKNOWN_TAG]
+        words: list[list[int]] = []
+        for _, piece, tag in stored.view(-1, 3).tolist():
+            if tag == CONTINUES:
+                words[-1].append(piece)
+            elif tag != PHRASE:
+                words.append([piece])
+
+        def rows(span: list[list[int]], depth: int) -> Iterator[Row]:
+            if len(span) == 1:
+                for place, piece in enumerate(span[0]):
+                    yield depth, piece, CONTINUES if place else unknown_tag
+            elif span:
+                yield depth, phrase, PHRASE
+                yield from rows(span[: len(span) // 2], depth + 1)
+                yield from rows(span[len(span) // 2 :], depth + 1)
+
+        return stored.new_tensor([*rows(words, 1)]).flatten()
 
 
 class ControlTags(WordTags):

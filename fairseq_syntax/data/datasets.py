@@ -1,6 +1,6 @@
 """fairseq's sentence pairs, with annotations added to their batches."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from torch import Tensor
 
 from fairseq_syntax.data.annotation import Annotation
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
@@ -36,7 +35,6 @@ class SyntaxDataset(BaseWrapperDataset):
         states: the cached output [B, P, C] of BERT or a tagger's host, for given indices.
         has_tree: [N], False for a sentence whose target has no stored tree.
         skips_treeless: such a sentence is in no batch.
-        edits: rewrites some of the target's trees.
         extras: more keys for each batch, with a function from a sentence's index to its item.
     """
 
@@ -47,8 +45,6 @@ class SyntaxDataset(BaseWrapperDataset):
         self.states: Callable[[list[int]], Tensor] | None = None
         self.has_tree = np.ones(len(pairs), dtype=bool)
         self.skips_treeless = False
-        self.edits: TreeEdits | None = None
-        self._epoch = 1
         self.extras: dict[str, Callable[[int], Any]] = {}
 
     def add(self, annotation: Annotation, is_source: bool, layers: Sequence[Layer]) -> None:
@@ -84,21 +80,13 @@ class SyntaxDataset(BaseWrapperDataset):
         for annotation, is_source, layers in self.annotations:
             home, tokens = (net_input, "src_tokens") if is_source else (batch, "target")
             items = [[layer[i] for i in indices] for layer in layers]
-            collated: Mapping[str, Any]
-            if self.edits and annotation is self.edits.trees:
-                collated = self.edits.collate(items[0], indices, self._epoch)
-            else:
-                collated = annotation.collate(items, home[tokens], pad)
+            collated = annotation.collate(items, home[tokens], pad)
             home = batch if annotation.is_for_loss else home
             home.setdefault(annotation.key, {}).update(collated)
         if self.states:
             home = net_input[Wordpieces.key] if self.pieces is not None else batch[WordSyntax.key]
             home["states"] = self.states(indices)
         return batch | {key: [*map(item, indices)] for key, item in self.extras.items()}
-
-    def set_epoch(self, epoch: int) -> None:
-        super().set_epoch(epoch)
-        self._epoch = epoch
 
     def ordered_indices(self) -> np.ndarray:
         indices = self.dataset.ordered_indices()

@@ -28,11 +28,7 @@ class Schedule(TypedDict):
     read: Tensor  # [N] each node's state, as a place in all B + M states
 
 
-class _Optional(TypedDict, total=False):
-    given: Tensor  # [N] bool: the node is not to be learnt, since only a user would ask for it
-
-
-class TreeBatch(_Optional):
+class TreeBatch(TypedDict):
     """Target trees, as the decoder and the criterion need them."""
 
     sentence: Tensor  # [N] the node's place in the batch
@@ -44,7 +40,9 @@ class TreeBatch(_Optional):
     leaves: Tensor  # the nodes that are leaves
     phrases: Tensor  # the nodes that are phrases
     words_before: Tensor  # [N] the number of leaves left of its span
+    words_after: Tensor  # [N] the number of leaves up to the end of its span
     previous_words: Tensor  # [B, T] end-of-sentence, then the leaves, padded on the right
+    lengths: Tensor  # [B] the number of leaves
     ancestral: Schedule
     fraternal: Schedule
     connected: Schedule  # the fraternal recurrence with SynC's syntactic connection
@@ -62,6 +60,11 @@ def collate_trees(trees: Sequence[Tensor], eos: int, pad: int) -> TreeBatch:
 
     lengths = np.bincount(sentence[is_leaf], minlength=len(trees))
     words_before = np.cumsum(is_leaf) - is_leaf - (np.cumsum(lengths) - lengths)[sentence]
+    words_after = lengths[sentence]
+    words_after[elder[elder != _NONE]] = words_before[elder != _NONE]
+    for level in range(2, depth.max(initial=0) + 1):
+        is_last = (depth == level) & ~has_sibling
+        words_after[is_last] = words_after[parent[is_last]]
     previous_words = np.full((len(trees), lengths.max() + 1), pad)
     previous_words[:, 0] = eos
     previous_words[sentence[is_leaf], words_before[is_leaf] + 1] = label[is_leaf]
@@ -75,7 +78,9 @@ def collate_trees(trees: Sequence[Tensor], eos: int, pad: int) -> TreeBatch:
         leaves=torch.tensor(np.flatnonzero(is_leaf)),
         phrases=torch.tensor(np.flatnonzero(~is_leaf)),
         words_before=torch.tensor(words_before),
-        previous_words=torch.tensor(previous_words[:, : max(lengths.max(), 1)]),
+        words_after=torch.tensor(words_after),
+        previous_words=torch.tensor(previous_words),
+        lengths=torch.tensor(lengths),
         ancestral=_schedule(parent, sentence, len(trees)),
         fraternal=_schedule(elder, sentence, len(trees)),
         connected=_schedule(connected, sentence, len(trees)),

@@ -10,7 +10,7 @@ from fairseq.data import Dictionary
 from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.controls import ControlArcs, ControlTags
+from fairseq_syntax.data.controls import ControlArcs, ControlTags, ControlTrees
 from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.dictionaries import load_dictionary as load_dictionary
 from fairseq_syntax.data.dictionaries import save_dictionary
@@ -66,8 +66,11 @@ class Vocabularies:
         """
         folder, is_control = self.folder, Needs.CONTROL in needs
         arcs = self.dependencies and SourceArcs(self.dependencies, is_control)
+        trees = self.trees
+        if trees and is_control:
+            trees = ControlTrees(trees.words, trees.phrases, trees.tags, trees.codec)
         offers: dict[Needs, tuple[Annotation | None, str]] = {
-            Needs.TARGET_CONSTITUENTS: (self.trees, folder.target),
+            Needs.TARGET_CONSTITUENTS: (trees, folder.target),
             Needs.TARGET_TAGS: (self.trees and self.require_tags(is_control), folder.target),
             Needs.SOURCE_WORDPIECES: (self.wordpieces, folder.source),
             Needs.SOURCE_DEPENDENCIES: (self.dependencies, folder.source),

@@ -16,10 +16,13 @@ from fairseq_syntax.errors import InputError, flag_name
 Score = TypeVar("Score", Tensor, float)
 TreeOrder: Any = ChoiceEnum(["auto", "parallel", "left-to-right"])
 
+NEEDS_TERMS = "--constraints needs terms: see fairseq-interactive, or translate"
+
 _TAKEN_BY_TREES = {
     *("beam", "lenpen", "unnormalized", "unkpen", "temperature", "print_alignment"),
     *("min_len", "max_len_a", "max_len_b", "match_source_len", "prefix_size", "score_reference"),
     *("sampling", "sampling_topk", "sampling_topp", "no_repeat_ngram_size", "constraints"),
+    *("diverse_beam_groups", "diverse_beam_strength", "diversity_rate"),
     # fairseq's commands act on these themselves, or they turn off something that we never use.
     *("_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"),
 }
@@ -28,7 +31,7 @@ _TAKEN_BY_TREES = {
 _AT_LEAST = {
     **dict.fromkeys(("beam", "nbest", "max_tree_depth"), 1),
     **dict.fromkeys(("max_len_a", "max_len_b", "min_len"), 0),
-    **dict.fromkeys(("no_repeat_ngram_size", "length_retries"), 0),
+    **dict.fromkeys(("no_repeat_ngram_size", "tree_beam", "coverage_penalty"), 0),
 }
 # fairseq would refuse two of these, or ignore the later one.
 _STRATEGIES = ("sampling", "diverse_beam_groups", "diversity_rate", "constraints")
@@ -41,22 +44,15 @@ class TreeSearchFlags(FairseqDataclass):
     tree_order: TreeOrder = field(
         default="auto", metadata={"help": "order of decoding; auto is parallel where it can be"}
     )
-    leaf_reward: float = field(
-        default=0.75,
-        metadata={"help": "how much beam search favours trees that promise more leaves"},
+    tree_beam: int = field(
+        default=4, metadata={"help": "partial trees for each hypothesis; 0 asks the next-word head"}
+    )
+    coverage_penalty: float = field(
+        default=0.0, metadata={"help": "under a template, the cost of translating a word again"}
     )
     max_tree_depth: int = field(default=64, metadata={"help": "depth limit of decoded trees"})
-    distinct_sentences: bool = field(
-        default=False, metadata={"help": "merge the hypotheses that share their words"}
-    )
-    no_template_edits: bool = field(
-        default=False, metadata={"help": "never meet a template by editing a plain translation"}
-    )
     distinct_shapes: bool = field(
         default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
-    )
-    length_retries: int = field(
-        default=3, metadata={"help": "more searches for a sentence that runs to the length limit"}
     )
 
 

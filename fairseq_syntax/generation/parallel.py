@@ -5,46 +5,45 @@ from collections import deque
 import torch
 from torch import Tensor
 
-from fairseq_syntax.generation.constraints import Constraints
-from fairseq_syntax.generation.decoder import Decoder, Steps
-from fairseq_syntax.generation.greedy import Pick
-from fairseq_syntax.generation.trace import Forest, tag_leaves
-from fairseq_syntax.generation.word_rules import Bans
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.trace import Nodes, tag_leaves
+from fairseq_syntax.generation.word_rules import Pieces
 from fairseq_syntax.modules.store import places_of
+from fairseq_syntax.modules.tree_head import bits
+from fairseq_syntax.modules.tree_steps import TreeSteps
 
 
 def search_in_parallel(
-    decoder: Decoder,
-    steps: Steps,
-    sentence: Tensor,
-    pick: Pick,
-    limits: Constraints,
-    max_depth: int,
-    bans: Bans,
-) -> Forest:
-    """Grow a tree for each item of `sentence` [N]. Slots lie tree by tree, from left to right."""
-    owner = torch.arange(len(sentence), device=sentence.device)
-    states, depth, committed = steps.roots[sentence], *torch.ones_like(owner).repeat(2, 1)
-    fewest, most, decided = limits.fewest[sentence], limits.most[sentence], []
+    steps: TreeSteps, options: SearchOptions, source_lengths: Tensor, pieces: Pieces
+) -> list[Nodes]:
+    """Each sentence's greedy tree. Slots lie tree by tree, from left to right."""
+    decoder, owner, states, decided = steps.decoder, steps.sentence, steps.roots, []
+    depth, committed = torch.ones_like(owner), torch.ones_like(owner)
+    fewest, most = options.leaf_limits(source_lengths)
     while len(owner):
-        features, attention = steps.features(states)
-        leaf, sibling = decoder.topology(features)
-        is_leaf = (pick(leaf)[:, 0] > 0) | (depth >= max_depth)
-        wish = pick(sibling)[:, 0]
-        has_sibling = _keep_length(wish, is_leaf, owner, most - committed, committed < fewest)
+        features, attention = steps.features(states, owner)
+        leaf, sibling = bits(decoder.head.topology(features))
+        is_leaf = (leaf.argmax(dim=1) > 0) | (depth >= options.max_tree_depth)
+        spare, is_short = most.maximum(fewest) - committed, committed < fewest
+        has_sibling = _keep_length(sibling.argmax(dim=1), is_leaf, owner, spare, is_short)
         committed = committed.index_add(0, owner, has_sibling)
         log_prob = leaf.gather(1, is_leaf.long()[:, None]) + sibling.gather(1, has_sibling[:, None])
-        label, kinds = torch.empty_like(owner), (places_of(~is_leaf), places_of(is_leaf))
-        for rows, of_leaves in zip(kinds, (False, True)):
-            log_probs = decoder.labels(features[rows], has_sibling[rows], of_leaves)
-            picked = pick(bans.add_to(log_probs, has_sibling[rows]) if of_leaves else log_probs)
-            label[rows] = picked[:, 0]
-            log_prob[rows] += log_probs.gather(1, picked)
+        label, parents, leaves = torch.empty_like(owner), places_of(~is_leaf), places_of(is_leaf)
+        words = steps.leaf_words(features[leaves], has_sibling[leaves])
+        phrases = decoder.head.phrases.logits(features[parents], has_sibling[parents])
+        for rows, logits in ((parents, phrases), (leaves, words.rows @ words.table.t())):
+            log_probs = logits.log_softmax(dim=1, dtype=torch.float)
+            if rows is leaves:
+                pieces.penalise(log_probs, has_sibling[rows], options.unkpen)
+            best, label[rows] = log_probs.max(dim=1)
+            log_prob[rows, 0] += best
         decided.append((owner, features, depth, is_leaf, has_sibling, label, log_prob, attention))
 
-        parents, elders = kinds[0], places_of(has_sibling)
-        below = steps.first_children(states[parents], label[parents], has_sibling[parents])
-        beside = steps.next_siblings(states[elders], label[elders], is_leaf[elders])
+        labels, elders = decoder.embed(label, is_leaf), places_of(has_sibling)
+        below = steps.first_children(
+            states[parents], owner[parents], labels[parents], has_sibling[parents]
+        )
+        beside = steps.next_siblings(states[elders], owner[elders], labels[elders])
         opener, order = torch.cat([parents, elders]).sort(stable=True)
         states, owner = torch.cat([below, beside])[order], owner[opener]
         depth = torch.cat([depth[parents] + 1, depth[elders]])[order]
@@ -52,10 +51,9 @@ def search_in_parallel(
     owner, *columns = map(torch.cat, zip(*decided))
     trees = _written_order(owner, opens=~columns[2] + columns[3])
     order = owner.new_tensor([node for tree in trees for node in tree])
-    features, depth, is_leaf, has_sibling, label, log_prob, attention = (c[order] for c in columns)
-    shapes = depth, is_leaf, has_sibling > 0, label, log_prob[:, 0]
-    tags = tag_leaves(decoder, features, label * is_leaf)
-    return Forest.of(sentence.tolist(), [*map(len, trees)], *shapes, *tags, attention)
+    features, depth, is_leaf, _, label, log_prob, attention = (c[order] for c in columns)
+    tags = tag_leaves([decoder], [features], label * is_leaf)
+    return Nodes(depth, is_leaf, label, log_prob[:, 0], *tags, attention).split([*map(len, trees)])
 
 
 def _keep_length(

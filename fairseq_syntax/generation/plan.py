@@ -25,7 +25,6 @@ class Move(NamedTuple):
     label: Tensor  # the one that the node must have, or ANY
     tag: Tensor  # likewise
     is_free: Tensor  # the template does not ask for this node
-    branch: Tensor  # above 0 within a tag hole's word, by whether it goes on; see the Beam
     deepest: Tensor  # the deepest slot that it may fill
     child: Tensor  # the step of the slot below
     sibling: Tensor  # the step of the slot to the right
@@ -36,7 +35,13 @@ class Move(NamedTuple):
 class Plan:
     """A slot has `width` moves, in the order [steps to choose from, has a sibling, is a leaf].
 
+    Args:
+        has_beam: only a beam of trees can find out whether a tag hole's word needs more pieces.
+        is_late: for a LateSibling. Every node then gets a slot to its right, which may stay empty.
+
     Attributes:
+        is_owed, is_loose: [steps]: the template needs more from this step on; it could take more.
+        closed: the step of a late slot that must stay empty.
         roots: [B], the step of each sentence's first slot.
         fewest, loose: [B], the leaves that its template needs, and 1 if it could take more.
         clashes: [steps, L + 2], True if the step's fixed words contradict the given leaves from
@@ -44,9 +49,13 @@ class Plan:
     """
 
     def __init__(
-        self, steering: Sequence[Steering], max_depth: int, has_beam: bool, device: torch.device
+        self,
+        steering: Sequence[Steering],
+        max_depth: int,
+        has_beam: bool,
+        is_late: bool,
+        device: torch.device,
     ) -> None:
-        """Only a beam can find out whether a word needs more pieces. Otherwise it gets one."""
         steps, firsts = [WILDCARD], {}
         clashes: list[set[int]] = [set()]
         for sentence in dict.fromkeys(steering):
@@ -56,9 +65,11 @@ class Plan:
             clashes += sentence.clashes
         self.has_templates = len(steps) > 1
         self.has_tag_holes = any(sentence.has_tag_holes for sentence in steering)
-        self.has_pieces = self.has_tag_holes and has_beam
-        grammar = _Grammar(steps if has_beam else _without_pieces(steps), max_depth)
-        moves = [[*grammar.moves(step)] for step in range(len(steps))]
+        grammar = _Grammar(steps if has_beam else _without_pieces(steps), max_depth, is_late)
+        moves = [[*grammar.moves(step)] for step in range(len(steps))] + [[]]
+        self.closed, every = len(steps), [*range(len(steps)), ANY]
+        self.is_owed = torch.tensor([grammar.needs[step] > 0 for step in every], device=device)
+        self.is_loose = torch.tensor([grammar.is_loose[step] for step in every], device=device)
         self.width = max(map(len, moves))
         unused = (*moves[FREE][0][:-2], _NEVER, 0)
         padded = [row + [unused] * (self.width - len(row)) for row in moves]
@@ -70,7 +81,8 @@ class Plan:
         self.clashes = None
         if any(sentence.steps and sentence.leaves for sentence in steering):
             places = range(max(len(sentence.leaves) for sentence in steering) + 2)
-            self.clashes = torch.tensor([[p in c for p in places] for c in clashes], device=device)
+            rows = [[place in own for place in places] for own in (*clashes, set())]
+            self.clashes = torch.tensor(rows, device=device)
 
     def moves(self, step: Tensor) -> Move:
         """Columns [N, width] for slots at these steps [N]."""
@@ -84,8 +96,8 @@ class Plan:
 class _Grammar:
     """What a template needs from each step to the end of its phrase. Links only point forward."""
 
-    def __init__(self, steps: Sequence[Step], max_depth: int) -> None:
-        self.steps, self.max_depth = steps, max_depth
+    def __init__(self, steps: Sequence[Step], max_depth: int, is_late: bool) -> None:
+        self.steps, self.max_depth, self.is_late = steps, max_depth, is_late
         self.needs, self.is_loose = {ANY: 0, FREE: 0}, {ANY: False, FREE: True}
         for index, step in reversed([*enumerate(steps)]):
             own = 0 if step.repeats else 1 if step.is_leaf else self.fewest(_below(step))
@@ -107,16 +119,17 @@ class _Grammar:
             child, sibling = _below(step), index if step.repeats else step.sibling
             is_free = step.repeats and not step.is_leaf
             is_allowed = sibling != ANY if has_sibling else not self.needs[step.sibling]
+            is_allowed = bool(has_sibling) if self.is_late else is_allowed
             is_allowed &= is_free or is_leaf == step.is_leaf
             opened = [child] * (not is_leaf) + [sibling] * has_sibling
             leaves = is_leaf + sum(map(self.fewest, opened)) - self.fewest(at)
+            leaves -= self.is_late and not self.needs[sibling]
             loose = sum(self.is_loose[slot] for slot in opened) - self.is_loose[at]
-            in_hole = step.is_leaf and step.label == ANY
-            branch = in_hole * (2 * step.repeats + has_sibling)
             deepest = self.max_depth - 1 if is_free and not is_leaf else _NEVER
+            beside = len(self.steps) if sibling == ANY else sibling
             yield (
-                *(index, has_sibling, is_leaf, step.label, step.tag, is_free, branch, deepest),
-                *(child, max(sibling, FREE), leaves if is_allowed else _NEVER, loose),
+                *(index, has_sibling, is_leaf, step.label, step.tag, is_free, deepest),
+                *(child, beside, leaves if is_allowed else _NEVER, loose),
             )
 
 

@@ -1,177 +1,205 @@
-"""The left-to-right search: word-synchronous beam search (Stern, Fried and Klein 2017).
+"""The searches of a tree decoder: for the best words, and for the trees of given words."""
 
-Phrase nodes are cheap in probability and words are dear, so only hypotheses with the same number of
-leaves compete. Before each leaf come *rounds*. In a round, each hypothesis that has just opened a
-phrase either opens another or settles on a leaf, and competes with those that have settled already.
-When all have, one softmax gives them their words. Greedy search and sampling are the same search,
-in which each hypothesis has only one way to go on.
-
-A tree fixes its length early: once it has promised no more siblings it must soon end, and its last
-leaves are cheap. Such trees would crowd out longer ones before the length penalty could judge them.
-So hypotheses compete with a reward for each leaf that they have made or promised.
-"""
-
-from itertools import count
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
+from fairseq.data import Dictionary, data_utils
+from fairseq.token_generation_constraints import unpack_constraints
 from torch import Tensor
 
-from fairseq_syntax.generation.beam import Beam, Strategy
 from fairseq_syntax.generation.constraints import Constraints
-from fairseq_syntax.generation.decoder import Decoder
-from fairseq_syntax.generation.finished import Finished, Leaves
-from fairseq_syntax.generation.greedy import pick_shape
-from fairseq_syntax.generation.hypotheses import Hypotheses, Reached, Slot
-from fairseq_syntax.generation.steering import ANY
-from fairseq_syntax.generation.trace import Forest
-from fairseq_syntax.generation.word_rules import WordRules
-from fairseq_syntax.modules.store import places_of
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.parallel import search_in_parallel
+from fairseq_syntax.generation.partial_trees import PartialTrees
+from fairseq_syntax.generation.plan import Plan
+from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.trace import Nodes, mean_of_probs
+from fairseq_syntax.generation.word_beam import NextWordHead, TreeSum, WordBeam, WordDecoder
+from fairseq_syntax.generation.word_rules import Pieces, WordRules
+from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
+from fairseq_syntax.modules.tree_steps import TreeSteps
+from fairseq_syntax.modules.word_context import EncoderOut
+
+_FEWEST_FOR_GIVEN_WORDS = 8  # Partial trees, or hypotheses that must find a place for terms.
 
 
-class Pool(NamedTuple):
-    """Each sentence's hypotheses, [B, width]: a slot, and a choice of what fills it."""
+@dataclass(frozen=True)
+class Batch:
+    """B encoded sentences, and what is asked of their outputs."""
 
-    row: Tensor
-    choice: Tensor  # a column of [steps, has a sibling, phrase labels and then "a leaf"]
-    score: Tensor  # with the rewards; -inf for an empty place
+    ids: list[int]  # their places in the sample
+    encoded: list[EncoderOut]  # by each model
+    lengths: Tensor
+    steering: list[Steering]
+    terms: Tensor | None  # as fairseq packs them
+
+    def select(self, rows: list[int]) -> "Batch":
+        if rows == [*range(len(self.ids))]:
+            return self
+        encoded = [
+            {
+                "encoder_out": [own["encoder_out"][0][:, rows]],
+                "encoder_padding_mask": [own["encoder_padding_mask"][0][rows]],
+            }
+            for own in self.encoded
+        ]
+        ids, steering = [self.ids[row] for row in rows], [self.steering[row] for row in rows]
+        terms = None if self.terms is None else self.terms[rows]
+        return Batch(ids, encoded, self.lengths[rows], steering, terms)
 
 
+class Found(NamedTuple):
+    """A sequence of words."""
+
+    sentence: int  # its place in the sample
+    scores: Tensor | None  # [leaves + 1], of the tokens; None if each tree has its own
+    sketches: list[Tensor]  # its trees, best first within each model's
+
+
+@dataclass(frozen=True)
 class Search:
-    """The search for one batch.
+    """`words` holds just the symbols that the decoders know."""
 
-    `run` waits for the device once a round and twice a leaf, to learn which *places* [N] of the
-    flattened pool have work. Between two waits lies one of the three public steps.
-    """
+    decoders: Sequence[DoublyRecurrentDecoder]
+    words: Dictionary
+    pieces: Pieces
+    options: SearchOptions
 
-    def __init__(
-        self,
-        decoder: Decoder,
-        hypotheses: Hypotheses,
-        constraints: Constraints,
-        words: WordRules,
-        strategy: Strategy,
-    ) -> None:
-        self.decoder, self.hypotheses, self.plan = decoder, hypotheses, hypotheses.plan
-        self.constraints, self.terms, self.words = constraints, constraints.terms, words
-        self.strategy, self.finished = strategy, Finished(hypotheses, strategy)
-        self.beam = Beam(strategy, self.plan, self.terms)
-        self._reward, phrases = strategy.reward.unsqueeze(1), decoder.phrase_labels
-        choice = torch.arange(self.plan.width // 2 * (phrases + 1), device=self._reward.device)
-        self._label, self._phrases = choice % (phrases + 1), choice[:phrases]
-        self._is_phrase = self._label < phrases
-        self._move = 2 * (choice // (phrases + 1)) + ~self._is_phrase
-        zero = choice.new_zeros(len(self._reward), self.beam.width)
-        self._empty = Pool(zero, zero, zero.double() - torch.inf)
-        self._places = torch.arange(zero.numel(), device=zero.device)
-
-    def run(self) -> Forest:
-        """The complete trees, sentence by sentence."""
-        roots = self.hypotheses.roots
-        place = roots.rows if self.strategy.pick else roots.rows * self.beam.width
-        pool = self._offer(self._empty, place, roots, 0)
-        for length in count():
-            while len(place := places_of((pool.score > -torch.inf) & self._is_phrase[pool.choice])):
-                pool = self.open_phrases(pool, place, length)
-            if len(place := places_of(pool.score > -torch.inf)):
-                pool, word = self.choose_words(pool, place, length)
-                place = places_of(pool.score > -torch.inf)
-            if not len(place):
-                break
-            pool = self.add_leaves(pool, word, place, length)
-        return self.finished.read(self.decoder)
-
-    def open_phrases(self, pool: Pool, place: Tensor, length: int) -> Pool:
-        """A round, for the hypotheses at these places."""
-        rows, at, choice, move, score = self._take(pool, place)
-        below = self.hypotheses.open_phrases(rows, at, move, self._label[choice], score)
-        return self._offer(pool, place, below, length)
-
-    def choose_words(self, pool: Pool, place: Tensor, length: int) -> tuple[Pool, Tensor]:
-        """The best that go on, and their words [B × width]. Complete trees are set aside."""
-        rows, at, _, move, score = self._take(pool, place)
-        made, pick = self.plan[move], self.strategy.pick
-        log_probs = self.words.log_probs(at, made, self.hypotheses.features.take(rows), length)
-        size = min(self.strategy.size, log_probs.size(1))
-        words = pick(log_probs) if pick else log_probs.topk(size, sorted=False)[1]
-        if self.terms:
-            words = torch.cat([words, self.terms.wanted(at).clamp(min=0)], dim=1)
-        scores = score + log_probs.gather(1, words)
-        if self.terms:
-            is_copy = (words.unsqueeze(2) == words.unsqueeze(1)).tril(-1).any(dim=2)
-            is_late = self.terms.missing(at, words) > self.constraints.room(at, made).unsqueeze(1)
-            scores = scores.masked_fill(is_copy | is_late, -torch.inf)
-        groups = self.beam.of_words(at, made, words)
-        groups = None if groups is None else self._spread(groups, place, 0)
-        score, column = self.beam.keep(self._spread(scores, place, -torch.inf), groups)
-
-        source = column // words.size(1)
-        pool = Pool(pool.row.gather(1, source), pool.choice.gather(1, source), score)
-        word = self._spread(words, place, 0).gather(1, column).flatten()
-        rows, at, _, move, score = self._take(pool, self._places)
-        score = self.finished.add(Leaves(rows, move, word, score), at, length + 1)
-        return pool._replace(score=self.beam.trim(score)), word
-
-    def add_leaves(self, pool: Pool, word: Tensor, place: Tensor, length: int) -> Pool:
-        """Write those words, and fill the slots after them in a new pool."""
-        rows, at, _, move, score = self._take(pool, place)
-        word = word[place]
-        self.words.advance(at, word)
-        if self.terms:
-            self.terms.advance(at, word)
-        after = self.hypotheses.add_leaves(rows, at, move, word, score, length + 1)
-        return self._offer(self._empty, place, after, length + 1)
-
-    def _offer(self, pool: Pool, place: Tensor, new: Reached, length: int) -> Pool:
-        """Put every way to fill N new slots in these places of the pool, and keep the best."""
-        options = new.score + self._options(new.slots, new.features, length)
-        shape, choices = (pool.score.size(0), -1), options.size(1)
-        scores = pool.score.new_full((pool.score.numel(), choices), -torch.inf)
-        scores.scatter_(1, pool.choice.view(-1, 1), pool.score.view(-1, 1))
-        scores.index_copy_(0, place, options)
-        row, groups = pool.row.put(place, new.rows), None
-        if self.beam.groups_choices:
-            at = self.hypotheses.slots[row.flatten()]
-            groups = self.beam.of_choices(at, self._move, self._label, self._is_phrase)
-            groups = groups.reshape(shape)
-        score, column = self.beam.keep(scores.view(shape), groups)
-        return Pool(row.gather(1, column // choices), column % choices, self.beam.trim(score))
-
-    def _options(self, at: Slot, features: Tensor, length: int) -> Tensor:
-        """[N, choices]: what each way to fill a slot adds to the score, but for a leaf's word."""
-        moves, pick = self.plan.moves(at.step), self.strategy.pick
-        shape = (features.size(0), -1, 2, 2)
-        leaf, sibling = self.decoder.topology(features)
-        forbidden = self.constraints.forbidden(self.hypotheses, at, moves, length).view(shape)
-        shapes = sibling.view(-1, 1, 2, 1) + leaf.view(-1, 1, 1, 2)
-        if pick:
-            forbidden = pick_shape(pick, leaf, sibling, forbidden)
+    def for_words(self, batch: Batch, count: int) -> list[Found]:
+        """Each sentence's `count` best hypotheses, best first, or fewer if there are no more."""
+        options, words, size = self.options, self.words, self.options.tree_beam
+        limits, beam = self._limits(batch, size), min(options.beam, len(words) - 1)
+        if batch.terms is not None:  # Hypotheses that have met different numbers of them share it.
+            beam = min(max(beam, _FEWEST_FOR_GIVEN_WORDS), len(words) // 2)
+        decoders: list[WordDecoder]
+        if size:
+            penalties = [options.coverage_penalty * bool(given.steps) for given in batch.steering]
+            members = self._partial_trees(batch, beam, size)
+            weights = torch.tensor(penalties, dtype=torch.float, device=batch.lengths.device)
+            decoders = [TreeSum(words, trees, weights) for trees in members]
         else:
-            shapes = shapes + (moves.leaves * self._reward[at.sentence]).view(shape)
-        phrases, leaves = torch.where(forbidden, -torch.inf, shapes).chunk(2, dim=3)
-        labels, lists_shapes = self.decoder.phrases(features), self.strategy.distinct == "top"
-        phrases = phrases + labels.unsqueeze(1)
-        if self.plan.has_templates or lists_shapes:
-            wanted = moves.label.view(shape)[..., :1]
-            unwanted = self.beam.would_relabel(at, labels).unsqueeze(1) if lists_shapes else False
-            unwanted = torch.where(wanted == ANY, unwanted, wanted != self._phrases)
-            phrases = phrases.masked_fill(unwanted, -torch.inf)
-        options = torch.cat([phrases, leaves], dim=3).flatten(1)
-        if pick:
-            picked = pick(options)
-            return torch.full_like(options, -torch.inf).scatter_(
-                1, picked, options.gather(1, picked)
+            steps = (TreeSteps(*pair, beam) for pair in zip(self.decoders, batch.encoded))
+            decoders = [NextWordHead(words, own, limits) for own in steps]
+        generator = WordBeam.over(decoders, options, beam, int(limits.most.max()))
+        sample = {"net_input": {"src_tokens": batch.lengths.unsqueeze(1)}}  # For its size only.
+        prefixes = self._given(batch)
+        lists = generator.generate([], sample, prefix_tokens=prefixes, constraints=batch.terms)
+        chosen = [
+            (row, hypothesis)
+            for row, own in enumerate(lists)
+            for hypothesis in [h for h in own if generator.is_whole(h)][:count]
+        ]
+        if not chosen:
+            return []
+        if size:
+            ends = zip(*(hypothesis["trees"] for _, hypothesis in chosen))
+            sketches = _sketches(members, [*ends])
+        else:
+            given = [Steering.from_tokens(h["tokens"].tolist(), words.eos()) for _, h in chosen]
+            spelt = replace(batch.select([row for row, _ in chosen]), steering=given, terms=None)
+            sketches = [found.sketches for found in self.for_trees(spelt, 1)]
+        scores = (hypothesis["positional_scores"].cpu() for _, hypothesis in chosen)
+        return [*map(Found, (batch.ids[row] for row, _ in chosen), scores, sketches)]
+
+    def for_trees(self, batch: Batch, count: int) -> list[Found]:
+        """Each sentence's given words, with the `count` best trees of each model."""
+        options, size = self.options, self.options.beam
+        # Trees compete before they see the next word, so more must stay. To a parser that is told
+        # its words, they are all <unk>, and tell it nothing new.
+        if len(self.words) > self.words.nspecial:
+            size = (
+                max(2 * size, options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
+                if size > 1
+                else max(options.tree_beam, 1)
             )
-        return options
+        members = self._partial_trees(batch, 1, max(size, count))
+        given = self._given(batch)
+        lengths = (given != self.words.pad()).sum(dim=1)
+        scores = torch.zeros(len(members), len(given), given.size(1) + 1, device=given.device)
+        ends: list[list[list[int]]] = [[[] for _ in given] for _ in members]
+        for trees, own_scores, own_ends in zip(members, scores, ends):
+            steps = trees.steps
+            steps.read(torch.full_like(lengths, self.words.eos()))
+            for position in range(given.size(1)):
+                trees.predict()
+                trees.reorder((lengths[steps.sentence] > position).nonzero()[:, 0])
+                own_scores[steps.sentence, position] = trees.advance(
+                    given[steps.sentence, position]
+                )
+                rows = (lengths[steps.sentence] == position + 1).nonzero()[:, 0]
+                own_scores[steps.sentence, position + 1] = trees.complete.score.logsumexp(dim=1)
+                for sentence, best in zip(steps.sentence[rows].tolist(), trees.best(rows, count)):
+                    own_ends[sentence] = best
+        totals = (
+            own[: size + 1] for own, size in zip(mean_of_probs(scores).cpu(), lengths.tolist())
+        )
+        return [*map(Found, batch.ids, totals, _sketches(members, ends))]
 
-    def _take(self, pool: Pool, place: Tensor) -> tuple[Tensor, Slot, Tensor, Tensor, Tensor]:
-        """The rows, Slots, choices, moves and scores [N, 1] at these places."""
-        rows, choice = pool.row.take(place), pool.choice.take(place)
-        at = self.hypotheses.slots[rows]
-        move = self._move[choice].add(at.step, alpha=self.plan.width)
-        return rows, at, choice, move, pool.score.take(place).unsqueeze(1)
+    def for_shapes(self, batch: Batch, count: int) -> list[Found]:
+        """A beam's hypotheses mostly begin alike, so `count` openings each get their own search."""
+        found = []
+        for turn in zip(*self._openings(batch, count)):
+            asked = [replace(given, steps=x.steps) for given, x in zip(batch.steering, turn)]
+            found += self.for_words(replace(batch, steering=asked), count)
+        return found
 
-    def _spread(self, values: Tensor, place: Tensor, blank: float) -> Tensor:
-        """[N, K] at these places of the pool, as [B, width × K]."""
-        spread = values.new_full((self._places.size(0), values.size(1)), blank)
-        return spread.index_copy_(0, place, values).view(self._reward.size(0), -1)
+    def in_parallel(self, batch: Batch) -> list[Nodes]:
+        steps, pieces = TreeSteps(self.decoders[0], batch.encoded[0], 1), self.pieces
+        return search_in_parallel(
+            steps, self.options, batch.lengths, pieces.on(batch.lengths.device)
+        )
+
+    def _openings(self, batch: Batch, count: int) -> list[list[Steering]]:
+        """For each sentence, the likeliest pairs of a first phrase and a phrase that begins it."""
+
+        def phrases(steps: TreeSteps, states: Tensor, sentence: Tensor) -> Tensor:
+            return steps.shapes(steps.features(states, sentence)[0])[1].logsumexp(dim=1)
+
+        totals = []
+        for decoder, encoded in zip(self.decoders, batch.encoded):
+            steps = TreeSteps(decoder, encoded, 1)
+            steps.read(torch.full_like(steps.sentence, self.words.eos()))
+            tops = phrases(steps, steps.roots, steps.sentence)
+            sentence, top = torch.ones_like(tops).nonzero().unbind(1)
+            embedded = decoder.embed_phrases(top)
+            below = steps.first_children(steps.roots[sentence], sentence, embedded, 0 * top)
+            firsts = phrases(steps, below, sentence)
+            totals.append((tops.reshape(-1, 1) + firsts).reshape(len(tops), -1))
+        pairs = mean_of_probs(torch.stack(totals)).argsort(dim=1, descending=True)[:, :count]
+        labels = tops.size(1)
+        return [[Steering.from_opening(*divmod(x, labels)) for x in own] for own in pairs.tolist()]
+
+    def _limits(self, batch: Batch, size: int, is_late: bool = False) -> Constraints:
+        lengths, packed = batch.lengths, () if batch.terms is None else batch.terms.cpu()
+        plan = Plan(batch.steering, self.options.max_tree_depth, size > 1, is_late, lengths.device)
+        terms = [sum(map(len, unpack_constraints(row))) for row in packed] or [0]
+        return Constraints(self.options, lengths, batch.steering, plan, lengths.new_tensor(terms))
+
+    def _partial_trees(self, batch: Batch, beam: int, size: int) -> list[PartialTrees]:
+        pieces, members = self.pieces.on(batch.lengths.device), []
+        for decoder, encoded in zip(self.decoders, batch.encoded):
+            limits = self._limits(batch, size, is_late=bool(decoder.late_sibling))
+            rules = WordRules(decoder, pieces, batch.steering, limits.plan)
+            members.append(PartialTrees(TreeSteps(decoder, encoded, beam), limits, rules, size))
+        return members
+
+    def _given(self, batch: Batch) -> Tensor:
+        """[B, L], padded on the right. A word that the decoders do not know is <unk>."""
+        leaves = [torch.tensor(given.leaves, dtype=torch.long) for given in batch.steering]
+        given = data_utils.collate_tokens(leaves, self.words.pad()).to(batch.lengths.device)
+        return given.masked_fill(given >= len(self.words), self.words.unk())
+
+
+def _sketches(
+    members: Sequence[PartialTrees], ends: Sequence[Sequence[list[int]]]
+) -> list[list[Tensor]]:
+    """For each of N outputs, its different trees, from each member's N lists of complete trees."""
+    lists: list[dict[bytes, Tensor]] = [{} for _ in ends[0]]
+    for trees, own in zip(members, ends):
+        found = iter(trees.sketch([end for best in own for end in best]))
+        for different, best in zip(lists, own):
+            for _, sketch in zip(best, found):
+                different.setdefault(sketch[:, :3].numpy().tobytes(), sketch)
+    return [[*different.values()] for different in lists]

@@ -89,6 +89,12 @@ class Steering:
         return both
 
     @classmethod
+    def from_opening(cls, top: int, first: int) -> "Steering":
+        """A tree whose first phrase has the label `top`, and begins with a phrase `first`."""
+        phrases = Step(False, top, ANY, child=1, sibling=3), Step(False, first, ANY, ANY, sibling=2)
+        return cls((*phrases, WILDCARD, WILDCARD))
+
+    @classmethod
     def from_tokens(cls, tokens: Sequence[int], eos: int) -> "Steering":
         """A prefix as fairseq has it. One that reaches the end-of-sentence is complete."""
         if eos in tokens:
@@ -137,9 +143,6 @@ class Steering:
             elif parent >= 0:
                 steps[parent] = steps[parent]._replace(child=node)
         return cls(tuple(steps), template=tuple(template))
-
-
-IDLE = Steering(is_complete=True)  # For a sentence that a search need not do. It takes one step.
 
 
 def _leaves(label: str, word: str, ids: list[int], trees: TreeVocabulary) -> list[Step]:

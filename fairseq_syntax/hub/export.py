@@ -14,14 +14,11 @@ from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
 from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
-from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.integrity import fingerprint_files
 from fairseq_syntax.data.staging import publish, recover, staging_folder
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.hub.averaging import average_checkpoints
-from fairseq_syntax.hub.leaf_reward import tune_leaf_reward
 from fairseq_syntax.hub.plain import plain_model, plain_settings
 from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
@@ -53,16 +50,12 @@ def export_model(
     parser_model: str | None,
     average_with: Sequence[Path] = (),
     plain: bool = False,
-    leaf_reward: float | None = None,
 ) -> None:
     """Write the folder, whole or not at all. The parser, if named, replaces the data's.
 
     Args:
         plain: keep only the stock Transformer, which fairseq can load without this package.
-        leaf_reward: a tree decoder's, in place of one that is tuned on the validation split.
     """
-    if leaf_reward is not None:
-        SearchOptions(leaf_reward=leaf_reward)  # Which checks it.
     recover(destination)
     if destination.exists() and any(destination.iterdir()):
         raise InputError(f"{destination} is not empty; choose another folder or remove it")
@@ -74,13 +67,6 @@ def export_model(
     # Loading it shows that the checkpoint and the data belong together.
     translator = _load(checkpoint, data, state, parser, parser_model)
     task, vocabularies = translator.task, translator.task.vocabularies
-    if Needs.TARGET_CONSTITUENTS in task.needs and not task.is_parsing:
-        is_set = leaf_reward is not None
-        state["cfg"]["task"]["leaf_reward"] = (
-            leaf_reward if is_set else tune_leaf_reward(translator)
-        )
-    elif leaf_reward is not None:
-        raise InputError("--leaf-reward needs a tree decoder that translates")
     if not task.makes_trees:
         vocabularies = replace(vocabularies, trees=None)
     if not task.raw_input.needs_graphs:

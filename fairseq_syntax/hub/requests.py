@@ -55,7 +55,7 @@ class Request:
         given["print_alignment"] = "hard" if given.get("print_alignment") else None
         if n:
             beam = max(n, task.search_options(given).beam)
-            given |= {"beam": beam, "nbest": beam, "distinct_sentences": True}
+            given |= {"beam": beam, "nbest": beam}
         options = task.search_options(given)
         if not (tokens or size):
             size = max(_BEAM_SCORES // (options.beam * len(task.target_dictionary)), 1)

@@ -58,7 +58,7 @@ class Translator(nn.Module):
         Args:
             sentences: raw text, which is parsed if the model needs it, or ready parses.
             options: fairseq's generation flags, such as `beam=5` or `max_len_b=50`. A tree model
-                also takes ours, such as `leaf_reward=1`, and `template`, `like`, `prefix` or
+                also takes ours, such as `tree_beam=8`, and `template`, `like`, `prefix` or
                 `translation`, as one text for all the sentences or a list with one for each.
                 The first two go with a prefix, and are cut below `template_depth`.
                 `print_alignment=True` gives word alignments. `split_sentences=True` translates

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.modules.bilstm import read_both_ways
 from fairseq_syntax.modules.dropout import Dropout
-from fairseq_syntax.modules.tree_decoder import EncoderOut
+from fairseq_syntax.modules.word_context import EncoderOut
 
 
 class BiLSTMEncoder(FairseqEncoder):
@@ -48,3 +48,17 @@ class BiLSTMEncoder(FairseqEncoder):
     def read(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """[S, B, E], padded on the right, to [S, B, 2H]."""
         return read_both_ways(self.lstm, self.dropout(inputs), lengths)
+
+
+class LexicalEncoder(BiLSTMEncoder):
+    """Each state ends with its token's embedding, which shortens the way from word to word.
+
+    Nguyen and Chiang (2018) found that this helps with rare words where data is scarce.
+    """
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.output_dim += self.embed_tokens.embedding_dim
+
+    def read(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        return torch.cat([super().read(inputs, lengths), inputs], dim=2)

@@ -1,20 +1,27 @@
 """Seq2DRNN and SynC (Gū, Shavarani and Sarkar 2018): flags, presets and assembly."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from fairseq.dataclass import FairseqDataclass
-
+from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
+from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder, LexicalEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.syntax_model import Task, vocabularies_of
-from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
+from fairseq_syntax.models.tree_model import (
+    ControlConfig,
+    TreeModel,
+    build_head,
+    check_shared_embeddings,
+)
+from fairseq_syntax.modules.attentive_decoder import AttentiveTreeDecoder
+from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 
 
 @dataclass
-class Seq2DRNNConfig(FairseqDataclass):
+class Seq2DRNNConfig(ControlConfig):
     """The defaults are the paper's sizes."""
 
     encoder_embed_dim: int = option(256, "width of the source embeddings")
@@ -37,10 +44,10 @@ class Seq2DRNNConfig(FairseqDataclass):
 class Seq2DRNNModel(TreeModel):
     """A bidirectional LSTM under the tree decoder."""
 
+    encoder_type: type[BiLSTMEncoder] = BiLSTMEncoder
+
     @classmethod
     def build_model(cls, cfg: Seq2DRNNConfig, task: Task) -> "Seq2DRNNModel":
-        if cfg.position_prior == "on" and cfg.word_context != "on":
-            raise InputError("--position-prior on needs --word-context on")
         vocabularies = vocabularies_of(task, cfg)
         vocabulary, source = vocabularies.require_trees(), vocabularies.source.dictionary
         embed_words = ScaledEmbedding(len(vocabulary.words), cfg.decoder_embed_dim)
@@ -49,25 +56,59 @@ class Seq2DRNNModel(TreeModel):
             embed_source = embed_words
         else:
             embed_source = ScaledEmbedding(len(source), cfg.encoder_embed_dim)
-        encoder = BiLSTMEncoder(
+        encoder = cls.encoder_type(
             source, embed_source, cfg.encoder_hidden_size, cfg.encoder_layers, cfg.dropout
         )
+        decoder = cls.build_decoder(cfg, vocabulary, embed_words, encoder.output_dim)
+        return cls(encoder, decoder, vocabularies.fingerprints(trees=True), cfg.syntax_control)
+
+    @staticmethod
+    def build_decoder(
+        cfg: Seq2DRNNConfig, trees: TreeVocabulary, embed_words: ScaledEmbedding, source_dim: int
+    ) -> DoublyRecurrentDecoder:
+        if cfg.position_prior == "on" and cfg.word_context != "on":
+            raise InputError("--position-prior on needs --word-context on")
         tied = cfg.share_decoder_input_output_embed or cfg.share_all_embeddings
-        decoder = TreeDecoder(
+        return TreeDecoder(
             embed_words,
-            build_head(vocabulary, embed_words, tied),
-            source_dim=encoder.output_dim,
-            hidden_dim=cfg.decoder_hidden_size,
-            layers=cfg.decoder_layers,
-            dropout=cfg.dropout,
-            syntactic_connection=cfg.syntactic_connection == "on",
+            build_head(trees, embed_words, tied),
+            source_dim=source_dim,
             word_context=cfg.word_context == "on",
             promise_context=cfg.promise_context == "on",
-            tree_dim=cfg.tree_hidden_size,
-            tree_layers=cfg.tree_layers,
-            position_prior=cfg.position_prior == "on",
+            **_decoder_settings(cfg),
         )
-        return cls(encoder, decoder, vocabularies.fingerprints(trees=True))
+
+
+class AttentiveModel(Seq2DRNNModel):
+    """The same, with a word context that reads the source. Its embeddings are always tied."""
+
+    encoder_type = LexicalEncoder
+
+    @staticmethod
+    def build_decoder(
+        cfg: Seq2DRNNConfig, trees: TreeVocabulary, embed_words: ScaledEmbedding, source_dim: int
+    ) -> DoublyRecurrentDecoder:
+        if cfg.word_context != "on" or cfg.promise_context == "on":
+            raise InputError(
+                "seq2drnn_attn takes neither --word-context off nor --promise-context on: "
+                "its word context reads the source, and its phrases promise no siblings"
+            )
+        labels = len(trees.phrases), len(trees.tags)
+        return AttentiveTreeDecoder(
+            embed_words, *labels, source_dim=source_dim, **_decoder_settings(cfg)
+        )
+
+
+def _decoder_settings(cfg: Seq2DRNNConfig) -> dict[str, Any]:
+    return {
+        "hidden_dim": cfg.decoder_hidden_size,
+        "layers": cfg.decoder_layers,
+        "dropout": cfg.dropout,
+        "syntactic_connection": cfg.syntactic_connection == "on",
+        "position_prior": cfg.position_prior == "on",
+        "tree_dim": cfg.tree_hidden_size or cfg.decoder_hidden_size,
+        "tree_layers": cfg.tree_layers or cfg.decoder_layers,
+    }
 
 
 _SYNC = {"syntactic_connection": "on", "word_context": "on"}
@@ -80,8 +121,11 @@ _SMALL = {
     "decoder_layers": 1,
 }
 _FAST = {"tree_hidden_size": 64, "tree_layers": 1}
+_ATTN = _SYNC | _FAST | {"position_prior": "on", "promise_context": "off"}
 register_preset("seq2drnn", Seq2DRNNModel, Seq2DRNNConfig)
 register_preset("seq2drnn_small", Seq2DRNNModel, Seq2DRNNConfig, **_SMALL)
 register_preset("seq2drnn_sync", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC)
 register_preset("seq2drnn_sync_fast", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC, **_FAST)
 register_preset("seq2drnn_sync_small", Seq2DRNNModel, Seq2DRNNConfig, **_SYNC, **_SMALL)
+register_preset("seq2drnn_attn", AttentiveModel, Seq2DRNNConfig, **_ATTN)
+register_preset("seq2drnn_attn_small", AttentiveModel, Seq2DRNNConfig, **_ATTN, **_SMALL)

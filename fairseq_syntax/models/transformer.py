@@ -18,7 +18,12 @@ from fairseq_syntax.models.stock_config import (
     transformer_config,
 )
 from fairseq_syntax.models.syntax_model import Task, vocabularies_of
-from fairseq_syntax.models.tree_model import TreeModel, build_head, check_shared_embeddings
+from fairseq_syntax.models.tree_model import (
+    ControlConfig,
+    TreeModel,
+    build_head,
+    check_shared_embeddings,
+)
 from fairseq_syntax.models.warm_start import start_from_transformer
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.transformer_context import TransformerContext
@@ -28,7 +33,7 @@ Activation: Any = ChoiceEnum(utils.get_available_activation_fns())
 
 
 @dataclass
-class TreeLayersConfig(FairseqDataclass):
+class TreeLayersConfig(ControlConfig):
     """The part of the decoder that a Transformer lacks."""
 
     tree_hidden_size: int = option(256, "width of the ancestral and fraternal recurrences")
@@ -87,7 +92,7 @@ class TreeTransformerModel(TreeModel):
             embed_source.weight = decoder.embed_words.weight
         encoder = TransformerEncoderBase(config, source, embed_source)
         freeze_unused_copies(encoder)
-        model = cls(encoder, decoder, vocabularies.fingerprints(trees=True))
+        model = cls(encoder, decoder, vocabularies.fingerprints(trees=True), cfg.syntax_control)
         if cfg.init_from_transformer and task.is_fresh_start:
             flags = {name: getattr(cfg, name) for name in flag_names(StockConfig)}
             start_from_transformer(model, cfg.init_from_transformer, flags, vocabularies)
@@ -107,7 +112,7 @@ class SGBTreeModel(TreeModel):
         config.encoder.embed_dim, config.decoder.normalize_before = cfg.decoder_embed_dim, True
         decoder = _build_decoder(cfg, task, config)
         fingerprints = vocabularies.fingerprints(trees=True, graphs=True)
-        return cls(build_sgb_encoder(cfg, task), decoder, fingerprints)
+        return cls(build_sgb_encoder(cfg, task), decoder, fingerprints, cfg.syntax_control)
 
 
 def _build_decoder(cfg: Any, task: Task, config: TransformerConfig) -> TreeDecoder:

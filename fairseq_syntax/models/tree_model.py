@@ -1,6 +1,7 @@
 """Any encoder under the tree decoder."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq.dataclass import FairseqDataclass
@@ -11,27 +12,44 @@ from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.generator import TreeSequenceGenerator
+from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.syntax_model import SyntaxModel, Task
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
+from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder, NodeFeatures
 from fairseq_syntax.modules.embedding import ScaledEmbedding
-from fairseq_syntax.modules.tree_decoder import EncoderOut, NodeFeatures, TreeDecoder
 from fairseq_syntax.modules.tree_head import TreeHead, TreeLogits
+from fairseq_syntax.modules.word_context import EncoderOut
+
+
+@dataclass
+class ControlConfig(FairseqDataclass):
+    syntax_control: bool = option(False, "learn balanced trees in place of the real ones")
 
 
 class TreeModel(SyntaxModel):
-    """It decides a tree from the top down, and the leaves are its output."""
+    """It decides a tree from the top down, and the leaves are its output.
+
+    Args:
+        is_control: it learns balanced trees in place of the real ones.
+    """
 
     needs = Needs.TARGET_CONSTITUENTS
     needs_every_tree = True
     criterion = "tree_cross_entropy"
 
     def __init__(
-        self, encoder: FairseqEncoder, decoder: TreeDecoder, fingerprints: Mapping[str, str]
+        self,
+        encoder: FairseqEncoder,
+        decoder: DoublyRecurrentDecoder,
+        fingerprints: Mapping[str, str],
+        is_control: bool = False,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         self.decoder = decoder
         self.vocabularies = VocabularyCheck(fingerprints)
+        if is_control:
+            self.needs |= Needs.CONTROL
 
     def encode(self, net_input: Mapping[str, Any]) -> EncoderOut:
         return self.encoder.forward_non_torchscript(net_input)
@@ -50,7 +68,8 @@ class TreeModel(SyntaxModel):
         self, models: Sequence[Any], task: Task, args: Any, build_stock: Callable[[], Any]
     ) -> TreeSequenceGenerator:
         trees = task.vocabularies.require_trees()
-        return TreeSequenceGenerator(models, trees, task.search_options(args), task.profile.clitics)
+        options = task.search_options(args)
+        return TreeSequenceGenerator(models, trees, options, task.profile.clitics, task.is_parsing)
 
     def max_positions(self) -> tuple[int, int]:
         return int(self.encoder.max_positions()), int(1e6)

@@ -47,7 +47,10 @@ def start_from_transformer(
     for name in sorted(extra + [name for name in trained if name.startswith(_SHARED)]):
         check_shape(name, theirs.get(name), ours.get(name), path)
         ours[name].copy_(theirs[name])
-    for silent in (*model.decoder.join.parameters(), model.decoder.head.words.bias):
+    for silent in (
+        *model.decoder.get_submodule("join").parameters(),
+        model.decoder.head.words.bias,
+    ):
         nn.init.zeros_(silent)
     logger.info("starting from the Transformer in %s", path)
 

@@ -59,8 +59,8 @@ class AdditiveAttention(nn.Module):
 class PositionPrior(nn.Module):
     """-slope × |i - pace × t|, for source token i and a node with t leaves to its left.
 
-    None of the decoder's recurrences reads what was attended to, so without this a node can find
-    its place in a long source only by content. Both numbers are learnt, as logarithms.
+    Without it, a small model is slow to learn its place in a long source. Both numbers are learnt,
+    as logarithms.
     """
 
     def __init__(self) -> None:
@@ -68,11 +68,10 @@ class PositionPrior(nn.Module):
         self.log_slope = nn.Parameter(torch.tensor([-2.0]))
         self.log_pace = nn.Parameter(torch.tensor([0.0]))
 
-    def forward(self, words_before: Tensor, sentence: Tensor, padding: Tensor) -> Tensor:
-        """[N, S], from two columns [N] and `padding` [B, S], which is True at padding."""
-        places = ((~padding).cumsum(dim=1) - 1).index_select(0, sentence)
-        expected = self.log_pace.float().exp() * words_before.unsqueeze(1)
-        return -self.log_slope.float().exp() * (places - expected).abs()
+    def forward(self, words_before: Tensor, padding: Tensor) -> Tensor:
+        """[..., S], from `words_before` [...] and `padding` [..., S], which is True at padding."""
+        expected = self.log_pace.float().exp() * words_before.unsqueeze(-1)
+        return -self.log_slope.float().exp() * ((~padding).cumsum(dim=-1) - 1 - expected).abs()
 
 
 class _Energies(torch.autograd.Function):

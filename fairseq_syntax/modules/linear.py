@@ -6,7 +6,6 @@ Four products with a quarter of the weight each take a fifth less time.
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 
 def prefers_quarters(inputs: Tensor) -> bool:
@@ -16,10 +15,3 @@ def prefers_quarters(inputs: Tensor) -> bool:
 def quarters(inputs: Tensor, weight: Tensor, start: Tensor) -> Tensor:
     """`start` + `inputs` [N, in] times each quarter of `weight` [out, in], as [4, N, out / 4]."""
     return start.baddbmm(inputs.expand(4, -1, -1), weight.unflatten(0, (4, -1)).mT)
-
-
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """As torch's, for `inputs` [N, in]."""
-    if not prefers_quarters(inputs) or weight.size(0) % 4:
-        return F.linear(inputs, weight, bias)
-    return quarters(inputs, weight, bias.view(4, 1, -1)).transpose(0, 1).flatten(1)

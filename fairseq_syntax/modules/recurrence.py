@@ -33,8 +33,10 @@ class Recurrence(nn.Module):
         """[B, T, E] to [B, T, H], from the zero state."""
         return self.lstm(inputs)[0]
 
-    def step(self, inputs: Tensor, state: Tensor) -> Tensor:
-        """The state after reading `inputs` [N, E] in `state` [N, state_dim]."""
+    def step(self, inputs: Tensor, state: Tensor | None = None) -> Tensor:
+        """The state after reading `inputs` [N, E] in `state` [N, state_dim], or in zeros."""
+        if state is None:
+            state = inputs.new_zeros(len(inputs), self.state_dim)
         parts: list[Tensor] = []
         for (hidden, cell), weights in zip(self._by_layer(state), self.weights()):
             inputs = self._drop(inputs, bool(parts))

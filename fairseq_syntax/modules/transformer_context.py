@@ -1,6 +1,6 @@
 """A Transformer decoder's layers as the tree decoder's word context."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from fairseq.modules import FairseqDropout, LayerNorm, MultiheadAttention, PositionalEmbedding
@@ -8,30 +8,22 @@ from fairseq.modules.transformer_layer import TransformerDecoderLayerBase
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.modules.word_context import EncoderOut, Prefix, WordContext
-
-
-class Source(NamedTuple):
-    projections: list[Tensor]  # for each layer, [B, S, 2E]: the keys, then the values
-    is_token: Tensor  # [B, S], False at padding
+from fairseq_syntax.modules.word_context import Context, EncoderOut, WordContext
 
 
 class TransformerContext(WordContext):
     """Its weights have the names that they have in fairseq's TransformerDecoder.
 
-    A state is the last layer's output, then each layer's key and value for the last word. So
-    prefixes of any lengths are read together, and nothing is reordered with the beam.
-
     Args:
         cfg: fairseq's TransformerConfig.
     """
 
-    reads_all_earlier = True
+    is_residual = True
 
     def __init__(self, cfg: Any, pad: int) -> None:
         super().__init__()
         dim, layers = cfg.decoder.embed_dim, cfg.decoder.layers
-        self.output_dim, self.state_dim = dim, (1 + 2 * layers) * dim
+        self.output_dim = dim
         self.heads = cfg.decoder.attention_heads
         self.pad = pad
         self.embed_positions = PositionalEmbedding(
@@ -42,55 +34,62 @@ class TransformerContext(WordContext):
         self.layers: Any = nn.ModuleList(TransformerDecoderLayerBase(cfg) for _ in range(layers))
         self.layer_norm = LayerNorm(dim) if cfg.decoder.normalize_before else nn.Identity()
 
-    def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Tensor:
+    def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Context:
         length = words.size(1)
-        x = self._embed(words, torch.arange(length, device=words.device), length).transpose(0, 1)
+        x = self._embed(words, 0, length).transpose(0, 1)
         future = x.new_full((length, length), -torch.inf).triu(1)
         states, padding = encoder_out["encoder_out"][0], encoder_out["encoder_padding_mask"][0]
         for layer in self.layers:
             x = layer(x, states, padding, self_attn_mask=future)[0]
-        return self.layer_norm(x).transpose(0, 1)
+        return Context(self.layer_norm(x).transpose(0, 1))
 
-    def prepare(self, encoder_out: EncoderOut) -> Source:
+    def prepare(self, encoder_out: EncoderOut) -> list[Tensor]:
+        """A mask [B, S], False at padding, and each layer's keys and values [B, S, 2E]."""
         states = encoder_out["encoder_out"][0].transpose(0, 1)
-        attentions = [layer.encoder_attn for layer in self.layers]
-        projections = [torch.cat([a.k_proj(states), a.v_proj(states)], dim=2) for a in attentions]
-        return Source(projections, ~encoder_out["encoder_padding_mask"][0])
+        projections = [_keys_and_values(layer.encoder_attn, states) for layer in self.layers]
+        return [~encoder_out["encoder_padding_mask"][0], *projections]
 
-    def read(self, prefix: Prefix, source: Source) -> Tensor:
-        """The layers' own arithmetic, without the copies that their incremental state makes."""
-        x, size = (
-            self._embed(prefix.word, prefix.length, prefix.earlier.size(1) + 1),
-            len(self.layers),
-        )
-        caches = prefix.earlier[:, :, self.output_dim :].chunk(size, dim=2)
-        is_word = torch.arange(caches[0].size(1) + 1, device=x.device) <= prefix.length.unsqueeze(1)
-        is_token, latest = source.is_token[prefix.sentence], []
-        for layer, cache, of_source in zip(self.layers, caches, source.projections):
+    def read(
+        self, words: Tensor, state: list[Tensor], source: list[Tensor], position: int
+    ) -> tuple[Context, list[Tensor]]:
+        """The layers' own arithmetic, with one copy of the source for all of a sentence's prefixes.
+
+        The state is each layer's keys and values [B × K, position, 2E].
+        """
+        x, is_token, caches = self._embed(words, position, position + 1), source[0], []
+        for index, (layer, of_source) in enumerate(zip(self.layers, source[1:])):
             own, norm, first = layer.self_attn, layer.self_attn_layer_norm, layer.normalize_before
-            inputs = norm(x) if first else x
-            latest.append(torch.cat([own.k_proj(inputs), own.v_proj(inputs)], dim=1))
-            cache = torch.cat([latest[-1].unsqueeze(1), cache], dim=1)
-            x = x + self._attend(own, inputs, cache, is_word)
+            inputs = (norm(x) if first else x).flatten(0, 1).unsqueeze(1)
+            latest = _keys_and_values(own, inputs)
+            caches.append(torch.cat([state[index], latest], dim=1) if state else latest)
+            x = x + self._attend(own, inputs, caches[-1]).view_as(x)
             x, norm = x if first else norm(x), layer.encoder_attn_layer_norm
-            of_source = of_source.index_select(0, prefix.sentence)
-            x = x + self._attend(layer.encoder_attn, norm(x) if first else x, of_source, is_token)
+            inputs = norm(x) if first else x
+            x = x + self._attend(layer.encoder_attn, inputs, of_source, is_token[:, None, None])
             x, norm = x if first else norm(x), layer.final_layer_norm
             x = x + layer.fc2(layer.activation_fn(layer.fc1(norm(x) if first else x)))
             x = x if first else norm(x)
-        return torch.cat([self.layer_norm(x), *latest], dim=1)
+        return Context(self.layer_norm(x)), caches
 
     def _attend(
-        self, attention: MultiheadAttention, inputs: Tensor, cache: Tensor, is_there: Tensor
+        self,
+        attention: MultiheadAttention,
+        inputs: Tensor,
+        cache: Tensor,
+        mask: Tensor | None = None,
     ) -> Tensor:
-        """From `inputs` [N, E] to keys and values [N, T, 2E], where `is_there` [N, T] is True."""
-        queries = attention.q_proj(inputs).unflatten(1, (self.heads, 1, -1))
+        """From `inputs` [N, K, E] to keys and values [N, T, 2E], where `mask` is True."""
+        queries = attention.q_proj(inputs).unflatten(2, (self.heads, -1)).transpose(1, 2)
         keys, values = cache.unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
-        found = F.scaled_dot_product_attention(queries, keys, values, is_there[:, None, None])
-        return attention.out_proj(found.flatten(1))
+        found = F.scaled_dot_product_attention(queries, keys, values, mask)
+        return attention.out_proj(found.transpose(1, 2).flatten(2))
 
-    def _embed(self, words: Tensor, positions: Tensor, limit: int) -> Tensor:
-        """Add their `positions` [T], which are below `limit`, to `words` [..., T, E]."""
-        no_padding = positions.new_full((1, limit), self.pad + 1)
-        x = words + self.embed_positions(no_padding)[0, positions].to(words)
+    def _embed(self, words: Tensor, start: int, stop: int) -> Tensor:
+        """Add the positions from `start` to `stop` to `words` [B, ·, E]."""
+        no_padding = torch.full((1, stop), self.pad + 1, device=words.device)
+        x = words + self.embed_positions(no_padding)[:, start:].to(words)
         return self.dropout(self.layernorm_embedding(x))
+
+
+def _keys_and_values(attention: MultiheadAttention, inputs: Tensor) -> Tensor:
+    return torch.cat([attention.k_proj(inputs), attention.v_proj(inputs)], dim=2)

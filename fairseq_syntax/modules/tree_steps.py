@@ -1,142 +1,116 @@
 """A tree decoder, one node at a time, as a search runs it."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from fairseq_syntax.modules.store import Store, mix
-from fairseq_syntax.modules.tree_decoder import NodeFeatures, TreeDecoder
-from fairseq_syntax.modules.word_context import EncoderOut, Prefix
-
-SHARING_DEVICES = ("cpu",)
-_WORTH_SHARING = 48  # Rows.
-
-
-class _State(NamedTuple):
-    """The columns of a slot's state. The last three are rows of the three recurrences' Stores."""
-
-    sentence: Tensor
-    words_before: Tensor  # Counted only for a model with a word context.
-    ancestral: Tensor
-    fraternal: Tensor  # Row 0 is the start state.
-    words: Tensor
+from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
+from fairseq_syntax.modules.tree_head import bits
+from fairseq_syntax.modules.word_context import Context, EncoderOut
+from fairseq_syntax.modules.word_logits import Factored
 
 
 class TreeSteps:
-    """The recurrences of one batch. `roots` are the states [B, ·] of ROOT's first children.
+    """A decoder at work on R hypotheses, which are `beam` sequences of words for each sentence.
 
-    Args:
-        room: about how many slots the search will reach.
-        has_beam: whether hypotheses may often need the same state.
+    A slot's *state* is a row: its ancestral state, its fraternal one, and what a LateSibling needs
+    to say whether the slot is filled at all. The methods for N slots are told the `hypothesis` [N]
+    that each belongs to.
+
+    Attributes:
+        sentence: [R], each hypothesis's place in the batch.
+        roots: [R, ·], the states of ROOT's first children.
+        length: the words that each hypothesis has.
     """
 
-    def __init__(
-        self, decoder: TreeDecoder, encoder_out: EncoderOut, eos: int, room: int, has_beam: bool
-    ) -> None:
-        self._decoder = decoder
-        self._memory, below_root = decoder.begin(encoder_out)
-        self._shares = has_beam and below_root.device.type in SHARING_DEVICES
-        self._ancestral = Store(below_root, room, decoder.ancestral.hidden_dim)
-        self._fraternal = Store(
-            torch.zeros_like(below_root[:1]), room, decoder.fraternal.hidden_dim
-        )
-        sentence = torch.arange(len(below_root), device=below_root.device)
-        zero = torch.zeros_like(sentence)
-        self._words = _WordStates(decoder, encoder_out, room) if decoder.word_context else None
-        words = self._words.read(sentence, zero, zero + eos, 0) if self._words else zero
-        self.roots = torch.stack(_State(sentence, zero, sentence, zero, words), dim=1)
+    def __init__(self, decoder: DoublyRecurrentDecoder, encoder_out: EncoderOut, beam: int) -> None:
+        self.decoder, self._beam, self.length = decoder, beam, -1
+        below_root, reader = decoder.below_root(encoder_out), decoder.word_context
+        self.sentence = torch.arange(len(below_root) * beam, device=below_root.device) // beam
+        pending = decoder.from_ancestral.out_features if decoder.late_sibling else 0
+        self._widths = [below_root.size(1), below_root.size(1), pending]
+        self.roots = F.pad(below_root, (0, sum(self._widths[1:])))[self.sentence]
+        self._memory = decoder.remember(encoder_out)
+        self._source = reader.prepare(encoder_out) if reader else []
+        self._state: list[Tensor] = []
+        self._left: Context | None = None
+        self._leaf_table = decoder.head.leaf_table()
 
-    def first_children(self, states: Tensor, phrase: Tensor, has_sibling: Tensor) -> Tensor:
-        at, decoder = _State(*states.unbind(1)), self._decoder
-        ancestral = self._step(
-            decoder.below, self._ancestral, at, at.ancestral, phrase, has_sibling
-        )
-        fraternal = at.fraternal if decoder.syntactic_connection else torch.zeros_like(phrase)
-        return torch.stack(at._replace(ancestral=ancestral, fraternal=fraternal), dim=1)
+    def read(self, words: Tensor) -> None:
+        """Give each hypothesis one more word [R]. The first is an end-of-sentence."""
+        self.length += 1
+        if reader := self.decoder.word_context:
+            embedded = self.decoder.embed_words(words.view(-1, self._beam))
+            left, self._state = reader.read(embedded, self._state, self._source, self.length)
+            self._left = left.flatten()
+            self._from_words = self.decoder.from_words(self._left.output)
 
-    def next_siblings(self, states: Tensor, label: Tensor, is_leaf: Tensor) -> Tensor:
-        at, step = _State(*states.unbind(1)), self._decoder.next_sibling
-        fraternal = self._step(step, self._fraternal, at, at.fraternal, label, is_leaf)
-        return torch.stack(at._replace(fraternal=fraternal), dim=1)
+    def reorder(self, order: Tensor) -> None:
+        """Go on with these hypotheses [R], which may leave out whole sentences."""
+        if order.size(0) < self.sentence.size(0):
+            kept = order[:: self._beam] // self._beam
+            self._source = [part.index_select(0, kept) for part in self._source]
+        self.sentence = self.sentence[order]
+        self._state = [part.index_select(0, order) for part in self._state]
+        self._left = self._left and self._left.select(order)
 
-    def after_words(self, states: Tensor, leaves: Tensor, word: Tensor, length: int) -> Tensor:
-        if not self._words:
-            return states
-        at, leaf = _State(*states.unbind(1)), _State(*leaves.unbind(1))
-        read, columns = partial(self._words.read, length=length), (at.sentence, leaf.words, word)
-        words = _shared(read, *columns) if self._shares else read(*columns)
-        return torch.stack(at._replace(words=words, words_before=leaf.words_before + 1), dim=1)
+    def features(self, states: Tensor, hypothesis: Tensor) -> tuple[Tensor, Tensor]:
+        """The features [N, F] and the attention [N, S] of slots."""
+        total = self._from_tree(states)
+        if left := self._left and self._left.select(hypothesis):
+            total += self._from_words.index_select(0, hypothesis)
+        sentence, before = self.sentence[hypothesis], torch.full_like(hypothesis, self.length)
+        return self.decoder.read_out(total, left, sentence, before, self._memory)
 
-    def features(self, states: Tensor) -> NodeFeatures:
-        decoder, at = self._decoder, _State(*states.unbind(1))
-        return decoder.combine(
-            self._ancestral.outputs(at.ancestral),
-            self._fraternal.outputs(at.fraternal),
-            self._words.outputs(at.words) if self._words else None,
-            at.sentence,
-            self._memory,
-            at.words_before,
-        )
+    def shapes(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-probabilities [N, has a sibling, ·] of a leaf [1] and of each phrase [labels]."""
+        head = self.decoder.head
+        leaf, sibling = bits(head.topology(features))
+        if self.decoder.late_sibling:
+            sibling = sibling.new_tensor([[-torch.inf, 0]])
+        phrases, leaves = (sibling.unsqueeze(2) + leaf.unsqueeze(1)).chunk(2, dim=2)
+        labels = head.phrases.either_way(features).log_softmax(dim=2, dtype=torch.float)
+        return leaves, phrases + labels
 
-    def _step(
-        self, recur: Callable[..., Tensor], store: Store, at: _State, *columns: Tensor
+    def is_filled(self, states: Tensor, hypothesis: Tensor) -> Tensor:
+        """[N, 2]: a LateSibling's log-probabilities that slots stay empty, and that they do not."""
+        assert self.decoder.late_sibling
+        pending = states[:, -self._widths[2] :]
+        after = self.decoder.late_sibling(pending, self._from_words.index_select(0, hypothesis))
+        return bits(self.decoder.head.topology(after))[1]
+
+    def first_children(
+        self, states: Tensor, hypothesis: Tensor, labels: Tensor, has_sibling: Tensor
     ) -> Tensor:
-        """The rows that follow in a tree recurrence. The columns are a row, a label and a bit."""
-        words = self._words if self._decoder.is_residual else None
-        context = words.outputs(at.words) if words else None
+        """The states below N slots, which phrases with the embeddings [N, E] fill."""
+        decoder, (above, beside, pending) = self.decoder, states.split(self._widths, dim=1)
+        labels = self._in_context(labels, hypothesis)
+        below = decoder.ancestral.step(decoder.with_promise(labels, has_sibling), above)
+        inherited = beside if decoder.syntactic_connection else torch.zeros_like(beside)
+        return torch.cat([below, inherited, pending], dim=1)
 
-        def step(row: Tensor, label: Tensor, bit: Tensor) -> Tensor:
-            return store.add(recur(store.take(row), label, bit, context))
+    def next_siblings(self, states: Tensor, hypothesis: Tensor, labels: Tensor) -> Tensor:
+        """The states to the right of N slots, which nodes with the embeddings [N, E] fill."""
+        above, beside, pending = states.split(self._widths, dim=1)
+        if late := self.decoder.late_sibling:
+            pending = late.pending(self._from_tree(states), labels)
+        beside = self.decoder.fraternal.step(self._in_context(labels, hypothesis), beside)
+        return torch.cat([above, beside, pending], dim=1)
 
-        return _shared(step, *columns) if self._shares and not words else step(*columns)
+    def next_word(self) -> list[Factored]:
+        """The next-word head's logits for the R hypotheses, if there is such a head."""
+        table = self.decoder.head.next_word_table()
+        return [Factored(self._left.output, table)] if self._left and table is not None else []
 
+    def leaf_words(self, features: Tensor, has_sibling: Tensor) -> Factored:
+        """What N leaves add to those logits."""
+        return Factored(self.decoder.head.leaf_rows(features, has_sibling), self._leaf_table)
 
-def _shared(step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
-    """`step(*columns)`, computed once for the hypotheses whose columns [N] are all equal.
+    def _from_tree(self, states: Tensor) -> Tensor:
+        decoder, (above, beside, _) = self.decoder, states.split(self._widths, dim=1)
+        total = decoder.from_ancestral(decoder.ancestral.output(above))
+        return total.add_(decoder.from_fraternal(decoder.fraternal.output(beside)))
 
-    That spares a beam a third of its steps. A GPU would lose more by waiting to learn which.
-    """
-    if columns[0].size(0) < _WORTH_SHARING:
-        return step(*columns)
-    key = columns[0]
-    for column in columns[1:]:
-        key = mix(key, column)
-    distinct, inverse = key.unique(return_inverse=True)
-    first = distinct.scatter_(0, inverse, torch.arange(key.shape[0]))
-    return step(*(column.index_select(0, first) for column in columns)).index_select(0, inverse)
-
-
-class _WordStates:
-    """The word context's state after each prefix. Row 0 is zeros, and comes before them all.
-
-    For a Transformer this is the key-value cache: a row holds the keys and values of one word, and
-    a prefix attends to the rows on its path.
-    """
-
-    def __init__(self, decoder: TreeDecoder, encoder_out: EncoderOut, room: int) -> None:
-        assert decoder.word_context
-        self._context, self._embed = decoder.word_context, decoder.embed_words
-        self._source = self._context.prepare(encoder_out)
-        nothing = encoder_out["encoder_out"][0].new_zeros(1, self._context.state_dim)
-        self._states = Store(nothing, room, self._context.output_dim)
-        # The paths [N, length] of the latest prefixes, whose rows begin at `_latest`.
-        self._paths, self._latest = nothing.new_zeros(1, 1, dtype=torch.long), 0
-
-    def outputs(self, rows: Tensor) -> Tensor:
-        return self._states.outputs(rows)
-
-    def read(self, sentence: Tensor, before: Tensor, word: Tensor, length: int) -> Tensor:
-        """The rows [N] after one more `word`. The rows `before` are from the call before."""
-        path = before.unsqueeze(1)
-        if self._context.reads_all_earlier:
-            path = self._paths.index_select(0, before - self._latest)
-        earlier = self._states.take(path.flatten()).unflatten(0, path.shape)
-        prefix = Prefix(sentence, torch.full_like(word, length), self._embed(word), earlier)
-        self._latest = self._states.size
-        rows = self._states.add(self._context.read(prefix, self._source))
-        if self._context.reads_all_earlier:
-            self._paths = torch.cat([rows.unsqueeze(1), path[:, :length]], dim=1)
-        return rows
+    def _in_context(self, labels: Tensor, hypothesis: Tensor) -> Tensor:
+        left = self._left if self.decoder.is_residual else None
+        return self.decoder.in_context(labels, left and left.select(hypothesis))

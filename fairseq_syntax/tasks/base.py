@@ -22,10 +22,9 @@ from fairseq_syntax.data.integrity import check_sentence_ends
 from fairseq_syntax.data.profile import TrainingProfile, measure_clitics, measure_length
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions, check_flags
-from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.options import NEEDS_TERMS, TREE_FLAGS, SearchOptions, check_flags
+from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.generation.terms import NEEDS_TERMS
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
 from fairseq_syntax.optim import warn_of_full_rate
@@ -317,7 +316,7 @@ class SyntaxTask(TranslationTask, ABC):
         if getattr(search, "supports_constraints", False) and kw.get("constraints") is None:
             raise InputError(NEEDS_TERMS)
         if overlong.is_left_out(sample):
-            results = [[overlong.empty_hypothesis(self.tgt_dict.eos())]]
+            results = [[empty_hypothesis(self.tgt_dict.eos())]]
         else:
             results = self.generate(generator, models, sample, *args, **kw)
         for place, found in enumerate(results if self.is_headed else ()):

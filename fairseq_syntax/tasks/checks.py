@@ -8,27 +8,17 @@ from torch import nn
 from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
 from fairseq_syntax.data.annotation import Needs
 from fairseq_syntax.data.folder import Metadata
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.syntax.conllu import is_conllu
-from fairseq_syntax.syntax.edits import EDITED_LABELS
-from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
 _FOR_TREES = (
     *_BY_SENTENCE,
-    *("template", "like", "distinct_sentences", "distinct_shapes", "print_trees"),
+    *("template", "like", "distinct_shapes", "print_trees"),
 )
-_FOR_TREE_DECODERS = (
-    "distinct_sentences",
-    "leaf_reward",
-    "length_retries",
-    "tree_order",
-    "steering_edits",
-    "no_template_edits",
-)
+_FOR_TREE_DECODERS = ("tree_beam", "coverage_penalty", "tree_order")
 
 
 def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:
@@ -70,14 +60,6 @@ def check_training(
             raise InputError(f"--{flag} is for decoding, not for training")
 
 
-def check_edits(cfg: SyntaxTranslationConfig, needs: Needs, trees: TreeVocabulary | None) -> None:
-    if not 0 <= cfg.steering_edits <= 1:
-        raise InputError(f"--steering-edits must be from 0 to 1, not {cfg.steering_edits}")
-    require_trees(needs, "steering_edits", "--steering-edits")
-    if language_code(cfg.target_lang) != "en" or not (trees and {*trees.phrases} >= EDITED_LABELS):
-        raise InputError("--steering-edits needs English trees with the Penn Treebank's labels")
-
-
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:
     # A tagger's host is a stock model, so the two kinds mix.
     if len({Needs.of([m]) & ~(Needs.SOURCE_DEPENDENCIES | Needs.FOR_LOSS) for m in models}) > 1:
@@ -93,7 +75,7 @@ def require_trees(needs: Needs, option: str, name: str) -> None:
         raise InputError(f"{name} needs a tree model")
     if option in _FOR_TREE_DECODERS and Needs.TARGET_CONSTITUENTS not in needs:
         raise InputError(
-            f"{name} needs a tree decoder, such as seq2drnn_transformer; "
+            f"{name} needs a tree decoder, such as seq2drnn_attn; "
             "syntax_transformer makes its tree after its words"
         )
 

@@ -24,9 +24,6 @@ class SyntaxTranslationConfig(TreeSearchFlags, TranslationConfig):
     )
     prefixes: Optional[str] = option(None, "file with each translation's first words")
     translations: Optional[str] = option(None, "file of translations, to find the best trees of")
-    steering_edits: float = option(
-        0.0, "share of the English training trees to edit into rare shapes, so that templates work"
-    )
     eval_bleu_tokenizer: Optional[str] = option(
         None, "sacrebleu's tokeniser for --eval-bleu (default: its choice for the target language)"
     )

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from fairseq.data import BaseWrapperDataset, FairseqDataset
-
-from fairseq_syntax.syntax.tree import Tree
 
 logger = logging.getLogger(__name__)
 
@@ -79,16 +76,3 @@ def describe_excess(dataset: FairseqDataset, index: int, max_sizes: Any) -> str:
 
 def is_left_out(sample: dict[str, Any]) -> bool:
     return not sample["net_input"]["src_tokens"].numel()
-
-
-def empty_hypothesis(eos: int) -> dict[str, Any]:
-    """What stands in the place of a sentence that was left out."""
-    return {
-        "tokens": torch.tensor([eos]),
-        "score": torch.tensor(-torch.inf),
-        "positional_scores": torch.tensor([-torch.inf]),
-        "attention": torch.empty(0),
-        "alignment": torch.empty(0),
-        "text": "",
-        "tree": Tree(),
-    }

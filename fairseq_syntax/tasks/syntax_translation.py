@@ -2,24 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-from fairseq.data import FairseqDataset, LanguagePairDataset
 from fairseq.tasks import register_task
 from torch import nn
 
-from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.tree_edits import TreeEdits
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.generator import TreeSequenceGenerator
 from fairseq_syntax.generation.results import Hypothesis
-from fairseq_syntax.generation.rewrites import with_rewrites
 from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.syntax.scripts import language_code
 from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
-from fairseq_syntax.tasks.checks import check_edits, require_trees
+from fairseq_syntax.tasks.checks import require_trees
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.example_parser import ExampleParser
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
@@ -48,17 +42,6 @@ class SyntaxTranslationTask(SyntaxTask):
         if self.steering_flags:
             self.steering_flags.check_size(len(self.datasets[split]), f"the split {split}")
 
-    def annotate(
-        self, split: str, folder: DataFolder, pairs: LanguagePairDataset
-    ) -> FairseqDataset:
-        dataset, cfg = super().annotate(split, folder, pairs), self.cfg
-        if cfg.steering_edits and self.models and split == cfg.train_subset:
-            check_edits(cfg, self.needs, self.vocabularies.trees)
-            if self.is_for_loss(split):
-                trees, codec = self.vocabularies.require_trees(), self.vocabularies.target
-                dataset.edits = TreeEdits(trees, codec, cfg.steering_edits, cfg.seed)
-        return dataset
-
     def steer(self, kind: str, text: str, depth: int | None = None) -> Steering:
         if kind == "like":
             require_trees(self.needs, kind, "it")
@@ -84,22 +67,7 @@ class SyntaxTranslationTask(SyntaxTask):
         ids = sample["id"].tolist() if "id" in sample else range(count)
         if self.steering_flags:
             sample["steering"] = self.steering_flags.select(ids)
-        generate = partial(super().generate, generator, models)
-
-        def search(steering: list[Steering]) -> list[list[Hypothesis]]:
-            return generate(
-                sample | ({"steering": steering} if steering != free else {}), *args, **kw
-            )
-
-        free = [Steering()] * count
-        if (
-            isinstance(generator, TreeSequenceGenerator)
-            and language_code(self.cfg.target_lang) == "en"
-        ):
-            steering = sample.get("steering") or free
-            lengths = sample["net_input"]["src_lengths"].cpu()
-            return with_rewrites(search, steering, lengths, generator.options, self.vocabularies)
-        results = generate(sample, *args, **kw)
+        results = super().generate(generator, models, sample, *args, **kw)
         for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
             if "warning" in best:
                 logger.warning("sentence %d: %s", index, best["warning"])

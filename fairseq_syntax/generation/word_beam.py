@@ -1,0 +1,178 @@
+"""Tree decoders as fairseq's search sees them: words go in, and log-probabilities come out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from fairseq import search
+from fairseq.data import Dictionary
+from fairseq.models import FairseqIncrementalDecoder
+from fairseq.sequence_generator import SequenceGenerator
+from fairseq.tasks import FairseqTask
+from torch import Tensor, nn
+
+from fairseq_syntax.generation.constraints import Constraints
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.generation.partial_trees import PartialTrees
+from fairseq_syntax.modules.tree_steps import TreeSteps
+
+_LAST_RESORT = -80.0  # A log-probability that float32 can still turn into a probability.
+
+
+class WordDecoder(FairseqIncrementalDecoder):
+    """One model at work on one batch, so it is its own incremental state."""
+
+    def __init__(self, words: Dictionary, steps: TreeSteps) -> None:
+        super().__init__(words)
+        self.steps = steps
+
+    def forward(self, tokens: Tensor, **_: Any) -> tuple[Tensor]:
+        """The log-probabilities [R, 1, words] after `tokens` [R, T], of which one column is new."""
+        return (self.after(tokens[:, -1]).unsqueeze(1),)
+
+    def after(self, words: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class TreeSum(WordDecoder):
+    """A word's probability is the sum over the partial trees. The end's is the complete ones'.
+
+    Args:
+        penalties: [B], the weight of the coverage penalty of See, Liu and Manning (2017).
+    """
+
+    def __init__(self, words: Dictionary, trees: PartialTrees, penalties: Tensor) -> None:
+        super().__init__(words, trees.steps)
+        self.trees, self._penalties = trees, penalties if penalties.any() else None
+        self._coverage = penalties.new_zeros(len(self.steps.sentence), 1)
+
+    def after(self, words: Tensor) -> Tensor:
+        if self.steps.length < 0:
+            self.steps.read(words)
+        else:
+            self.trees.advance(words)
+        mixture = self.trees.predict()
+        log_probs = mixture.log_probs
+        if self._penalties is not None:
+            attention = mixture.attention()
+            overlap = attention.minimum(self._coverage).sum(dim=1)
+            log_probs -= (self._penalties[self.steps.sentence] * overlap).unsqueeze(1)
+            self._coverage = self._coverage + attention
+        log_probs[:, self.dictionary.eos()] = self.trees.complete.score.logsumexp(dim=1)
+        return log_probs
+
+    def reorder_incremental_state(self, incremental_state: Any, new_order: Tensor) -> None:
+        self.trees.reorder(new_order)
+        self._coverage = self._coverage[new_order]
+
+
+class NextWordHead(WordDecoder):
+    """The word context alone, with no trees."""
+
+    def __init__(self, words: Dictionary, steps: TreeSteps, limits: Constraints) -> None:
+        super().__init__(words, steps)
+        self._limits = limits
+
+    def after(self, words: Tensor) -> Tensor:
+        steps, eos = self.steps, self.dictionary.eos()
+        steps.read(words)
+        ((rows, table),) = steps.next_word()
+        log_probs = (rows @ table.t()).log_softmax(dim=1, dtype=torch.float)
+        end = log_probs[:, eos].masked_fill(
+            steps.length < self._limits.fewest[steps.sentence], -torch.inf
+        )
+        log_probs[steps.length >= self._limits.most[steps.sentence]] = -torch.inf
+        log_probs[:, self.dictionary.bos()], log_probs[:, eos] = -torch.inf, end
+        return log_probs
+
+    def reorder_incremental_state(self, incremental_state: Any, new_order: Tensor) -> None:
+        self.steps.reorder(new_order)
+
+
+class _Member(nn.Module):
+    """What fairseq's search asks of a model."""
+
+    def __init__(self, decoder: WordDecoder, renormalises: bool) -> None:
+        super().__init__()
+        self.decoder, self._renormalises = decoder, renormalises
+
+    def get_normalized_probs(self, output: tuple[Tensor, None], **_: Any) -> Tensor:
+        if not self._renormalises:
+            return output[0]
+        return output[0].log_softmax(dim=2).nan_to_num(nan=-torch.inf, neginf=-torch.inf)
+
+
+class _Sampling(search.Sampling):
+    """fairseq's cannot draw for a hypothesis that has no way to go on, so such a one ends."""
+
+    def step(self, step: int, lprobs: Tensor, *args: Any) -> Any:
+        lprobs[:, :, self.eos].masked_fill_(lprobs.amax(dim=2) < _LAST_RESORT, _LAST_RESORT)
+        return super().step(step, lprobs, *args)
+
+
+class WordBeam(SequenceGenerator):
+    """fairseq's search, whose hypotheses also have `trees`: for each member, its best or none."""
+
+    @classmethod
+    def over(
+        cls, decoders: Sequence[WordDecoder], options: SearchOptions, size: int, longest: int
+    ) -> "WordBeam":
+        """With the strategy that fairseq's flags ask for. The decoders keep to the lengths."""
+        words = decoders[0].dictionary
+        members = [_Member(d, options.sampling or options.temperature != 1) for d in decoders]
+        lengths: dict[str, Any] = {
+            "min_len": 0,
+            "max_len_a": 0,
+            "max_len_b": longest,
+            "match_source_len": False,
+        }
+        flags = replace(options, **lengths | {"beam": size})
+        beam = _Task(words).build_generator(members, flags, seq_gen_cls=cls)
+        if options.sampling:
+            beam.search = _Sampling(
+                words, min(options.sampling_topk, len(words)), options.sampling_topp
+            )
+        beam.search.stop_on_max_len = (
+            True  # A template may leave fewer hypotheses than the beam holds.
+        )
+        return beam
+
+    def is_whole(self, hypothesis: dict[str, Any]) -> bool:
+        """False for a sample that ended only because it had no way to go on."""
+        return (
+            not isinstance(self.search, _Sampling)
+            or hypothesis["positional_scores"][-1] > _LAST_RESORT + 1
+        )
+
+    def finalize_hypos(
+        self,
+        step: int,
+        rows: Tensor,
+        eos_scores: Tensor,
+        tokens: Tensor,
+        scores: Tensor,
+        finalized: list[list[dict[str, Any]]],
+        *args: Any,
+    ) -> list[int]:
+        counts = [*map(len, finalized)]
+        done = super().finalize_hypos(step, rows, eos_scores, tokens, scores, finalized, *args)
+        decoders = [member.decoder for member in self.model.models]
+        bests = [d.trees.best(rows, 1) for d in decoders if isinstance(d, TreeSum)]
+        for sentence, *trees in zip(decoders[0].steps.sentence[rows].tolist(), *bests):
+            for hypothesis in finalized[sentence][counts[sentence] :][:1]:
+                hypothesis["trees"] = trees
+            counts[sentence] += 1
+        return done
+
+
+class _Task(FairseqTask):
+    """Only a task turns flags into a search strategy."""
+
+    def __init__(self, words: Dictionary) -> None:
+        super().__init__(None)
+        self._words = words
+
+    @property
+    def target_dictionary(self) -> Dictionary:
+        return self._words
