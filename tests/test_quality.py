@@ -70,6 +70,17 @@ def test_only_a_trained_head_with_one_output_is_accepted(encoder, tmp_path):
             QualityModel(str(folder))
 
 
+def test_cut_weights_are_refused_and_the_configs_kernels_are_not_used(encoder, tmp_path):
+    add_head(encoder, folder := tmp_path / "model", outputs=1)
+    config = json.loads((folder / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"attn_implementation": "none_such"}))
+    assert QualityModel(str(folder)).model.config._attn_implementation in ("sdpa", "eager")
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:500])
+    with pytest.raises(InputError, match="cannot load the quality model"):
+        QualityModel(str(folder))
+
+
 def test_a_transquest_folder_loads_and_reads_as_much_as_transquest_does(corpus, tmp_path):
     """Such a folder has no tokenizer.json, only the SentencePiece model."""
     with (tmp_path / "sentencepiece.bpe.model").open("wb") as file:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,32 +26,25 @@ class QualityModel:
     def __init__(self, name: str, cpu: bool = False) -> None:
         import transformers
 
-        verbosity = transformers.logging.get_verbosity()
-        transformers.logging.set_verbosity_error()  # What matters in its report is checked below.
+        from fairseq_syntax.compat.pretrained import load_pretrained, read_config
+
+        failure = f"cannot load the quality model {name}"
         try:
-            model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, output_loading_info=True, trust_remote_code=False
-            )
+            saved = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
                 name, trust_remote_code=False
             )
-        except pickle.UnpicklingError:
-            raise InputError(
-                f"the weights of {name} are damaged, or hold more than tensors; "
-                "they were not loaded, since that could run code"
-            ) from None
-        except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(f"cannot load the quality model {name}: {error}") from None
-        finally:
-            transformers.logging.set_verbosity(verbosity)
-        if missing := sorted(report["missing_keys"]):
+        except Exception as error:  # The tokenizers library has no narrower one.
+            raise InputError(f"{failure}: {error}") from None
+        kind = transformers.AutoModelForSequenceClassification
+        model, missing = load_pretrained(kind, name, read_config(saved.to_json_string()), failure)
+        if missing:
             raise InputError(f"{name} is no quality model: it has no trained {missing[0]}")
         if (outputs := model.config.num_labels) != 1:
             raise InputError(f"{name} is no quality model: it has {outputs} outputs, not one")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{name} has no tokeniser files; save them beside the weights")
-        model.use_kernels = False  # Or on a GPU, transformers 5 would fetch code from the hub.
-        self.model = model.float().to(choose_device(cpu))
+        self.model = model.to(choose_device(cpu))
         limits = self.tokenizer.model_max_length, usable_positions(model.config), _own_length(name)
         self.max_length = min(limits)
         self.signature = (
