@@ -45,6 +45,49 @@ def test_markup_is_not_taken_for_words_and_no_word_is_lost(text, plain, tmp_path
     assert str(tree) == f"(ROOT {plain})"
 
 
+@pytest.mark.parametrize(
+    "tree",
+    [
+        "(S (LS 0) (NN $AAPL) (NN *-1) (NN *really*) (NN @me))",
+        "(NP (CD 1=2))",
+        "(NP (CD 0=0))",
+        "(S (JJ well-known) (NN *T*) (JJ so-called))",
+    ],
+)
+def test_no_word_of_an_ordinary_tree_changes(tree, tmp_path):
+    assert str(parse_tree(tree)) == f"(ROOT {tree})"
+    assert [*read_trees(write(tmp_path / "trees", [tree]))] == [parse_tree(tree)]
+
+
+def test_the_dialect_is_the_files_and_not_a_trees(tmp_path):
+    def words(*trees):
+        return [tree.words for tree in read_trees(write(tmp_path / "trees", trees))]
+
+    indexed, coded, plain = "(S (N 0=a) (N 1=b))", "( (S (N a-b) (C 0) (N c-d)) (ID x))", "(N e)"
+    assert words(indexed, coded, plain) == [["0=a", "1=b"], ["a-b", "0", "c-d", "x"], ["e"]]
+    historical = coded, "( (S (N e)) (ID y))", "( (S (C 0) (N f)))"
+    assert words(*historical) == [["a-b", "c-d"], ["e"], ["f"]]
+    assert words(indexed, "(N 0=c)") == [["a", "b"], ["c"]]
+    with pytest.raises(InputError, match="line 101: a word has no index"):
+        words(*[indexed] * 100, plain)
+
+
+@pytest.mark.parametrize(
+    ("leaf", "word"), [("(NN\t(Adik))", "Adik"), ("(NN (surat kabar))", "surat kabar")]
+)
+def test_words_in_brackets_of_their_own_are_refused(leaf, word, tmp_path):
+    path = write(tmp_path / "trees", ["(NP (n dog))", f"(S (NP {leaf}) (VB membaca))"])
+    with pytest.raises(InputError, match=f"line 2: the word '{word}' has brackets of its own"):
+        list(read_trees(path))
+
+
+def test_sgml_of_any_case_is_passed_over_but_no_tree_within_it(tmp_path):
+    text = ['<?xml version="1.0"?>', '<seg id="1" by="(x)">', "(S (N a))", "</seg>", "<p>x</p>"]
+    assert [tree.words for tree in read_trees(write(tmp_path / "t", text))] == [["a"]]
+    with pytest.raises(InputError, match="line 1"):
+        list(read_trees(write(tmp_path / "t", ["<s> (S (N a)) </s>"])))
+
+
 def test_a_discontinuous_tree_is_refused_with_its_line(tmp_path):
     path = write(tmp_path / "trees", ["(S (X 0=a))", "(S (VP (N 0=a) (V 2=c)) (V 1=b))"])
     with pytest.raises(InputError, match=r"line 2: .*discontinuous"):

@@ -1,19 +1,22 @@
 """Reads bracketed trees as parsers and treebanks write them."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax import dialects
+from fairseq_syntax.syntax.dialects import Dialect
 from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
 from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
 MAX_DEPTH = 500
 TOP_LABELS = {ROOT, "TOP", ""}
 
+_SAMPLE = 100  # Records that show a file's dialect.
+_NUMBERED = re.compile(r"(?P<id>[0-9]{1,9})(?:\t(?P<text>.*))?")
 _TRACE = "-NONE-"
 _LABEL = r"[^()\s]"
 _ATOM = f"[^(){SPACES}]"
@@ -26,6 +29,9 @@ _TOKEN = re.compile(
     r"|\)"
 )
 _LIKE_A_PHRASE = re.compile(r"[A-Z]+(?:[-=][\w=-]*)?")
+# Under a Penn tag, which no phrase has, `(surat kabar)` is a term and not a tag with its word.
+_WRAPPED = re.compile(r"\((?:NNP?S?|VB[DGNPZ]?|JJ|RB|PRP|CD|IN)\s+\((\w*[a-z]\s[^()]*)\)\s*\)")
+_OWN_BRACKETS = "the word {!r} has brackets of its own; write (TAG word) for each word"
 _STARTS_TREE = re.compile(r"\((ROOT|TOP)\b")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _ESCAPE = re.compile("|".join(_ESCAPES))
@@ -37,6 +43,7 @@ class TreeText(NamedTuple):
     line: int
     text: str
     lines: int = 1  # How many it takes.
+    dialect: Dialect = Dialect.PLAIN  # Its file's.
 
 
 class Reading(NamedTuple):
@@ -51,11 +58,44 @@ def read_trees(path: str | Path, keep_labels: bool = False) -> Iterator[Tree]:
     return (parse_tree_at(path, r, keep_labels) for r in split_trees(path) if r.text)
 
 
-def split_trees(path: Path) -> Iterator[TreeText]:
+def split_trees(path: Path, lines: Iterable[str] | None = None) -> Iterator[TreeText]:
+    """A file's records, `arranged`. Its `lines` may be given, if they have been read."""
+    return arranged(path, _cut(path, read_lines(path) if lines is None else lines))
+
+
+def arranged(path: Path, records: Iterator[TreeText]) -> Iterator[TreeText]:
+    """With the dialect that the first records show; or, if each has an id, in their order."""
+    first = [*islice(records, _SAMPLE)]
+    texts = [record.text for record in first if record.text]
+    if texts and _NUMBERED.fullmatch(texts[0]):
+        yield from _in_input_order(path, chain(first, records))
+    else:
+        dialect = dialects.recognise(texts)
+        yield from (record._replace(dialect=dialect) for record in chain(first, records))
+
+
+def _in_input_order(path: Path, records: Iterable[TreeText]) -> list[TreeText]:
+    by_id: dict[int, TreeText] = {}
+    for line, text, *_ in (record for record in records if record.text):
+        if not (match := _NUMBERED.fullmatch(text)):
+            raise InputError.at(path, line, "expected a sentence's id, a tab and its tree")
+        if (index := int(match["id"])) in by_id:
+            problem = f"sentence {index} already has a tree, on line {by_id[index].line}"
+            raise InputError.at(path, line, problem)
+        by_id[index] = TreeText(line, match["text"] or "()")
+    if missing := [index for index in range(len(by_id)) if index not in by_id]:
+        raise InputError(
+            f"{path} has no tree for sentence {missing[0]}, counted from 0; "
+            "the run was cut short, was one shard, or skipped long inputs"
+        )
+    return [by_id[index] for index in range(len(by_id))]
+
+
+def _cut(path: Path, source: Iterable[str]) -> Iterator[TreeText]:
     """Cut a file at each line end where the brackets balance. Comments are passed over."""
     lines: list[str] = []
     start = balance = size = 0
-    numbered = enumerate(read_lines(path), 1)
+    numbered = enumerate(source, 1)
     for number, line in numbered:
         if not lines:
             start, size = number, 0
@@ -95,13 +135,13 @@ def parse_tree_at(path: Path, record: TreeText, keep_labels: bool = False) -> Tr
 
 def read_brackets_at(path: Path, record: TreeText, keep_labels: bool) -> Reading:
     try:
-        return _read(record.text, keep_labels)
+        return _read(record.text, keep_labels, record.dialect)
     except InputError as error:
         raise InputError.at(path, record.line, error) from None
 
 
 def parse_tree(text: str, keep_labels: bool = False) -> Tree:
-    """Read brackets, without function tags, traces, other markup and the phrases left empty.
+    """Read brackets, without function tags, `-NONE-` traces and the phrases left empty.
 
     Outer brackets labelled ROOT, TOP or nothing all become the one ROOT, so several trees in
     `text` are the sentences of one tree. A word without a tag gets `XX`.
@@ -112,9 +152,11 @@ def parse_tree(text: str, keep_labels: bool = False) -> Tree:
     return _read(dialects.escape_brackets(text), keep_labels).tree
 
 
-def _read(text: str, keep_labels: bool) -> Reading:
+def _read(text: str, keep_labels: bool, dialect: Dialect = Dialect.PLAIN) -> Reading:
     if text.strip() in dialects.FAILED_PARSES:
         return Reading(Tree(), 0, 0)
+    if not keep_labels and (wrapped := _WRAPPED.search(text)):
+        raise InputError(_OWN_BRACKETS.format(wrapped[1]))
     nodes, empty, cut = _scan(text, keep_labels)
     as_words = {x for x in empty.values() if x and (keep_labels or not _LIKE_A_PHRASE.fullmatch(x))}
     if not (as_words or any(node.word for node in nodes)):
@@ -124,14 +166,16 @@ def _read(text: str, keep_labels: bool) -> Reading:
         if not label:
             raise InputError("a bracket holds nothing; write -LRB- and -RRB- for brackets as words")
         depth, is_alone = nodes[place].depth, _is_only_child(nodes, place)
+        if label in as_words and is_alone and depth > 1 and not keep_labels:
+            raise InputError(_OWN_BRACKETS.format(label))
         if label in as_words:
             nodes[place] = Node(depth, UNKNOWN_TAG, plain_word(label))
         elif is_alone:
             raise InputError(f"is ({label}) a word or an empty phrase? See --keep-labels")
         else:
             dropped += 1
-    if has_markup := not keep_labels and dialects.SIGN.search(text):
-        nodes = dialects.without_markup(nodes)
+    if has_markup := not keep_labels and dialect is not Dialect.PLAIN:
+        nodes = dialects.without_markup(nodes, dialect)
     tree = Tree.pruned(nodes) if has_markup or empty or _TRACE in text else Tree(tuple(nodes))
     check_length(len(tree.words))
     return Reading(tree, cut, dropped)
@@ -162,6 +206,7 @@ def _scan(text: str, keep_labels: bool) -> tuple[list[Node], dict[int, str], int
                 empty[len(nodes) - 1] = label
         elif tag != _TRACE or keep_labels:
             leaf = plain_word(word or bare.rstrip())
+            tag = dialects.category(tag) if tag.count("##") > 1 and not keep_labels else tag
             nodes.append(Node(depth, UNKNOWN_TAG if tag in TOP_LABELS else tag, leaf))
     if outer:
         raise InputError("unbalanced brackets: this tree is never closed")

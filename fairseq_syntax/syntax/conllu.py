@@ -1,7 +1,7 @@
 """Reads and writes CoNLL-U, as parsers and the Universal Dependencies treebanks write it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -42,15 +42,15 @@ def read_graphs(path: str | Path) -> Iterator[Graph]:
     return (parse_graph_at(path, record) for record in split_graphs(path))
 
 
-def split_graphs(path: Path) -> Iterator[GraphText]:
-    """Cut a file at its blank lines.
+def split_graphs(path: Path, source: Iterable[str] | None = None) -> Iterator[GraphText]:
+    """Cut a file at its blank lines. `source` is its lines, if they have been read.
 
     A block of comments alone is an empty sentence if it has `# text` or `# sent_id`. Otherwise it
     is about the file, and is passed over.
     """
     lines: list[str] = []
     start = size = 0
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path) if source is None else source, 1):
         if line.strip(SPACES):
             if not lines:
                 start, size = number, 0

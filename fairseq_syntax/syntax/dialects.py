@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from functools import lru_cache
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Node
+from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, Node
 
 OUTER_LABELS = {"VROOT", "S1"}  # Besides ROOT and TOP: TIGER's, and the BLLIP parser's.
 FAILED_PARSES = {"SENTENCE_SKIPPED_OR_UNPARSABLE", "NO_PARSE"}
 # A line between trees: a comment, the Penn Treebank's notice, or the Chinese Treebank's SGML.
-COMMENT = re.compile(r"\s*(?:#|;;|%%|//|\*x\*|</?[A-Z][^()]*>\s*$)")
+COMMENT = re.compile(r"\s*(?:#|;;|%%|//|\*x\*|<[^<>]*>(?:[^()]*>)?\s*$)")
 COMMENT_BLOCKS = {"/*": "*/", "/~*": "*~/"}  # CorpusSearch's.
-# If a tree's text has none of these, `without_markup` would not change it.
-SIGN = re.compile(r"[*=#]|\(\s*(?:ID|CODE)\s")
 
 # Round brackets that were left as they are: in the German tag `$(`, and as the words of these tags.
 _BRACKET_TAGS = r"-?[LR]RB-?|\$-LRB-|\$[LR]RB|PUNCT|PUNC|PONCT|PU|PUL|PUR|CH|Fp[at]|fp[at]"
@@ -23,14 +22,34 @@ _BRACKET_AS_WORD = re.compile(rf"(\((?:{_BRACKET_TAGS})(?:##\S*##)?\s+)([()])(?=
 _FEATURES = re.compile("##.*##")  # SPMRL's.
 _FUNCTION_TAGS = re.compile(r"(?<=.)[-=;].*")
 _INDEXED = re.compile(r"([0-9]{1,9})=(.+)")  # discbracket's words.
+_LEAF = re.compile(r"\(([^()\s]+)\s+([^()\s]+)\s*\)")
 
 # The Penn historical corpora, and those in their style for Icelandic and Japanese.
 _MARKUP_TAGS = ("ID", "CODE")
-_CODE = re.compile(r"<.*>|\{.*\}")
-_TRACE = re.compile(r"\*(?:T|ICH|RNR|OP|PRO|pro|con|exp|EXP|arb)\*(?:-[0-9]+)?|\*-[0-9]+")
-_ANY_TRACE = re.compile(r"0|\*|\*[^*]+\*(?:-[0-9]+)?|\*-[0-9]+")
+_ENDS_IN_MARKUP = re.compile(r"\((?=\s*\().*\((?:ID|CODE)\s+[^()\s]+\s*\)\s*\)")
+_TRACE = re.compile(r"0|\*|\*[^*]+\*(?:-[0-9]+)?|\*-[0-9]+")
 _TAGS_OF_SYMBOLS = ("NUM", "CD", "SYM", "PU")
 _JOINING_MARK = re.compile(r"^[$@](?=[^\W\d])|(?<=[^\W\d])[$@]$")
+
+
+class Dialect(Enum):
+    """What a file's leaves hold besides words."""
+
+    PLAIN = auto()
+    INDEXED = auto()  # discbracket's `0=Sie`.
+    HISTORICAL = auto()  # Leaves for ids, codes and traces.
+    WITH_LEMMAS = auto()  # Those too, and each word as `word-lemma`.
+
+
+def recognise(trees: Sequence[str]) -> Dialect:
+    """The dialect that these trees of one file show together. No single word can decide it."""
+    leaves = [[Node(1, *leaf) for leaf in _LEAF.findall(tree)] for tree in trees]
+    if sum(bool(_ENDS_IN_MARKUP.fullmatch(tree)) for tree in trees) > len(trees) / 2:
+        words = [str(node.word) for own in leaves for node in own if not _is_markup(node)]
+        has_lemmas = len(words) > 1 and sum("-" in w[1:-1] for w in words) > 0.9 * len(words)
+        return Dialect.WITH_LEMMAS if has_lemmas else Dialect.HISTORICAL
+    is_indexed = all(sorted(_indices(own)) == [*range(len(own))] for own in leaves)
+    return Dialect.INDEXED if is_indexed and any(own[1:] for own in leaves) else Dialect.PLAIN
 
 
 def escape_brackets(line: str) -> str:
@@ -49,21 +68,25 @@ def category(label: str) -> str:
     return _FUNCTION_TAGS.sub("", label) or UNKNOWN_PHRASE
 
 
-def without_markup(nodes: Sequence[Node]) -> list[Node]:
-    """The nodes, less the leaves that are no words. That may leave phrases empty."""
-    nodes = [n._replace(label=category(n.label)) if _FEATURES.search(n.label) else n for n in nodes]
-    nodes = _without_indices(nodes)
-    if not any(map(_shows_historical, nodes)):
-        return [*nodes]
-    nodes = _without_lemmas([node for node in nodes if not _is_markup(node)])
+def without_markup(nodes: Sequence[Node], dialect: Dialect) -> list[Node]:
+    """The nodes, less what their dialect adds to the words. That may leave phrases empty."""
+    if dialect is Dialect.INDEXED:
+        return _without_indices(nodes)
+    nodes = [node for node in nodes if not _is_markup(node)]
+    if dialect is Dialect.WITH_LEMMAS:
+        nodes = [n._replace(word=_without_lemma(n.word)) if n.word else n for n in nodes]
     return [n._replace(word=_JOINING_MARK.sub("", n.word)) if n.word else n for n in nodes]
 
 
-def _without_indices(nodes: Sequence[Node]) -> Sequence[Node]:
-    found = [_INDEXED.fullmatch(node.word) for node in nodes if node.word is not None]
-    places = [int(match[1]) for match in found if match]
-    if not (places and all(found)) or min(places) > 1 or len({*places}) < len(places):
-        return nodes
+def _indices(nodes: Sequence[Node]) -> list[int]:
+    """The index of each word, or -1 if it has none."""
+    found = (_INDEXED.fullmatch(node.word) for node in nodes if node.word is not None)
+    return [int(match[1]) if match else -1 for match in found]
+
+
+def _without_indices(nodes: Sequence[Node]) -> list[Node]:
+    if -1 in (places := _indices(nodes)):
+        raise InputError("a word has no index, and those of the first trees do, as in 0=word")
     if places != sorted(places):
         raise InputError(
             "the words' indices show a discontinuous tree, which plain brackets cannot hold; "
@@ -72,28 +95,14 @@ def _without_indices(nodes: Sequence[Node]) -> Sequence[Node]:
     return [n._replace(word=n.word.partition("=")[2]) if n.word else n for n in nodes]
 
 
-def _shows_historical(node: Node) -> bool:
-    if node.word is None or node.label == UNKNOWN_TAG:
-        return False
-    is_code = node.label == "CODE" and _CODE.fullmatch(node.word)
-    return bool((node.label, node.depth) == ("ID", 1) or is_code or _TRACE.fullmatch(node.word))
-
-
 def _is_markup(node: Node) -> bool:
     if node.word is None:
         return False
-    is_trace = _ANY_TRACE.fullmatch(node.word) and not node.label.startswith(_TAGS_OF_SYMBOLS)
+    is_trace = _TRACE.fullmatch(node.word) and not node.label.startswith(_TAGS_OF_SYMBOLS)
     return bool(node.label in _MARKUP_TAGS or is_trace)
 
 
-def _without_lemmas(nodes: Sequence[Node]) -> Sequence[Node]:
-    """Where every word is written `word-lemma`, the hyphen between the two is its middle one."""
-    words = [node.word for node in nodes if node.word is not None]
-    if len(words) < 2 or not all("-" in word[1:-1] for word in words):
-        return nodes
-
-    def form(word: str) -> str:
-        hyphens = [place for place, c in enumerate(word[1:-1], 1) if c == "-"]
-        return word[: hyphens[len(hyphens) // 2]]
-
-    return [node._replace(word=form(node.word)) if node.word else node for node in nodes]
+def _without_lemma(word: str) -> str:
+    """In `word-lemma`, the hyphen between the two is the middle one."""
+    hyphens = [place for place, c in enumerate(word[1:-1], 1) if c == "-"]
+    return word[: hyphens[len(hyphens) // 2]] if hyphens else word
