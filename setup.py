@@ -49,6 +49,7 @@ setup(
         "torch-geometric>=2.5",
         "tqdm",
         "transformers>=4.41",
+        "udtools>=0.2.9",
         "ufal.chu_liu_edmonds",
         # What fairseq needs besides, without the pins that pip 24.1 and later reject.
         "bitarray",
@@ -69,7 +70,6 @@ setup(
             "ruff",
             "selenium",
             "setuptools>=70.1",
-            "udtools",
         ],
     },
     entry_points={"console_scripts": ["fairseq-syntax = fairseq_syntax.cli:main"]},

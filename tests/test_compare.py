@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from scipy import stats
 
 from fairseq_syntax.analysis.compare.groups import Lengths
 from fairseq_syntax.analysis.compare.significance import holm, paired_t_test
+from fairseq_syntax.syntax.conllu import format_graph
+from fairseq_syntax.syntax.graph import Graph
 
 SIZE = 120
 SCORED = "old.en new.en --scores old.txt new.txt"
@@ -119,7 +122,7 @@ def test_the_terminal_has_the_tables_the_caveat_and_the_answer():
     assert row[1] == "3" and row[3:5] == ["too", "few"]
     assert "Too small to test, with fewer than 10 sentences: long (≥25), vocative." in text
     assert "regression to the mean" in text
-    assert "b\\x1b[2J\n  This output scores higher" in text and "\x1b" not in text
+    assert "b\\x1b[2J\n  This output is better" in text and "\x1b" not in text
 
 
 def test_an_answer_needs_both_tests_to_agree():
@@ -131,6 +134,35 @@ def test_an_answer_needs_both_tests_to_agree():
     results = compare("old.en new.en --ref ref.en --metrics bleu")
     assert results["systems"]["new.en"]["differences"]["bleu"]["t_test"]["p"] < 0.001
     assert results["answers"]["new.en"]["verdict"] == "mixed"
+
+
+def test_the_headline_names_its_metric_and_one_that_disagrees():
+    """The new system has the right letters in the wrong words."""
+    write("ref.en", (f"the dog{n} is running very quickly home" for n in range(30)))
+    write("old.en", (f"the dog{n} is running x y" for n in range(30)))
+    write("new.en", (f"thedog{n} isrunning veryquickly home" for n in range(30)))
+    results = compare("old.en new.en --ref ref.en --metrics chrf,bleu")
+    gain = results["systems"]["new.en"]["differences"]["bleu"]["corpus_gain"]
+    start = "This output is better than the baseline's, by chrF."
+    assert results["answers"]["new.en"]["headline"].startswith(
+        f"{start} BLEU disagrees: {gain:.2f}"
+    )
+    assert gain < 0
+
+
+def test_a_source_too_deep_to_draw_costs_only_its_drawing():
+    chains = (Graph.chain(["w"] * 600), *[Graph.chain(["w"])] * (SIZE - 1))
+    write("deep.conllu", (format_graph(replace(graph, is_fallback=False)) for graph in chains))
+    write("new.txt", [9, *Path("old.txt").read_text().split()[1:]])
+    (example,) = compare(SCORED, "--source deep.conllu -o out")["systems"]["new.en"]["gained_most"]
+    assert (example["line"], example["source_tree"]) == (1, None)
+    assert Path("out/report.html").exists()
+
+
+def test_an_input_in_the_output_folder_stays():
+    write("out/scores.txt", scores := Path("new.txt").read_text().split())
+    compare("old.en new.en --scores old.txt out/scores.txt -o out")
+    assert Path("out/scores.txt").read_text().split() == scores
 
 
 def test_a_quality_model_stands_in_for_references(bert, corpus):
@@ -172,7 +204,7 @@ def test_a_test_set_too_small_to_test():
     write("two", ["a b d"])
     results = compare("one two --ref two --source one")
     assert results["answers"]["two"]["verdict"] == "untested"
-    assert "fewer than 10 sentences" in results["answers"]["two"]["evidence"]
+    assert "fewer than 10 sentences" in results["answers"]["two"]["headline"]
     assert results["systems"]["two"]["differences"]["bleu"]["bootstrap_p"] is None
 
 
@@ -193,6 +225,8 @@ def test_logs_and_files_as_windows_saves_them_give_the_same():
         ("--ref x", "a", "old.en has 120 sentences and x has 1"),
         ("--ref ref.en --source x", "a", "old.en has 120 sentences and x has 1"),
         ("--scores old.txt x", "1\nNaN", "x, line 2: expected a number"),
+        ("--scores old.txt x", "1\n5e-201", "x, line 2: 5e-201 is too extreme"),
+        ("--scores old.txt x", "-1e200", "x, line 1: -1e200 is too extreme"),
         ("--scores old.txt", "", "--scores needs 2 values"),
         ("--ref ref.en --names a a", "", "must all differ"),
         ("--ref ref.en --metrics ter", "", "unknown metric 'ter'"),

@@ -65,12 +65,12 @@ def test_a_system_has_the_mean_and_deviation_of_its_runs():
     difference = results["systems"]["new"]["differences"]["bleu"]
     assert difference["corpus_test"]["gain"] == pytest.approx(difference["corpus_gain"])
     said = results["answers"]["new"]
-    assert said["helped"] and said["headline"] == "Yes: it is better than the baseline."
+    assert said["helped"] and said["headline"] == "Yes: it is better than the baseline, by BLEU."
 
 
 def test_a_lucky_seed_is_a_better_output_and_not_a_better_system():
     text = run("fairseq-syntax", "compare", "old0 seed1", BLEU)
-    assert "This output scores higher" in text and "only of those two outputs" in text
+    assert "This output is better" in text and "only of those two outputs" in text
     assert "syntax help" not in text and "Yes" not in text
     said = compare("old0 seed1", BLEU)["answers"]["seed1"]
     assert (said["verdict"], said["scope"], said["helped"]) == ("better", "outputs", False)
@@ -83,7 +83,7 @@ def test_a_lucky_seed_is_a_better_output_and_not_a_better_system():
 @pytest.mark.parametrize(
     ("names", "helped", "headline"),
     [
-        ("old new weak", True, "Yes: it is better than the baseline, and better than the control."),
+        ("old new weak", True, "Yes: it is better than the baseline, and better than the control,"),
         ("old new fake", False, "Not measurably: it is better than the baseline, and not measur"),
         ("fake new old", False, "Not measurably: it is not measurably different from the baseline"),
         ("old weak new", False, "No: it is "),
@@ -109,7 +109,7 @@ def test_single_runs_earn_no_credit_over_a_control():
         BLEU,
         "--control b",
     )
-    assert "This output is better than the baseline's, and better than the control's." in text
+    assert "This output is better than the baseline's, and better than the control's," in text
     assert "syntax help" not in text
 
 
@@ -127,12 +127,16 @@ def test_flags_may_stand_between_the_files():
     assert compare("old0", BLEU, "new0") == compare("old0 new0", BLEU)
 
 
-def test_copies_of_a_run_are_noted_and_gain_nothing():
-    for name in "abc":
-        write(name, lines("old0"))
-    results = compare("old0 --system copies a b c", BLEU)
-    assert results["answers"]["copies"]["verdict"] == "identical"
-    assert "Some runs of copies have the same translations" in results["notes"][0]
+def test_a_run_counts_once_however_it_is_repeated():
+    for name in ("old0", "new0"):
+        write(f"{name}.copy", lines(name))
+        write(f"{name}.log", (f"D-{n}\t-1\t{line}" for n, line in enumerate(lines(name))))
+    results = compare("--system a old0 old0.copy old0.log --system b new0 new0.copy new0.log", BLEU)
+    assert results["answers"] == compare("old0 new0 --names a b", BLEU)["answers"]
+    assert not results["answers"]["b"]["helped"]
+    assert results["notes"][0] == "old0.copy repeats old0, so it is no further run of a."
+    some = compare("old0 --system b new0 new0.log new1", BLEU)
+    assert some["systems"] == compare("old0 --system b new0 new1", BLEU)["systems"]
 
 
 def test_the_jackknife_gives_the_error_that_a_bootstrap_does():
@@ -226,7 +230,8 @@ def test_a_spreadsheet_takes_names_for_text_and_numbers_for_numbers(name):
         ("old0 --system new0", "--system new0 has no file"),
         ("old0 --system a new0 ./new0", "has a file twice"),
         ("old0 --system a new0 --system a new1", "two systems are called 'a'"),
-        ("old0 --system a new0 short", "old0 has 60 sentences and short has 1"),
+        ("--system old0 old1 --system a new0", "--system old0 begins with a file"),
+        ("old0 --system a new0 line", "old0 has 60 sentences and line has 1"),
         ("old0 --system a new0 new1 --scores x y", "--scores needs 3 values"),
         ("old0 --system a new0 --names b c", "--names needs 1 values"),
         ("old0 new0 fake0 --control old0", "not a system after the baseline: new0, fake0"),
@@ -240,6 +245,7 @@ def test_a_spreadsheet_takes_names_for_text_and_numbers_for_numbers(name):
 )
 def test_mistakes_are_explained(flags, message):
     write("short", ["(S (NN a))"])
+    write("line", ["a"])
     write("broken", ["(S (NN a))", "(S (NN a)"])
     write("trees", map(tree, lines("old0")))
     with pytest.raises(SystemExit, match=message):

@@ -135,9 +135,10 @@ def test_a_failed_parse_costs_only_its_sentence(evalb, layout, index, line, reas
     assert pick(results["left_out"][0], "sentence counted_in") == [index + 1, reason]
 
 
-def test_blank_lines_on_both_sides_keep_their_places(evalb):
-    results = evalb(["", *GOLD[1:]], [*GOLD[:2], ""])
-    assert pick(results, "sentences scored errors skipped f1") == [3, 1, 1, 1, 100]
+def test_blank_lines_are_never_read_by_which_trees_agree(evalb):
+    assert pick(evalb(["", *GOLD[1:]], ["", *GOLD[1:]]), "sentences f1") == [2, 100]
+    with pytest.raises(SystemExit, match="blank lines in different places"):
+        evalb(["", *GOLD[1:]], [*GOLD[:2], ""])
 
 
 @pytest.mark.parametrize(

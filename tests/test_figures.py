@@ -121,3 +121,31 @@ def test_a_bad_folder_is_refused_at_once(tmp_path, folder):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="file is not a folder"):
         Outputs(folder=tmp_path / folder)
+
+
+def save(folder, texts, command="probe", **options):
+    Outputs(False, folder, command=command, **options).publish([], "", texts=texts, earlier="x.")
+
+
+def test_only_a_commands_own_files_are_replaced_or_removed(tmp_path):
+    save(tmp_path, {"x1.txt": "old", "x2.txt": "old", "x3.txt": "old", "kept.txt": "old"})
+    for name in ("x3.txt", "x4.txt"):
+        (tmp_path / name).write_text("mine")
+    save(tmp_path, {"x1.txt": "new"})
+    found = {path.stem: path.read_text() for path in tmp_path.glob("*.txt")}
+    assert found == {"x1": "new", "x3": "mine", "x4": "mine", "kept": "old"}
+    save(tmp_path, {"kept.txt": "new"})
+    assert (tmp_path / "kept.txt").read_text() == "new"
+
+
+def test_a_run_that_would_replace_any_other_file_is_refused(tmp_path):
+    save(tmp_path, {"edited": "old", "input": "old"})
+    for name in ("edited", "foreign"):
+        (tmp_path / name).write_text("mine")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for name in ("edited", "foreign", "input"):
+        with pytest.raises(InputError, match=f"{name} would be replaced"):
+            save(tmp_path, {name: "new"}, inputs=[tmp_path / "input"])
+    with pytest.raises(InputError, match=r"results\.json would be replaced"):
+        Outputs(folder=tmp_path, command="compare")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -80,14 +80,14 @@ def texts(page, selector):
 
 def test_the_folder_has_figures_for_a_paper(folder):
     expected = {"report.html", "results.json", *(f"{name}.pdf" for name in FIGURES)}
-    assert {p.name for p in folder.iterdir() if not p.name.startswith("table-")} == expected
+    assert {p.name for p in folder.glob("[!.]*") if not p.name.startswith("table-")} == expected
 
 
 def test_the_report_opens_with_the_answer(page):
     assert texts(page, "h1") == ["Do these outputs differ, and where?"]
     better, copy = texts(page, ".answer h3")
-    assert better == f"{NAMES[1]} This output scores higher than the baseline's."
-    assert copy == f"{NAMES[2]} This output is identical to the baseline's."
+    assert better == f"{NAMES[1]} This output is better than the baseline's, by score."
+    assert copy == f"{NAMES[2]} This output is identical to the baseline's, by score."
     assert "syntax help" not in page.find_element(By.TAG_NAME, "body").text
 
 

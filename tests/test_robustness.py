@@ -130,6 +130,16 @@ def test_the_command_scores_what_each_model_makes_of_each_level(corpus, trial, m
     assert list(results["scores"]["stock"]) == ["bleu", "chrf", "ribes"]
 
 
+def test_references_in_another_case_need_the_flag(corpus, models, tmp_path):
+    lowered = tmp_path / "lowered"
+    lowered.write_text((corpus / "valid.en").read_text("utf-8").lower(), "utf-8")
+    files = models[0], "--source", corpus / "valid.de.conllu", "--ref", lowered
+    command = "fairseq-syntax", "robustness", *files, "--beam 1 --max-len-b 20 --nouns 1 --json"
+    with pytest.raises(SystemExit, match=r"the output of tree .* pass --lowercase"):
+        run(*command)
+    assert "case:lc" in json.loads(run(*command, "--lowercase"))["signatures"]["bleu"]
+
+
 def test_the_plot_has_a_line_for_each_system_whatever_its_name():
     scores = {name: {"bleu": [30.0 + i, 20.0]} for i, name in enumerate(["_old", "$x$", "<b>"])}
     (axes,) = Robustness([0, 1], scores, {"bleu": ""}, [], [1]).figure().axes

@@ -95,7 +95,8 @@ def test_a_log_is_put_in_input_order_however_it_was_saved(write, tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("D-0\t-2\tworse\nD-0\t-1\tbetter\n", ["better"]),
+        ("D-0\t-2\tfirst sample\nD-0\t-1\tlikelier\n", ["first sample"]),
+        ("a do@@ g\n", ["a dog"]),
         ("H-1\t-1\tb\nH-0\t-1\ta\n", ["a", "b"]),
         ("D-0\t-1\t▁A ▁do g .\nD-1\t-1\t\n", ["A dog.", ""]),
         ("D-Day\tis here\n\nthe ▁ sign\n@@ x\n", ["D-Day\tis here", "", "the ▁ sign", "@@ x"]),
@@ -116,7 +117,6 @@ def test_other_forms_of_output(write, text, expected):
         ("D-0\ta dog\n", "line 1: expected a score after D-0"),
         ("D-0\t-1\ta d2024-05-01 10:00:00 | INFO | x\n", "line 1: other output broke"),
         (LOG.partition("\n")[0], "without --quiet"),
-        ("a do@@ g\n", "@@ marks"),
     ],
 )
 def test_output_that_cannot_be_scored_is_refused(write, text, message):
@@ -124,9 +124,8 @@ def test_output_that_cannot_be_scored_is_refused(write, text, message):
         read_output(write(text))
 
 
-def test_decomposed_accents_are_kept_and_pointed_out(write, caplog):
+def test_decomposed_accents_are_kept(write):
     assert read_output(write("tea\ncafe\u0301\n")) == ["tea", "cafe\u0301"]
-    assert "line 2: the text is not in Unicode NFC" in caplog.text
 
 
 def test_scores_are_finite_numbers(write):

@@ -67,20 +67,19 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer
-    from fairseq_syntax.metrics.system_output import Reading, warn_of_case
+    from fairseq_syntax.metrics.system_output import Reading
 
-    outputs = Outputs.from_args(args)
+    outputs = Outputs.from_args(args, "compare")
     if args.length_bounds and not args.source:
         raise InputError("--length-bounds needs --source")
     if args.lower_is_better and not args.scores:
         raise InputError("--lower-is-better needs --scores")
     systems = [args.baseline, *args.systems] if args.baseline else []
     files = args.ref, args.scores, args.source, args.probe
-    reading = Reading(args.input_format, args.detokenize)
+    is_scored = bool(args.ref or args.qe_model)
+    reading = Reading(args.input_format, args.detokenize, args.lowercase, is_scored)
     runs = _named(args.system), args.control, _named(args.trees)
     data = read_experiment(systems, args.names, *files, args.lang, reading, *runs)
-    for name, lines in () if args.lowercase else data.translations.items():
-        warn_of_case(name, lines, data.references)
     asked = args.metrics.lower().replace(",", " ").split()
     metrics = choose_metrics(asked, data, has_model=bool(args.qe_model))
     model = QualityModel(args.qe_model, args.cpu) if "qe" in metrics else None

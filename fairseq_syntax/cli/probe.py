@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.probe.model import ProbeSettings
     from fairseq_syntax.analysis.probe.report import draw_probes, format_probes
 
-    outputs = Outputs.from_args(args)
+    outputs = Outputs.from_args(args, "probe")
     settings = ProbeSettings(*(getattr(args, field.name) for field in fields(ProbeSettings)))
     graphs = read_parts(args.train, args.valid, args.test, args.seed)
     results = run_probes(graphs, args.bert, args.bert_layers, settings, choose_device(args.cpu))

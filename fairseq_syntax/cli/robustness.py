@@ -12,6 +12,7 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.metrics.text_form import find_fault
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=1, metavar="N", help="picks the nouns (default: 1)")
     add("--limit", type=positive, metavar="N", help="use the first N sentences with enough nouns")
     add("--metrics", default="bleu,chrf,ribes", metavar="NAME,NAME", help="default: %(default)s")
+    add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
     add("--samples", type=positive, default=3, metavar="N", help="sentences to show (default: 3)")
     arguments.add_search(parser)
     arguments.add_outputs(parser, "results.json, the plot and all translations")
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.keep_fairseq_quiet()
-    outputs = Outputs.from_args(args)
+    outputs = Outputs.from_args(args, "robustness", args.ref)
     fairseq_syntax.register()
     models, language = _named(args.models), _target_language(args.models)
 
@@ -39,13 +41,17 @@ def run(args: argparse.Namespace) -> None:
 
     tags = [tag.strip().upper() for tag in args.upos.split(",")]
     trial = Trial.read(args.source, args.ref, args.nouns, tags, args.seed, args.limit)
-    metrics = trial.metrics([name.strip().lower() for name in args.metrics.split(",")], language)
+    names = [name.strip().lower() for name in args.metrics.split(",")]
+    metrics = trial.metrics(names, language, args.lowercase)
     device = choose_device(args.cpu)
     options = arguments.search_options(args)
     translations = {
         name: trial.translate(fairseq_syntax.load(folder).to(device), **options)
         for name, folder in models.items()
     }
+    for name, (unspoilt, *_) in translations.items():
+        if fault := find_fault(unspoilt, trial.references, args.lowercase):
+            raise InputError(f"the output of {name} {fault}")
     results = trial.score(translations, metrics, args.samples)
     files = {f"reference{n}.txt": lines for n, lines in enumerate(trial.references, 1)}
     for name, levels in translations.items():

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.rsa.report import draw_rsa, format_rsa
     from fairseq_syntax.analysis.rsa.similarity import compare_berts, read_stimuli
 
-    outputs = Outputs.from_args(args)
+    outputs = Outputs.from_args(args, "rsa")
     stimuli = read_stimuli(args.stimuli, args.scores, args.worst or _DEFAULT_WORST)
     results = compare_berts(args.models, stimuli, args.min_group, choose_device(args.cpu))
     outputs.publish(results, format_rsa(results), lambda: draw_rsa(results))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairseq_syntax.cli.arguments import add_reading
+from fairseq_syntax.cli.arguments import add_reading, keep_fairseq_quiet
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.system_output import (
     Reading,
@@ -13,7 +13,6 @@ from fairseq_syntax.metrics.system_output import (
     read_output,
     read_references,
     read_text,
-    warn_of_case,
 )
 
 if TYPE_CHECKING:
@@ -39,16 +38,14 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer
 
+    keep_fairseq_quiet()
     names = _choose_metrics(args)
+    reading = Reading(args.input_format, args.detokenize, args.lowercase)
     path = Path("/dev/stdin" if args.output == "-" else args.output)
     texts = {args.source: read_text(args.source)} if args.source else {}
-    texts |= zip(args.ref, read_references(args.ref))
+    texts |= zip(args.ref, read_references(args.ref, reading))
     references = [texts[path] for path in args.ref]
-    hypotheses = read_output(
-        path, references, args.lang, Reading(args.input_format, args.detokenize)
-    )
-    if not args.lowercase:
-        warn_of_case(args.output, hypotheses, references)
+    hypotheses = read_output(path, references, args.lang, reading)
     size = count_sentences({path: hypotheses} | texts)
     for lines in (hypotheses, *texts.values()):
         del lines[size:]

@@ -1,14 +1,16 @@
-"""Attachment scores of dependency parses, as in the CoNLL 2018 shared task.
+"""Attachment scores of dependency parses, by the scorer of the CoNLL 2018 shared task.
 
 Punctuation counts, and a relation's subtype does not. Where two parses cut the text into different
 words, only the words that they share can be right, and each score is an F1.
 """
 
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from operator import add
 
-from fairseq_syntax.syntax.cut_text import count_characters
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.conllu import format_graph
 from fairseq_syntax.syntax.graph import Graph
 
 
@@ -34,49 +36,29 @@ class AttachmentCounts:
 
 
 def count_attachments(gold: Graph, test: Graph) -> AttachmentCounts:
-    if (twins := _align(gold, test)) is None:
+    """For one sentence. Parses of the same words need not have the same tokens."""
+    test = replace(test, tokens=gold.tokens) if test.words == gold.words else test
+    try:
+        return count_in_text([gold], [test])
+    except InputError:
         return AttachmentCounts(sentences=1, errors=1)
-    pairs = [(ours - 1, theirs - 1) for theirs, ours in twins.items() if theirs]
-    attached = [(i, j) for i, j in pairs if twins.get(test.heads[j]) == gold.heads[i]]
-    return AttachmentCounts(
-        sentences=1,
-        gold=len(gold.words),
-        test=len(test.words),
-        shared=len(pairs),
-        tags=sum(gold.tags[i] == test.tags[j] for i, j in pairs),
-        heads=len(attached),
-        labelled=sum(_kind(gold.relations[i]) == _kind(test.relations[j]) for i, j in attached),
-    )
 
 
-def _align(gold: Graph, test: Graph) -> dict[int, int] | None:
-    """The gold word of each test word that has one. Both count from 1, and 0 is the root."""
-    if gold.words == test.words:
-        return {word: word for word in range(len(gold.words) + 1)}
-    if _characters(gold) != _characters(test):
-        return None
-    ours, theirs = _places(gold), _places(test)
-    return {0: 0} | {word: ours[place] for place, word in theirs.items() if place in ours}
+def count_in_text(golds: Sequence[Graph], tests: Sequence[Graph]) -> AttachmentCounts:
+    """For parses that have the same `characters` in all, wherever their sentences end."""
+    from udtools import udeval
+
+    texts = ("".join(format_graph(g) for g in side if g.words) for side in (golds, tests))
+    options = {"multiple_roots_okay": True}
+    try:
+        found = udeval.evaluate(*(udeval.load_conllu(io.StringIO(x), "", options) for x in texts))
+    except (udeval.UDError, RecursionError) as error:
+        raise InputError(f"the CoNLL 2018 scorer cannot take these parses: {error}") from None
+    right = (found[name].correct for name in ("Words", "UPOS", "UAS", "LAS"))
+    words = found["Words"]
+    return AttachmentCounts(len(golds), 0, words.gold_total, words.system_total, *right)
 
 
-def _places(graph: Graph) -> dict[tuple[int, int, int], int]:
-    """Each word, by its span of characters. Words that do not spell their token share its span."""
-    places: dict[tuple[int, int, int], int] = {}
-    start = done = 0
-    for token in graph.tokens:
-        words, end = graph.words[done : done + token.size], start + count_characters(token.text)
-        spans = [(start, end, part) for part in range(token.size)]
-        if "".join(words) == token.text:
-            ends = accumulate(map(count_characters, words), initial=start)
-            spans = [(a, b, 0) for a, b in pairwise(ends)]
-        places |= {span: word for word, span in enumerate(spans, done + 1)}
-        start, done = end, done + token.size
-    return places
-
-
-def _characters(graph: Graph) -> str:
+def characters(graph: Graph) -> str:
+    """What its tokens spell, without spaces."""
     return "".join(part for token in graph.tokens for part in token.text.split())
-
-
-def _kind(relation: str) -> str:
-    return relation.partition(":")[0]

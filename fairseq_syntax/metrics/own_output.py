@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
@@ -12,20 +12,16 @@ _SIGNS = {
     "nbest": re.compile(r"[0-9]{1,9}\t(-?[0-9]+[.,][0-9]+|-inf)(\t|$)"),
     "json": re.compile(r'\[?\{\s*"(text|score|tree)"\s*:'),
     "tree": re.compile(r"([0-9]{1,9}\t)?\(ROOT[ )]"),
-    "conllu": re.compile(r"# (sent_id|text|parser) ="),
+    "conllu": re.compile(r"# \S+ =|# newdoc\b|1(-[0-9]+)?(\t[^\t]*){9}$"),
 }
 FORMATS = tuple(_SIGNS)
-_LESSER = re.compile(r"^# sent_id = [0-9]+-best-(?!1$)[0-9]+$", re.MULTILINE)
+_ID = re.compile(r"^# sent_id = ([0-9]{1,9})(?:-best-([0-9]+))? *$", re.MULTILINE)
 
 
-def find_format(lines: Sequence[str]) -> str | None:
-    """The one that the first line has. A list's or a tree's must also be that of most lines."""
-    filled = [line for line in lines if line.strip()]
-    for name, sign in _SIGNS.items():
-        matches = [*map(sign.match, filled[:1] if name == "conllu" else filled)]
-        if matches and matches[0] and sum(map(bool, matches)) > len(matches) / 2:
-            return name
-    return None
+def find_format(lines: Iterable[str]) -> str | None:
+    """The one that the first line has, blank lines apart."""
+    first = next(filter(str.strip, lines), "")
+    return next((name for name, sign in _SIGNS.items() if sign.match(first)), None)
 
 
 def read_best(path: Path, lines: Iterable[str], kind: str, field: str) -> list[tuple[int, str]]:
@@ -46,9 +42,22 @@ def read_best(path: Path, lines: Iterable[str], kind: str, field: str) -> list[t
     return best
 
 
-def best_graphs(path: Path) -> list[GraphText]:
+def best_graphs(path: Path, lines: Iterable[str] | None = None) -> list[GraphText]:
     """The blocks of a CoNLL-U file, less all but the first of each list from --nbest."""
-    return [record for record in split_graphs(path) if not _LESSER.search(record.text)]
+    found = ((record, _ID.search(record.text)) for record in split_graphs(path, lines))
+    return [record for record, name in found if not name or name[2] in (None, "1")]
+
+
+def in_input_order(path: Path, records: list[GraphText]) -> list[GraphText]:
+    """In the order of their `sent_id`, if each has a number there, as ours do."""
+    by_id: dict[int, GraphText] = {}
+    for record in records:
+        if not (name := _ID.search(record.text)):
+            return records
+        if (other := by_id.setdefault(int(name[1]), record)) is not record:
+            problem = f"sentence {name[1]} already has a parse, on line {other.line}"
+            raise InputError.at(path, record.line, f"{problem}; does the file hold several runs?")
+    return [by_id[index] for index in sorted(by_id)]
 
 
 def _from_json(path: Path, number: int, line: str, field: str) -> str:

@@ -10,23 +10,8 @@ from fairseq_syntax.analysis.compare.comparison import (
 )
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, is_significant
-from fairseq_syntax.analysis.compare.tables import format_p, score_format
+from fairseq_syntax.analysis.compare.tables import score_format
 
-_HEADLINES = {
-    "better": "Yes: it is better than the baseline.",
-    "worse": "No: it is worse than the baseline.",
-    "tie": "Not measurably: the difference could be chance.",
-    "mixed": "Unclear: the tests of corpus and sentence scores disagree.",
-    "untested": "No test is possible.",
-    "identical": "No: its translations are identical to the baseline's.",
-}
-_OF_OUTPUTS = _HEADLINES | {
-    "better": "This output scores higher than the baseline's.",
-    "worse": "This output scores lower than the baseline's.",
-    "tie": "This output does not differ measurably from the baseline's.",
-    "mixed": "Unclear for these two outputs: the t-test and the bootstrap disagree.",
-    "identical": "This output is identical to the baseline's.",
-}
 _RELATIONS = {
     "better": "better than",
     "worse": "worse than",
@@ -35,7 +20,7 @@ _RELATIONS = {
     "untested": "impossible to test against",
     "identical": "identical to",
 }
-# With a control, the first of these that either test gives is the answer.
+# The first of these that the test against the baseline or the control gives is the answer.
 _DOUBTS = {
     "worse": "No",
     "identical": "No",
@@ -43,12 +28,11 @@ _DOUBTS = {
     "mixed": "Unclear",
     "untested": "Unclear",
 }
-_BY_OTHERS = {"better": "better", "worse": "worse", "tie": "within chance", "mixed": "unclear"}
 
 
 @dataclass
 class Answer:
-    """Whether one system helped, on what evidence, and where.
+    """Whether one system helped, and where.
 
     `verdict` is against the baseline. `scope` is `outputs` if a test had one run a side, and
     otherwise `systems`. Only then can `helped` be true: the system beat baseline and control.
@@ -56,7 +40,6 @@ class Answer:
 
     verdict: str
     headline: str
-    evidence: str
     where: str
     scope: str = "outputs"
     control_verdict: str | None = None
@@ -67,18 +50,13 @@ def answer(comparison: Comparison, name: str) -> Answer:
     views = [view for view in comparison.views() if name in view.systems]
     verdicts = [_overall_verdict(view, name) for view in views]
     spans_runs = all(view.spans_runs(name) for view in views)
-    is_control = name == comparison.control
-    helped = spans_runs and not is_control and {*verdicts} == {"better"}
-    evidence = [_evidence(view, name, verdict) for view, verdict in zip(views, verdicts)]
+    helped = spans_runs and name != comparison.control and {*verdicts} == {"better"}
     is_tested = verdicts[-1] not in ("untested", "identical")
     where = _where(views[-1], views[-1].systems[name]) if is_tested else ""
-    if views[1:]:
-        evidence = [f"Against {view.baseline}: {text}" for view, text in zip(views, evidence)]
-        has_groups = where and views[-1].systems[name].lengths
-        where = f"Against {comparison.control}: {where}" if has_groups else where
-    headline = _headline(verdicts, spans_runs, is_control)
+    headline = _headline(comparison, name, verdicts, spans_runs)
+    headline += "".join(_dissent(view, name, verdict) for view, verdict in zip(views, verdicts))
     scope, over_control = "systems" if spans_runs else "outputs", [*verdicts, None][1]
-    return Answer(verdicts[0], headline, " ".join(evidence), where, scope, over_control, helped)
+    return Answer(verdicts[0], headline, where, scope, over_control, helped)
 
 
 def question(comparison: Comparison) -> str:
@@ -126,20 +104,30 @@ def caveat(comparison: Comparison) -> str:
     )
 
 
-def _headline(verdicts: list[str], spans_runs: bool, is_control: bool) -> str:
+def _headline(comparison: Comparison, name: str, verdicts: list[str], spans_runs: bool) -> str:
     """From the verdicts against the baseline and, if there is one, against the control."""
-    first, *others = (_RELATIONS[verdict] for verdict in verdicts)
-    if is_control:
-        if spans_runs:
-            return f"The control is {first} the baseline."
-        return f"The control's output is {first} the baseline's."
-    if not others:
-        return (_HEADLINES if spans_runs else _OF_OUTPUTS)[verdicts[0]]
-    if not spans_runs:
-        return f"This output is {first} the baseline's, and {others[0]} the control's."
-    doubts = (verdict for verdict in _DOUBTS if verdict in verdicts)
-    lead = _DOUBTS.get(next(doubts, ""), "Yes")
-    return f"{lead}: it is {first} the baseline, and {others[0]} the control."
+    if name == comparison.control:
+        subject = "The control" if spans_runs else "The control's output"
+    else:
+        lead = next((lead for doubt, lead in _DOUBTS.items() if doubt in verdicts), "Yes")
+        subject = f"{lead}: it" if spans_runs else "This output"
+    sides = ("the baseline", "the control") if spans_runs else ("the baseline's", "the control's")
+    found = ", and ".join(f"{_RELATIONS[verdict]} {side}" for verdict, side in zip(verdicts, sides))
+    untested = comparison.systems[name].differences[comparison.metric].t_test.untested
+    reason = f", with {untested}" if verdicts[0] == "untested" else ""
+    return f"{subject} is {found}, by {metric_title(comparison.metric)}{reason}."
+
+
+def _dissent(comparison: Comparison, name: str, verdict: str) -> str:
+    """The other metrics that come to another verdict, or whose corpus scores go the other way."""
+    side = "control" if comparison.baseline == comparison.control else "baseline"
+    direction, text = {"better": 1, "worse": -1}.get(verdict, 0), ""
+    for metric, other in comparison.systems[name].differences.items():
+        found, gain = _verdict(other), other.corpus_gain
+        if found not in (verdict, "untested") or gain * direction < 0:
+            change = f"{gain:+{score_format(comparison, metric)}}"
+            text += f" {metric_title(metric)} disagrees: {change}, {_RELATIONS[found]} the {side}."
+    return text
 
 
 def _overall_verdict(comparison: Comparison, name: str) -> str:
@@ -164,32 +152,6 @@ def _verdict(difference: Difference) -> str:
         if p is not None
     }
     return verdicts.pop() if len(verdicts) == 1 else "mixed"
-
-
-def _evidence(comparison: Comparison, name: str, verdict: str) -> str:
-    if verdict == "identical":
-        return "There is nothing to test."
-    system = comparison.systems[name]
-    difference, spec = system.differences[comparison.metric], score_format(comparison)
-    test, title = difference.t_test, metric_title(comparison.metric)
-    start, kinds = "Mean", ("t-test", "bootstrap")
-    if comparison.spans_runs(name):
-        ours, theirs = map(comparison.run_count, (name, comparison.baseline))
-        start = f"With {ours} run{'s' * (ours > 1)} against {theirs}, mean"
-        kinds = "sentences", "corpus"
-    text = f"{start} sentence {title} changes by {test.gain:+{spec}}"
-    if test.untested:
-        text += f", with {test.untested}."
-    else:
-        p_values = zip(kinds, (test.p_corrected, difference.corpus_p_corrected))
-        tests = ", ".join(f"{kind} {_p(p)}" for kind, p in p_values if p is not None)
-        text += f" ± {test.margin:{spec}} ({tests})."
-    others = [
-        f" By {metric_title(metric)} it is {_BY_OTHERS[found]}."
-        for metric, other in system.differences.items()
-        if metric != comparison.metric and (found := _verdict(other)) in _BY_OTHERS
-    ]
-    return text + "".join(others)
 
 
 def _where(comparison: Comparison, system: SystemResult) -> str:
@@ -224,8 +186,5 @@ def _where(comparison: Comparison, system: SystemResult) -> str:
         "No group differs significantly from the rest.": changed and contrasted and not special,
         "To see relations too, pass a parsed source in CoNLL-U.": not system.relations,
     }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
-
-
-def _p(p: float) -> str:
-    return "p < 0.001" if format_p(p).startswith("<") else f"p = {format_p(p)}"
+    start = "Against the control: " if comparison.baseline == comparison.control else ""
+    return start + " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -1,6 +1,7 @@
 """What `compare` reads: translations, their scores and sources, and a probe's results."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.text import read_lines
 
 _CONLLU_ROW = re.compile(r"[0-9]+(\t[^\t]*){9}")
+_EXTREME = 1e100  # The square of a score must be a float too.
 
 Named = tuple[str, Sequence[Path]]  # A system's name, and a file for each of its runs.
 
@@ -79,6 +81,9 @@ def read_experiment(
         raise InputError("--names must all differ")
     if not names and (names := _name_systems(systems)) != [path.name for path in systems]:
         notes.append(f"Some files share a name, so the systems are called {', '.join(names)}.")
+    for name, own in named:
+        if own and os.path.exists(name) and not os.path.isdir(name) and Path(name) not in own:
+            raise InputError(f"--system {name} begins with a file; put the system's name first")
     every = [*((name, [path]) for name, path in zip(names, systems)), *named]
     runs = _name_runs(every)
     _check_control(control, [*runs])
@@ -88,11 +93,11 @@ def read_experiment(
             f"--scores needs {len(paths)} values, one for each output, the baseline's first, "
             f"and got {len(scores)}"
         )
-    texts = read_references(references)
+    texts = read_references(references, reading)
     experiment = Experiment(
         translations={n: read_output(path, texts, language, reading) for n, path in paths.items()},
         references=texts,
-        scores=dict(zip(paths, map(read_scores, scores))),
+        scores={name: read_scores(path, _EXTREME) for name, path in zip(paths, scores)},
         notes=notes,
         runs=runs,
         control=control,
@@ -108,7 +113,7 @@ def read_experiment(
     for lines in (*experiment.translations.values(), *experiment.references, experiment.sources):
         del lines[size:]
     experiment.trees = _read_trees(experiment, paths, trees)
-    notes += _note_copies(experiment)
+    notes += _drop_copies(experiment, paths)
     if probe:
         experiment.probe_f1 = _read_probe(probe)
         if not any(relations & experiment.probe_f1.keys() for relations in experiment.relations):
@@ -164,13 +169,19 @@ def _read_trees(
     }
 
 
-def _note_copies(experiment: Experiment) -> list[str]:
-    return [
-        f"Some runs of {name} have the same translations. If they are copies of one run, "
-        "the tests claim too much."
-        for name, runs in experiment.systems.items()
-        if len({tuple(experiment.translations[run]) for run in runs}) < len(runs)
-    ]
+def _drop_copies(experiment: Experiment, paths: Mapping[str, Path]) -> list[str]:
+    """Count a run once, however it is repeated, and say so."""
+    notes = []
+    for name, runs in experiment.runs.items():
+        firsts: dict[tuple[str, ...], str] = {}
+        for run in runs:
+            text = tuple(" ".join(line.split()) for line in experiment.translations[run])
+            if (first := firsts.setdefault(text, run)) != run:
+                notes.append(
+                    f"{paths[run]} repeats {paths[first]}, so it is no further run of {name}."
+                )
+        runs[:] = firsts.values()
+    return notes
 
 
 def _name_systems(paths: Sequence[Path]) -> list[str]:

@@ -66,12 +66,6 @@ def group_contrast_p(baseline: np.ndarray, system: np.ndarray, members: np.ndarr
     return gain_noise(baseline, system, members).p(inside.mean() - outside.mean())
 
 
-def contrast_p(inside: np.ndarray, outside: np.ndarray) -> float | None:
-    """`group_contrast_p`, from the gains of one run."""
-    gains = np.concatenate([inside, outside])
-    return group_contrast_p(np.zeros_like(gains), gains, np.arange(len(gains)) < len(inside))
-
-
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's correction, which holds however the tests overlap. None is a test not made."""
     ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)

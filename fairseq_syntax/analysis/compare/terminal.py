@@ -19,8 +19,8 @@ def format_comparison(comparison: Comparison) -> str:
     parts += [*map(_wrap, limits(comparison)), question(comparison)]
     for name in comparison.systems:
         said = answer(comparison, name)
-        details = textwrap.indent(_wrap(f"{said.evidence} {said.where}"), "  ")
-        parts.append(f"{visible(name)}\n  {said.headline}\n{details}")
+        details = textwrap.indent(f"{_wrap(said.headline)}\n{_wrap(said.where)}".strip(), "  ")
+        parts.append(f"{visible(name)}\n{details}")
     return "\n\n".join(parts)
 
 

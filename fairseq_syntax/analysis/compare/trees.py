@@ -7,6 +7,7 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics import own_output
 from fairseq_syntax.metrics.tree_files import read_in_order
+from fairseq_syntax.syntax.brackets import MAX_DEPTH
 from fairseq_syntax.syntax.conllu import is_conllu, parse_graph_at
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_tree
@@ -19,7 +20,7 @@ Parse = Tree | Graph
 
 def read_parses(path: Path, translations: Sequence[str]) -> list[Parse]:
     """One for each translation, from brackets or CoNLL-U. One of other words is left empty."""
-    parses = _read(path, _format(path))
+    parses = _read(path)
     filled = [place for place, line in enumerate(translations) if line.strip()]
     if len(parses) not in (len(translations), len(filled)):
         raise InputError(
@@ -39,30 +40,26 @@ def read_parses(path: Path, translations: Sequence[str]) -> list[Parse]:
 
 def own_parses(path: Path, translations: Sequence[str]) -> list[Parse]:
     """Those that a system's output holds itself, if it does."""
-    if _format(path):
-        with suppress(InputError):  # As for the JSON of a model that makes no trees.
+    if path.is_file():  # A pipe cannot be read again.
+        with suppress(InputError):  # As for text, or the JSON of a model without trees.
             return read_parses(path, translations)
     return []
 
 
 def brackets(parses: Sequence[Parse], index: int) -> str | None:
-    """That sentence's tree, if it has a real one. Dependencies are written as headed phrases."""
+    """That sentence's tree, if it is real and can be drawn. Dependencies become headed phrases."""
     if not parses or (parse := parses[index]).is_fallback or not parse.words:
         return None
-    return str(to_tree(parse) if isinstance(parse, Graph) else parse)
+    tree = to_tree(parse) if isinstance(parse, Graph) else parse
+    return str(tree) if tree.depth < MAX_DEPTH else None
 
 
-def _format(path: Path) -> str | None:
-    if not path.is_file():  # A pipe cannot be read again.
-        return None
+def _read(path: Path) -> list[Parse]:
     lines = [*read_lines(path)]
-    return "tree" if any(x.startswith("TREE-") for x in lines) else own_output.find_format(lines)
-
-
-def _read(path: Path, kind: str | None) -> list[Parse]:
-    if kind == "conllu" or is_conllu(path):
-        return [parse_graph_at(path, record) for record in own_output.best_graphs(path)]
-    return [*read_in_order(path)]
+    if own_output.find_format(lines) == "conllu" or is_conllu(path):
+        records = own_output.in_input_order(path, own_output.best_graphs(path, lines))
+        return [parse_graph_at(path, record) for record in records]
+    return [*read_in_order(path, lines)]
 
 
 def _spells(parse: Parse, line: str) -> bool:

@@ -68,11 +68,14 @@ class Trial:
     def levels(self) -> range:
         return range(self.nouns + 1)
 
-    def metrics(self, names: Sequence[str], language: str | None = None) -> dict[str, Metric]:
+    def metrics(
+        self, names: Sequence[str], language: str | None = None, lowercase: bool = False
+    ) -> dict[str, Metric]:
         """Any of bleu, chrf and ribes, each holding the references."""
         if unknown := [name for name in names if name not in _METRICS]:
             raise InputError(f"unknown metric {unknown[0]!r}; choose from {', '.join(_METRICS)}")
-        return {name: Scorer(self.references, language).metric(name) for name in names}
+        scorer = Scorer(self.references, language, lowercase=lowercase)
+        return {name: scorer.metric(name) for name in names}
 
     def translate(self, translator: Translator, **options: Any) -> list[list[str]]:
         """One system's translations at each level."""
