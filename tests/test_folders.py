@@ -51,7 +51,7 @@ def test_results_are_saved_before_they_are_printed_and_replace_an_earlier_runs(c
     write(out / "notes.txt", ["mine"])
     with mock.patch("builtins.print", side_effect=BrokenPipeError), pytest.raises(SystemExit):
         run(*compare)
-    now = {path.name for path in out.iterdir()}
+    now = {path.name for path in out.glob("[!.]*")}
     tables = {f"table-{name}.{kind}" for name in ("scores", "groups") for kind in ("tex", "csv")}
     assert now & earlier == {"results.json", "report.html", *tables} and "notes.txt" in now
 

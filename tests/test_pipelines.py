@@ -206,7 +206,7 @@ def test_parse_takes_cut_text(pipeline, raw, stanza_models, kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["iwslt", "wmt", "untokenised", "sentencepiece", "words"])
-def test_score_and_compare_read_its_logs(pipeline, raw, kind, tmp_path, caplog):
+def test_score_and_compare_read_its_logs(pipeline, raw, kind, tmp_path):
     log, cut = tmp_path / "log", lines(pipeline(kind) / "test.en")
     write(log, (f"D-{index}\t-0.5\t{line}" for index, line in enumerate(cut)))
     flags = "--json --ref", raw / "test.en", "--lowercase" * (kind == "iwslt")
@@ -214,9 +214,9 @@ def test_score_and_compare_read_its_logs(pipeline, raw, kind, tmp_path, caplog):
     compared = json.loads(run("fairseq-syntax", "compare", raw / "test.en", log, *flags))
     bleus = [scores["corpus"] for scores in compared["scores"]["bleu"].values()]
     assert bleus == pytest.approx([100, 100])
-    assert "--lowercase" not in caplog.text
-    run("fairseq-syntax", "score", log, *flags[:2])
-    assert ("has no capitals" in caplog.text) == (kind == "iwslt")
+    if kind == "iwslt":
+        with pytest.raises(SystemExit, match="pass --lowercase"):
+            run("fairseq-syntax", "score", log, *flags[:2])
 
 
 def test_a_log_stays_tokenised_for_tokenised_references(pipeline, tmp_path):

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.keep_fairseq_quiet()
-    outputs = Outputs.from_args(args)
+    outputs = Outputs.from_args(args, "inspect")
     sentence = _sentence(args.input, args.number)
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
