@@ -6,7 +6,7 @@ usage() {
     cat <<'END'
 usage: scripts/quickstart.sh [options]
 
-  --arch NAME    a tree model (default: seq2drnn_sync_small), or a graph model such as sgbd_small
+  --arch NAME    a tree model (default: seq2drnn_attn_small), or a graph model such as sgbd_small
   --data DIR     a real corpus in place of the synthetic one: train, valid and test* files, each as
                  .SRC and .TGT, with .TGT.tree for a tree model or .SRC.conllu for a graph model
   --parser NAME, --parser-model NAME_OR_DIR
@@ -18,7 +18,7 @@ usage: scripts/quickstart.sh [options]
 END
 }
 
-arch=seq2drnn_sync_small corpus='' source=de target=en epochs='' output=runs
+arch=seq2drnn_attn_small corpus='' source=de target=en epochs='' output=runs
 bert=google-bert/bert-base-german-cased parser=() extras=examples
 while [ $# -gt 0 ]; do
     case $1 in -h | --help) usage && exit ;; --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;; esac

@@ -24,7 +24,7 @@ keep their meaning, and [Decoding](decoding.md) says which of them tree decoders
 config, `--topology-weight` is `topology_weight`.
 """
 FAMILIES = (
-    ("seq2drnn", "seq2drnn_sync", "seq2drnn_sync_fast"),
+    ("seq2drnn", "seq2drnn_sync", "seq2drnn_sync_fast", "seq2drnn_attn"),
     ("seq2drnn_transformer",),
     ("bert_transformer", "sgbc", "sgbd"),
     ("sgb_seq2drnn",),

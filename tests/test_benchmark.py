@@ -73,7 +73,7 @@ def test_the_command_prints_a_table_and_writes_json(work, corpus, tree_checkpoin
     assert f"{work / 'lstm/checkpoint_last.pt'} is missing" in done.stderr
     results = json.loads((tmp_path / "out.json").read_bytes())
     assert [*results["skipped"]] == [
-        f"greedy:seq2drnn{x}/lstm" for x in ("_sync", "_sync_fast", "")
+        f"greedy:seq2drnn{x}/lstm" for x in ("_attn", "_sync", "_sync_fast", "")
     ]
     training, decoding = results["rows"]
     for row, sentences, line in zip(results["rows"], (24, 12), done.stdout.splitlines()[2:]):

@@ -23,7 +23,7 @@ describe() {
                 --{en,de}coder-{layers=2,embed-dim=256} --decoder-out-embed-dim 256
             )
             ;;
-        seq2drnn*_prior) training=(--arch "${1%_*}" "${trees[@]}" --position-prior on) has_trees=yes ;;
+        seq2drnn*_control) training=(--arch "${1%_*}" "${trees[@]}" --syntax-control) ;;
         seq2drnn*) training=(--arch "$1" "${trees[@]}") has_trees=yes ;;
         bert_transformer | sgbc | sgbd) training=("${bert[@]}" --arch "$1_small") ;;
         sgb[cd]_random) training=("${bert[@]}" --arch "${1%_*}_small" --graph-control random) ;;

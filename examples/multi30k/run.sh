@@ -48,11 +48,11 @@ case $model in
         done
         ;;
     seq2drnn_transformer)
-        decoding+=(--beam 10 --lenpen 1.1 --leaf-reward 0.6 --distinct-sentences)
+        decoding+=(--beam 10 --lenpen 1.1)
         training=("${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small)
         ;;
     seq2drnn_transformer_warm)
-        decoding+=(--beam 10 --lenpen 1.25 --leaf-reward 0.6 --distinct-sentences)
+        decoding+=(--beam 10 --lenpen 1.25)
         training=(
             "${transformer[@]}" "${trees[@]}" --arch seq2drnn_transformer_small
             --init-from-transformer "$work/transformer/checkpoint_last.pt"

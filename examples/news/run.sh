@@ -10,7 +10,7 @@ source "$(dirname "$0")/text.sh"
 
 language=de bert=
 case $table in
-    trees) epochs=10 systems=(lstm seq2drnn seq2drnn_sync{,_fast,_prior}) ;;
+    trees) epochs=10 systems=(lstm seq2drnn_{sync,attn,attn_control}) control=seq2drnn_attn_control ;;
     teacher) epochs=12 systems=(stock taught control) control=control ;;
     graphs)
         epochs=6 systems=(bert_transformer sgbc sgbd sgbc_random) control=sgbc_random

@@ -12,6 +12,7 @@ MODELS = {  # Each with its data folder.
     "transformer": "trees",
     "string_to_tree": "brackets",
     "seq2drnn": "trees",
+    "seq2drnn_attn": "trees",
     "seq2drnn_sync": "trees",
     "seq2drnn_sync_fast": "trees",
     "seq2drnn_transformer": "trees",
@@ -107,7 +108,7 @@ class Row:
 
 _TRAINING, _DECODING = "training.Training", "decoding.Decoding"
 _PARSING = "decoding.DecodingThenParsing"
-_ON_LSTM = [("seq2drnn_sync", "lstm"), ("seq2drnn_sync_fast", "lstm")]
+_ON_LSTM = [(f"seq2drnn_{kind}", "lstm") for kind in ("attn", "sync", "sync_fast")]
 _TREE_PAIRS = [
     *_ON_LSTM,
     ("seq2drnn_sync", "transformer"),
