@@ -177,20 +177,20 @@ class AttentiveReference(Reference):
         return torch.cat([super().encode(encoder, embedded), embedded], dim=1)
 
     def context(self, words_before):
-        ys = [self.z(word) for word in [Node(self.eos, 0), *words_before]]
-        for block in self.d.words.blocks:
+        context, words = self.d.words, [Node(self.eos, 0), *words_before]
+        stages = [min(12 * place // len(self.encoded), 23) for place in range(len(words))]
+        xs = [self.z(w) + context.embed_progress(torch.tensor(s)) for w, s in zip(words, stages)]
+        sums = [0] * len(xs)
+        for block in context.blocks:
             state = [(torch.zeros(block.lstm.hidden_dim),) * 2]
-            for place, y in enumerate(ys):
-                state = lstm_step(block.lstm.lstm, y, state)
+            for place, x in enumerate(xs):
+                state = lstm_step(block.lstm.lstm, x + sums[place], state)
                 h, query = state[0][0], block.query(state[0][0])
                 cosines = torch.cosine_similarity(query, block.keys(self.encoded))
-                energies = self.with_prior(
-                    block.log_sharpness.exp() * cosines, block.position_prior, place
-                )
-                ys[place] = (
-                    y + block.project(h) + energies.softmax(dim=0) @ block.values(self.encoded)
-                )
-        return self.d.words.norm(ys[-1])
+                energies = block.log_sharpness.exp() * cosines
+                weights = self.with_prior(energies, block.position_prior, place).softmax(dim=0)
+                sums[place] = sums[place] + block.project(h) + weights @ block.values(self.encoded)
+        return context.norm(sums[-1] + context.feed_forward(xs[-1] + sums[-1]))
 
     def total(self, v, parents, words):
         above, beside = self.ancestral(v, parents)[-1][0], self.fraternal(v, parents)[-1][0]

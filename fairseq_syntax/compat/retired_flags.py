@@ -6,10 +6,7 @@ from omegaconf import OmegaConf, open_dict
 
 _TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
 # None of these shapes a weight. fairseq would refuse each as an unknown key.
-_RETIRED = (
-    *("leaf_reward", "length_retries", "distinct_sentences"),
-    *("steering_edits", "no_template_edits"),
-)
+_RETIRED = ("leaf_reward", "length_retries", "distinct_sentences", "steering_edits")
 
 
 def drop_retired_flags(state: dict[str, Any]) -> None:

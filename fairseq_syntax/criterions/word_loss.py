@@ -52,8 +52,8 @@ class _LogNormalisers(torch.autograd.Function):
                 totals[index] += normalisers.sum()
             errors = None  # A term is part of its own running sum, and of each later one.
             for index in reversed(range(len(terms) * learns)):
-                (rows, table), own = terms[index], probs[index].mul_(weights[index])
-                errors = own if errors is None else own.add_(errors)
+                (rows, table), own, weight = terms[index], probs[index], weights[index]
+                errors = own.mul_(weight) if errors is None else errors.add_(own, alpha=weight)
                 cast = errors.to(logits)
                 gradients[2 * index][block] = cast @ table
                 gradients[2 * index + 1] += cast.t() @ rows[block]

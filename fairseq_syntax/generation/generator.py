@@ -13,6 +13,7 @@ from torch import Tensor
 from fairseq_syntax.data.tree_batch import TreeBatch
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.fronting import Fronting, keeps_to_flags
 from fairseq_syntax.generation.options import NEEDS_TERMS, SearchOptions
 from fairseq_syntax.generation.results import (
     Hypothesis,
@@ -93,24 +94,39 @@ class TreeSequenceGenerator:
         self._check_request(steering, constraints)
         for model in self.models:
             model.eval()
+        joins = self._joins if self._knows_clitics and not options.score_reference else None
+        reporter = Reporter.of(self.vocabulary, options, net_input, joins)
         with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
             encoded = [model.encode(net_input) for model in self.models]
-            ids = [*range(len(steering))]
-            batch = Batch(ids, encoded, net_input["src_lengths"], steering, constraints)
+            batch = Batch(
+                [*range(len(steering))], encoded, net_input["src_lengths"], steering, constraints
+            )
             is_gold = self._is_parsing and options.score_reference and "trees" in sample
             results = (
                 self._describe(batch, _gold(sample["trees"])) if is_gold else self._find(batch)
             )
-
-        sources = net_input["src_tokens"].cpu()
-        joins = self._joins if self._knows_clitics and not options.score_reference else None
-        reporter = Reporter(self.vocabulary, options, sources, steering, joins)
+            if not (options.no_template_edits or options.sampling or options.constraints):
+                results = [*self._front(batch, reporter), *results]
         lists: list[list[Hypothesis]] = [[] for _ in steering]
         for sentence, nodes, scores in results:
-            if options.print_alignment and "graph" in net_input:
-                nodes = _fold(nodes, net_input["graph"]["anchors"][sentence], sources.size(1))
-            lists[sentence].append(reporter.hypothesis(sentence, nodes, scores))
+            lists[sentence].append(reporter.hypothesis(sentence, steering[sentence], nodes, scores))
         return [self._choose(*pair, constraints is not None) for pair in zip(lists, steering)]
+
+    def _front(self, batch: Batch, reporter: Reporter) -> list[Result]:
+        """Where a template begins with an unusual phrase, the best edit of a plain translation."""
+        plans = {row: x for row, given in enumerate(batch.steering) if (x := Fronting.of(given))}
+        openings = self._search.openings(batch.select([*plans])) if plans else ()
+        rows = [row for row, own in zip(plans, openings) if plans[row].is_unusual(own)]
+        if not rows:
+            return []
+        plain = replace(batch.select(rows), steering=[plans[row].plain for row in rows])
+        found = []
+        for row, *result in self._describe(batch, self._search.for_words(plain, 1)):
+            best = reporter.hypothesis(row, plans[row].plain, *result)
+            sketches = plans[row].edits(best["tree"], best["text"], self.vocabulary)
+            allowed = (x for x in sketches if keeps_to_flags(x, batch.lengths[row], self.options))
+            found.append(Found(row, None, [*allowed]))
+        return self._describe(batch, found)
 
     def _find(self, batch: Batch) -> list[Result]:
         """Each sentence has the search that it would have alone."""
@@ -139,7 +155,8 @@ class TreeSequenceGenerator:
         if not (rows := [own.sentence for own in found for _ in own.sketches]):
             return []
         sketches = [sketch for own in found for sketch in own.sketches]
-        is_scored, encoded = self._is_parsing or len(self.models) > 1, batch.select(rows).encoded
+        lacks_scores = self._is_parsing or any(own.scores is None for own in found)
+        is_scored, encoded = lacks_scores or len(self.models) > 1, batch.select(rows).encoded
         described = iter(describe(self._decoders, encoded, sketches, self.eos, is_scored))
         results: list[Result] = []
         for sentence, scores, own in found:
@@ -164,7 +181,8 @@ class TreeSequenceGenerator:
         if not found or found[0]["score"].isnan():
             raise InputError("the model's scores are not numbers: its training has diverged")
         if self.options.distinct_shapes:
-            found = distinct_shapes(sorted(found, key=lambda h: -h["score"]), given)
+            ranked = found if given.steps else sorted(found, key=lambda h: -h["score"])
+            found = distinct_shapes(ranked, given)
         return found[: self.options.beam if self.options.distinct_shapes else self.options.nbest]
 
     def _with_joins(self, given: Steering) -> Steering:
@@ -217,11 +235,3 @@ def _gold(trees: TreeBatch) -> list[Found]:
     sizes = trees["sentence"].bincount(minlength=len(trees["lengths"])).tolist()
     sketches = torch.stack(columns, dim=1).cpu().split(sizes)
     return [Found(sentence, None, [sketch]) for sentence, sketch in enumerate(sketches)]
-
-
-def _fold(nodes: Nodes, anchors: Tensor, tokens: int) -> Nodes:
-    """Move the attention from BERT's pieces and words to the source tokens that they stand for."""
-    attention = nodes.attention
-    anchors = anchors.cpu()[: attention.size(1)]
-    folded = attention.new_zeros(len(attention), tokens).index_add(1, anchors, attention)
-    return nodes._replace(attention=folded)

@@ -31,7 +31,7 @@ _TAKEN_BY_TREES = {
 _AT_LEAST = {
     **dict.fromkeys(("beam", "nbest", "max_tree_depth"), 1),
     **dict.fromkeys(("max_len_a", "max_len_b", "min_len"), 0),
-    **dict.fromkeys(("no_repeat_ngram_size", "tree_beam", "coverage_penalty"), 0),
+    **dict.fromkeys(("no_repeat_ngram_size", "tree_beam"), 0),
 }
 # fairseq would refuse two of these, or ignore the later one.
 _STRATEGIES = ("sampling", "diverse_beam_groups", "diversity_rate", "constraints")
@@ -47,10 +47,10 @@ class TreeSearchFlags(FairseqDataclass):
     tree_beam: int = field(
         default=4, metadata={"help": "partial trees for each hypothesis; 0 asks the next-word head"}
     )
-    coverage_penalty: float = field(
-        default=0.0, metadata={"help": "under a template, the cost of translating a word again"}
-    )
     max_tree_depth: int = field(default=64, metadata={"help": "depth limit of decoded trees"})
+    no_template_edits: bool = field(
+        default=False, metadata={"help": "never meet a template by editing a plain translation"}
+    )
     distinct_shapes: bool = field(
         default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
     )

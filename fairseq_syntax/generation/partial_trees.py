@@ -65,16 +65,20 @@ class PartialTrees:
         self._pool = Pool(tree, torch.zeros_like(tree), score)
         self.complete = self._pool._replace(score=score - torch.inf)
 
-    def predict(self) -> WordMixture:
-        """Open phrases until the next node of each of the best trees is a leaf."""
+    def predict(self) -> Tensor:
+        """Open phrases until the next node of each of the best trees is a leaf.
+
+        Returns:
+            The log-probabilities [R, words] of the next word, without that of the end.
+        """
         pool, size, seen = self._pool, self._size, []
         place = pool.places()
         tree = pool.tree.take(place)
         at = self._trees[tree]
         while True:
             slot, hypothesis = self._slots[at.slot], place // size
-            features, attention = self.steps.features(self._slots.states[at.slot], hypothesis)
-            seen.append((tree, slot.step.unsqueeze(1), features, attention))
+            features, _ = self.steps.features(self._slots.states[at.slot], hypothesis)
+            seen.append((tree, slot.step.unsqueeze(1), features))
             pool = pool.branch(place, tree, self._options(at, slot, features, hypothesis))
             place = places_of((pool.score > -torch.inf) & self._is_phrase[pool.choice])
             if not len(place):
@@ -84,13 +88,13 @@ class PartialTrees:
 
         trees, *columns = map(torch.cat, zip(*seen))
         row = torch.searchsorted(trees, pool.tree.ravel())  # An empty place may be past the last.
-        step, features, attention = (F.pad(column, (0, 0, 0, 1))[row] for column in columns)
+        step, features = (F.pad(column, (0, 0, 0, 1))[row] for column in columns)
         made = self._plan[self._move_of(pool.choice.ravel(), step[:, 0])]
         sentence = self.steps.sentence.unsqueeze(1).expand(-1, size).ravel()
-        leaves = Leaves(sentence, made, features, attention)
+        leaves = Leaves(sentence, made, features)
         self._pool, self._order = pool, torch.arange(len(pool.tree), device=place.device)
         self._words = WordMixture(self.steps, self._rules, leaves, pool.score)
-        return self._words
+        return self._words.log_probs
 
     def reorder(self, order: Tensor) -> None:
         self.steps.reorder(order)

@@ -1,6 +1,6 @@
 """Decided nodes to the hypotheses that fairseq's commands print."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
@@ -22,17 +22,40 @@ Joins = Callable[[list[str]], list[bool]]  # Finds the pieces that cannot begin 
 
 @dataclass(frozen=True)
 class Reporter:
-    """Describes the trees that were found for a batch, whose source tokens are `sources` [B, S]."""
+    """Describes the trees that were found for a batch.
+
+    Attributes:
+        sources: [B, S], its tokens.
+        anchors: for an encoder with BERT, the source token that each of its states stands for.
+    """
 
     vocabulary: TreeVocabulary
     options: SearchOptions
     sources: Tensor
-    steering: Sequence[Steering]
-    joins: Joins | None = None
+    anchors: Tensor | None
+    joins: Joins | None
 
-    def hypothesis(self, sentence: int, nodes: Nodes, scores: Tensor | None = None) -> Hypothesis:
-        """`scores` are those of its tokens. By default, a phrase's is added to the next leaf's."""
-        words, steering = self.vocabulary.words, self.steering[sentence]
+    @classmethod
+    def of(
+        cls,
+        vocabulary: TreeVocabulary,
+        options: SearchOptions,
+        net_input: Mapping[str, Any],
+        joins: Joins | None,
+    ) -> "Reporter":
+        is_folded = options.print_alignment and "graph" in net_input
+        anchors = net_input["graph"]["anchors"].cpu() if is_folded else None
+        return cls(vocabulary, options, net_input["src_tokens"].cpu(), anchors, joins)
+
+    def hypothesis(
+        self, sentence: int, steering: Steering, nodes: Nodes, scores: Tensor | None
+    ) -> Hypothesis:
+        """`scores` are those of its tokens. Without them, a phrase's is added to the next leaf's."""
+        words = self.vocabulary.words
+        if self.anchors is not None:
+            anchors = self.anchors[sentence, : nodes.attention.size(1)]
+            folded = torch.zeros(len(nodes.label), self.sources.size(1))
+            nodes = nodes._replace(attention=folded.index_add(1, anchors, nodes.attention))
         leaves = nodes.label[nodes.is_leaf].tolist()
         leaves[: len(steering.leaves)] = steering.leaves  # Some may be unknown to the model.
         spellings = self.vocabulary.text.spell(leaves)

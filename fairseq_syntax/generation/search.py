@@ -75,10 +75,8 @@ class Search:
             beam = min(max(beam, _FEWEST_FOR_GIVEN_WORDS), len(words) // 2)
         decoders: list[WordDecoder]
         if size:
-            penalties = [options.coverage_penalty * bool(given.steps) for given in batch.steering]
             members = self._partial_trees(batch, beam, size)
-            weights = torch.tensor(penalties, dtype=torch.float, device=batch.lengths.device)
-            decoders = [TreeSum(words, trees, weights) for trees in members]
+            decoders = [TreeSum(words, trees) for trees in members]
         else:
             steps = (TreeSteps(*pair, beam) for pair in zip(self.decoders, batch.encoded))
             decoders = [NextWordHead(words, own, limits) for own in steps]
@@ -105,16 +103,12 @@ class Search:
 
     def for_trees(self, batch: Batch, count: int) -> list[Found]:
         """Each sentence's given words, with the `count` best trees of each model."""
-        options, size = self.options, self.options.beam
+        size = max(self.options.beam, count)
         # Trees compete before they see the next word, so more must stay. To a parser that is told
         # its words, they are all <unk>, and tell it nothing new.
         if len(self.words) > self.words.nspecial:
-            size = (
-                max(2 * size, options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
-                if size > 1
-                else max(options.tree_beam, 1)
-            )
-        members = self._partial_trees(batch, 1, max(size, count))
+            size = max(size, 2 * self.options.beam, self.options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
+        members = self._partial_trees(batch, 1, size)
         given = self._given(batch)
         lengths = (given != self.words.pad()).sum(dim=1)
         scores = torch.zeros(len(members), len(given), given.size(1) + 1, device=given.device)
@@ -139,9 +133,10 @@ class Search:
 
     def for_shapes(self, batch: Batch, count: int) -> list[Found]:
         """A beam's hypotheses mostly begin alike, so `count` openings each get their own search."""
-        found = []
-        for turn in zip(*self._openings(batch, count)):
-            asked = [replace(given, steps=x.steps) for given, x in zip(batch.steering, turn)]
+        found, openings = [], self.openings(batch)
+        for turn in openings.flatten(1).argsort(dim=1, descending=True)[:, :count].t().tolist():
+            shapes = (Steering.from_opening(*divmod(pair, openings.size(2))) for pair in turn)
+            asked = [replace(given, steps=x.steps) for given, x in zip(batch.steering, shapes)]
             found += self.for_words(replace(batch, steering=asked), count)
         return found
 
@@ -151,8 +146,8 @@ class Search:
             steps, self.options, batch.lengths, pieces.on(batch.lengths.device)
         )
 
-    def _openings(self, batch: Batch, count: int) -> list[list[Steering]]:
-        """For each sentence, the likeliest pairs of a first phrase and a phrase that begins it."""
+    def openings(self, batch: Batch) -> Tensor:
+        """[B, labels, labels]: the log-probability of a first phrase and a phrase that begins it."""
 
         def phrases(steps: TreeSteps, states: Tensor, sentence: Tensor) -> Tensor:
             return steps.shapes(steps.features(states, sentence)[0])[1].logsumexp(dim=1)
@@ -166,10 +161,8 @@ class Search:
             embedded = decoder.embed_phrases(top)
             below = steps.first_children(steps.roots[sentence], sentence, embedded, 0 * top)
             firsts = phrases(steps, below, sentence)
-            totals.append((tops.reshape(-1, 1) + firsts).reshape(len(tops), -1))
-        pairs = mean_of_probs(torch.stack(totals)).argsort(dim=1, descending=True)[:, :count]
-        labels = tops.size(1)
-        return [[Steering.from_opening(*divmod(x, labels)) for x in own] for own in pairs.tolist()]
+            totals.append(tops.unsqueeze(2) + firsts.unflatten(0, tops.shape))
+        return mean_of_probs(torch.stack(totals))
 
     def _limits(self, batch: Batch, size: int, is_late: bool = False) -> Constraints:
         lengths, packed = batch.lengths, () if batch.terms is None else batch.terms.cpu()

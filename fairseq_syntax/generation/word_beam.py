@@ -36,35 +36,23 @@ class WordDecoder(FairseqIncrementalDecoder):
 
 
 class TreeSum(WordDecoder):
-    """A word's probability is the sum over the partial trees. The end's is the complete ones'.
+    """A word's probability is the sum over the partial trees. The end's is the complete ones'."""
 
-    Args:
-        penalties: [B], the weight of the coverage penalty of See, Liu and Manning (2017).
-    """
-
-    def __init__(self, words: Dictionary, trees: PartialTrees, penalties: Tensor) -> None:
+    def __init__(self, words: Dictionary, trees: PartialTrees) -> None:
         super().__init__(words, trees.steps)
-        self.trees, self._penalties = trees, penalties if penalties.any() else None
-        self._coverage = penalties.new_zeros(len(self.steps.sentence), 1)
+        self.trees = trees
 
     def after(self, words: Tensor) -> Tensor:
         if self.steps.length < 0:
             self.steps.read(words)
         else:
             self.trees.advance(words)
-        mixture = self.trees.predict()
-        log_probs = mixture.log_probs
-        if self._penalties is not None:
-            attention = mixture.attention()
-            overlap = attention.minimum(self._coverage).sum(dim=1)
-            log_probs -= (self._penalties[self.steps.sentence] * overlap).unsqueeze(1)
-            self._coverage = self._coverage + attention
+        log_probs = self.trees.predict()
         log_probs[:, self.dictionary.eos()] = self.trees.complete.score.logsumexp(dim=1)
         return log_probs
 
     def reorder_incremental_state(self, incremental_state: Any, new_order: Tensor) -> None:
         self.trees.reorder(new_order)
-        self._coverage = self._coverage[new_order]
 
 
 class NextWordHead(WordDecoder):

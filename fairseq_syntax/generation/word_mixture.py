@@ -30,11 +30,6 @@ class WordMixture:
             mixed = weights[rows] @ probs.view(-1, size, probs.size(1))
             torch.add(mixed.squeeze(1).log_(), best[rows], out=self.log_probs[rows])
 
-    def attention(self) -> Tensor:
-        """[R, S], the weighted mean of the leaves'."""
-        shares = self._scores.softmax(dim=1).nan_to_num().unsqueeze(1)
-        return (shares @ self._leaves.attention.unflatten(0, self._scores.shape)).squeeze(1)
-
     def scores_with(self, hypothesis: Tensor, words: Tensor) -> Tensor:
         """[N, M]: the scores of these hypotheses [N], plus what each leaf gives the `words` [N]."""
         size = self._scores.size(1)

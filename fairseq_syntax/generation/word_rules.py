@@ -54,7 +54,6 @@ class Leaves(NamedTuple):
     sentence: Tensor
     move: Move
     features: Tensor
-    attention: Tensor
 
 
 class WordRules:

@@ -3,8 +3,8 @@
 That context is a sequence model in its own right. The tree only adds to its logits.
 """
 
-from collections.abc import Iterator
-from itertools import chain, repeat, zip_longest
+from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ from fairseq_syntax.modules.word_context import Context, EncoderOut, WordContext
 # pays for each of them once for every partial tree and every word of the vocabulary. The two
 # biases make 16.
 _RANK = 14
+_STAGES = 12  # Of an output that is as long as its source. Up to twice as many are told apart.
 _EPSILON = 1e-6  # torch's own is 0 in float16.
 
 
@@ -99,10 +100,13 @@ class NextWordHead(TreeHead):
 
 
 class AttentiveContext(WordContext):
-    """Blocks of y ← y + h + attend(h, source), with h = LSTM(y), and then a LayerNorm.
+    """Blocks of s ← s + h + attend(h, source), with h = LSTM(x + s). Then LN(s + FFN(x + s)).
 
     A block's LSTM reads what the block below attended to, so it knows what has been translated.
     Unlike input feeding, that leaves each LSTM one fused call in training.
+
+    The input x is a word, and how far the output has come against the source's length. It is no
+    part of the residual sum s, where tied embeddings would make it predict itself.
     """
 
     def __init__(
@@ -120,14 +124,20 @@ class AttentiveContext(WordContext):
             _Block(embed_dim, hidden_dim, source_dim, dropout, position_prior)
             for _ in range(blocks)
         )
+        self.embed_progress = ScaledEmbedding(2 * _STAGES, embed_dim)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(embed_dim, 2 * embed_dim), nn.ReLU(), nn.Linear(2 * embed_dim, embed_dim)
+        )
         self.norm = nn.LayerNorm(embed_dim)
         self.dropout = Dropout(dropout)
 
     def over_words(self, words: Tensor, encoder_out: EncoderOut) -> Context:
-        words, positions = self.dropout(words), torch.arange(words.size(1), device=words.device)
-        for block, memory in self._with_memories(self.prepare(encoder_out)):
-            words, attention = block(words, block.lstm.over_sequence(words), memory, positions)
-        return Context(self.dropout(self.norm(words)), attention.detach())
+        positions = torch.arange(words.size(1), device=words.device)
+
+        def recur(index: int, inputs: Tensor) -> Tensor:
+            return self.blocks[index].lstm.over_sequence(inputs)
+
+        return self._run(words, positions, self.prepare(encoder_out), recur)
 
     def prepare(self, encoder_out: EncoderOut) -> list[Tensor]:
         """The padding [B, S], True at padding, and then each block's keys and values."""
@@ -138,15 +148,34 @@ class AttentiveContext(WordContext):
     def read(
         self, words: Tensor, state: list[Tensor], source: list[Tensor], position: int
     ) -> tuple[Context, list[Tensor]]:
-        positions, after = torch.full((1,), position, device=words.device), []
-        for (block, memory), before in zip_longest(self._with_memories(source), state):
-            after.append(block.lstm.step(words.flatten(0, 1), before))
-            hidden = block.lstm.output(after[-1]).unflatten(0, words.shape[:2])
-            words, attention = block(words, hidden, memory, positions)
-        return Context(self.norm(words), attention), after
+        after: list[Tensor] = []
 
-    def _with_memories(self, source: list[Tensor]) -> Iterator[tuple["_Block", Memory]]:
-        return zip(self.blocks, map(Memory, source[1::2], source[2::2], repeat(source[0])))
+        def recur(index: int, inputs: Tensor) -> Tensor:
+            lstm = self.blocks[index].lstm
+            after.append(lstm.step(inputs.flatten(0, 1), state[index] if state else None))
+            return lstm.output(after[-1]).unflatten(0, inputs.shape[:2])
+
+        positions = torch.full((1,), position, device=words.device)
+        return self._run(words, positions, source, recur), after
+
+    def _run(
+        self,
+        words: Tensor,
+        positions: Tensor,
+        source: list[Tensor],
+        recur: Callable[[int, Tensor], Tensor],
+    ) -> Context:
+        """For `words` [B, T, E] at `positions` [T or 1]. `recur` runs a block's LSTM."""
+        padding, *memories = source
+        stage = _STAGES * positions // (~padding).sum(dim=1, keepdim=True)
+        words = self.dropout(words + self.embed_progress(stage.clamp(max=2 * _STAGES - 1)))
+        total = torch.zeros_like(words)
+        for index, block in enumerate(self.blocks):
+            memory = Memory(memories[2 * index], memories[2 * index + 1], padding)
+            added, attention = block(recur(index, words + total), memory, positions)
+            total = total + added
+        total = total + self.dropout(self.feed_forward(words + total))
+        return Context(self.dropout(self.norm(total)), attention.detach())
 
 
 class _Block(nn.Module):
@@ -171,10 +200,8 @@ class _Block(nn.Module):
             self.keys(states), dim=2, eps=_EPSILON
         ) * self.log_sharpness.exp(), self.values(states)
 
-    def forward(
-        self, inputs: Tensor, hidden: Tensor, memory: Memory, positions: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The outputs [B, T, E] and attention [B, T, S], once the LSTM has given `hidden`.
+    def forward(self, hidden: Tensor, memory: Memory, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """What it adds [B, T, E] and its attention [B, T, S], once the LSTM has given `hidden`.
 
         Args:
             positions: [T or 1], the words that come before each.
@@ -185,4 +212,4 @@ class _Block(nn.Module):
             energies = energies + self.position_prior(positions, padding)
         attention = energies.masked_fill(padding, -torch.inf).softmax(dim=2, dtype=torch.float)
         attended = attention.to(memory.values) @ memory.values
-        return inputs + self.dropout(self.project(hidden) + attended), attention
+        return self.dropout(self.project(hidden) + attended), attention
