@@ -3,6 +3,7 @@
 import math
 import random
 import re
+from dataclasses import replace
 
 import nltk
 import pytest
@@ -24,8 +25,9 @@ from tiny_search import (
 )
 from tiny_trees import ATTENTIVE, EOS, SWITCHES, fits_template, make_model, make_sample, make_task
 
-from fairseq_syntax import InputError
+from fairseq_syntax import InputError, parse_tree
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
+from fairseq_syntax.generation.fronting import Fronting
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.template import fits, parse_template, top_phrases
 
@@ -318,6 +320,33 @@ def test_a_given_translation_keeps_its_unknown_words_and_an_empty_one_its_place(
 def test_a_bad_template_is_refused_with_its_place(text, message):
     with pytest.raises(InputError, match=message):
         template(text)
+
+
+def test_a_phrase_is_fronted_from_each_place_that_it_can_leave():
+    task = make_task(words=0, phrases=("NP", "PP", "S", "VP"))
+    for word in ("Am", "am", "Bach", "Er", "er", "liegt", "mit", "Mit", "ihr", "nah"):
+        task.target_dictionary.add_symbol(f"▁{word}")
+    task.target_dictionary.add_symbol(",")
+    trees = replace(task.tree_vocabulary)
+    vocabularies = replace(task.vocabularies, trees=trees)
+    fronting = Fronting.of(Steering.from_template("(S (PP) , (NP) (VP))", vocabularies))
+    assert fronting.plain.steps == Steering.from_template("(S (NP) (VP))", vocabularies).steps
+    plain = parse_tree(
+        "(S (NP (NN Er)) (VP (VB liegt) (PP (NN am) (NN Bach)) (NP (PP (NN nah))) "
+        "(PP (NN mit) (NN ihr))))"
+    )
+    sketches = fronting.edits(plain, " ".join(plain.words), trees)
+    assert [trees.text.text(x[x[:, 1] > 0, 2].tolist()) for x in sketches] == [
+        *("Am Bach, Er liegt nah mit ihr", "Am Bach, er liegt nah mit ihr"),
+        *("Mit ihr, Er liegt am Bach nah", "Mit ihr, er liegt am Bach nah"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "(NP)", "(S (NP))", "(S (NP w1) (VP))", "(S (*) (VP))", "(S (NP) w1)"]
+)
+def test_only_a_first_hole_with_more_phrases_after_it_is_fronted(text):
+    assert Fronting.of(template(text)) is None
 
 
 def test_the_spellings_of_one_template_agree():

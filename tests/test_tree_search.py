@@ -11,7 +11,7 @@ import nltk
 import pytest
 import torch
 from fairseq.dataclass.configs import GenerationConfig
-from reference_decoder import Reference, reference_for
+from reference_decoder import Node, Reference, reference_for
 from tiny_search import (
     MODELS,
     PLAIN,
@@ -116,8 +116,28 @@ def test_pruned_trees_cost_a_sentence_nothing():
     assert sum(map(probability, range(UNK, len(TASK.target_dictionary)))) == pytest.approx(1, 1e-4)
 
 
+def test_the_next_word_head_speaks_for_the_pruned_trees():
+    """With one tree kept, that is the likeliest one for a single leaf."""
+    model, _ = small(ATTENTIVE)
+    reference, leaf = reference_for(model, SOURCE, EOS), Node()
+    model = copy.deepcopy(model)
+    model.decoder.head.topology.bias[0] += (
+        1
+        - reference.bits(features := reference.features(leaf, {leaf: Node(children=[leaf])}, []))[
+            0
+        ].logit()
+    )
+    is_leaf, context = torch.tensor(1.0).sigmoid(), reference.context([])
+    of_tree = reference.labels(features, True, True)[5].exp()
+    of_head = (model.decoder.embed_words.weight @ context).softmax(dim=0)[5]
+    given = [Steering(leaves=(5,))]
+    ((best,),) = decode([model], given, [SOURCE], SMALL_TASK, beam=1, tree_beam=1)
+    expected = is_leaf * of_tree + (1 - is_leaf) * of_head
+    assert best["positional_scores"][0].exp().item() == pytest.approx(expected.item(), rel=1e-3)
+
+
 def test_forgetting_unused_slots_changes_no_result(monkeypatch):
-    models, sizes = MODELS["attentive"](), []
+    models, sizes = MODELS["sync"](), []
     keep = slots.Slots.keep
 
     def watched(self, tops):

@@ -54,7 +54,6 @@ def test_links_of_the_worked_example():
 def test_loss_and_gradients_equal_the_reference(switches, seed, monkeypatch):
     monkeypatch.setattr("fairseq_syntax.modules.attention._CPU_BLOCK", [1, 200, 10**6][seed])
     monkeypatch.setattr("fairseq_syntax.modules.word_logits._CPU_BLOCK", [1, 40, 10**6][seed])
-    monkeypatch.setattr("fairseq_syntax.modules.word_logits._FEWEST_ROWS", 1)
     task = make_task()
     model = make_model(task, switches, seed, promise="on" if seed else "off")
     sources, trees = random_batch(task, seed)

@@ -53,7 +53,13 @@ SMALL_TASK, SOURCE, WORDS = (
     torch.tensor([4, UNK, EOS]),
     [4, 5],
 )
-UNPRUNED = {"beam": 20, "nbest": 20, "tree_beam": 400, "max_len_b": 3, "max_tree_depth": 2}
+UNPRUNED = {"no_template_edits": True} | {
+    "beam": 20,
+    "nbest": 20,
+    "tree_beam": 400,
+    "max_len_b": 3,
+    "max_tree_depth": 2,
+}
 
 
 def decode(

@@ -7,11 +7,12 @@ the maximum. The weight of what a limit or a template forbids is lost, and so st
 from typing import NamedTuple
 
 import torch
+from fairseq.data import Dictionary
 from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_syntax.generation.constraints import Constraints, Place
-from fairseq_syntax.generation.plan import Move
+from fairseq_syntax.generation.plan import FREE, Move
 from fairseq_syntax.generation.pool import Pool
 from fairseq_syntax.generation.slots import NO_SLOT, Slot, Slots
 from fairseq_syntax.generation.steering import ANY
@@ -42,12 +43,14 @@ class PartialTrees:
     For each word, call `predict`, then `reorder` if the hypotheses change, and then `advance`.
 
     Attributes:
-        complete: the trees that end with the latest word. Their weights and those of the trees that
-            go on sum to at most 1.
+        complete: the trees that end with the latest word.
     """
 
-    def __init__(self, steps: TreeSteps, limits: Constraints, rules: WordRules, size: int) -> None:
-        self.steps, self._limits, self._rules, self._size = steps, limits, rules, size
+    def __init__(
+        self, steps: TreeSteps, limits: Constraints, rules: WordRules, size: int, words: Dictionary
+    ) -> None:
+        self._vocabulary = words
+        self.steps, self.limits, self._rules, self._size = steps, limits, rules, size
         self._plan = plan = limits.plan
         sentence, phrases = steps.sentence, steps.decoder.head.phrases.out_features
         # A choice is a column of [steps, has a sibling, phrase labels and then "a leaf"].
@@ -62,14 +65,18 @@ class PartialTrees:
         self._trees = Table(Partial(zero + _START, zero, zero, zero, roots, *owed))
         tree = torch.arange(len(sentence), device=zero.device).unsqueeze(1).repeat(1, size)
         score = F.pad(zero.float().unsqueeze(1), (0, size - 1), value=-torch.inf)
-        self._pool = Pool(tree, torch.zeros_like(tree), score)
+        # A next-word head knows no template, so under one it cannot speak for the pruned trees.
+        keeps_pruned = (plan.roots[sentence, None] == FREE) & steps.has_next_word_head
+        self._pool = Pool(
+            tree, torch.zeros_like(tree), score, score[:, :1] - torch.inf, keeps_pruned
+        )
         self.complete = self._pool._replace(score=score - torch.inf)
 
     def predict(self) -> Tensor:
         """Open phrases until the next node of each of the best trees is a leaf.
 
         Returns:
-            The log-probabilities [R, words] of the next word, without that of the end.
+            The log-probabilities [R, words] of the next word, or of the end.
         """
         pool, size, seen = self._pool, self._size, []
         place = pool.places()
@@ -93,23 +100,31 @@ class PartialTrees:
         sentence = self.steps.sentence.unsqueeze(1).expand(-1, size).ravel()
         leaves = Leaves(sentence, made, features)
         self._pool, self._order = pool, torch.arange(len(pool.tree), device=place.device)
-        self._words = WordMixture(self.steps, self._rules, leaves, pool.score)
-        return self._words.log_probs
+        self._words = WordMixture(self.steps, self._rules, leaves, pool)
+        log_probs, words = self._words.log_probs, self._vocabulary
+        ends = self.complete.score.logsumexp(dim=1).logaddexp(log_probs[:, words.eos()])
+        # The trees keep to the limits by themselves, but the head does not.
+        sentence, length = self.steps.sentence, self.steps.length
+        ends[length < self.limits.fewest[sentence]] = -torch.inf
+        log_probs.index_fill_(0, places_of(length >= self.limits.most[sentence]), -torch.inf)
+        log_probs[:, words.bos()], log_probs[:, words.eos()] = -torch.inf, ends
+        return log_probs
+
+    def drop_spent(self, share: float) -> None:
+        """Leave a hypothesis to the next-word head once its trees have only this share or less."""
+        kept = self._pool.score.logaddexp(self.complete.score).logsumexp(dim=1, keepdim=True).exp()
+        is_spent = self._pool.keeps_pruned & (kept <= share)
+        self._pool, self.complete = (x.without_trees(is_spent) for x in (self._pool, self.complete))
 
     def reorder(self, order: Tensor) -> None:
         self.steps.reorder(order)
         self._order = self._order[order]
 
-    def advance(self, words: Tensor) -> Tensor:
-        """Write the `words` [R], and weigh each tree by the probability that it gave its word.
-
-        Returns:
-            Their log-probabilities [R].
-        """
-        score = self._words.scores_with(self._order, words)
-        total = score.logsumexp(dim=1)
-        score -= total.nan_to_num(neginf=0).unsqueeze(1)
-        pool = Pool(self._pool.tree[self._order], self._pool.choice[self._order], score)
+    def advance(self, words: Tensor) -> None:
+        """Write the `words` [R], and weigh each tree by the probability that it gave its word."""
+        score, pruned = self._words.scores_with(self._order, words)
+        total = score.logsumexp(dim=1, keepdim=True).logaddexp(pruned).nan_to_num(neginf=0)
+        pool = self._pool.select(self._order)._replace(score=score - total, pruned=pruned - total)
         place = pool.places()
         hypothesis = place // self._size
         word, tree, choice = words[hypothesis], pool.tree.take(place), pool.choice.take(place)
@@ -121,9 +136,8 @@ class PartialTrees:
             ends, self._pool = self._close_phrases(pool, place, after)
         else:
             ends = torch.where(after.slot == NO_SLOT, 0, -torch.inf)
-            self._pool = _times(pool, place, torch.where(after.slot == NO_SLOT, -torch.inf, 0))
-        self.complete = _times(pool, place, ends)
-        return total
+            self._pool = pool.times(place, torch.where(after.slot == NO_SLOT, -torch.inf, 0))
+        self.complete = pool.times(place, ends)
 
     def best(self, hypotheses: Tensor, count: int) -> list[list[int]]:
         """Up to `count` complete trees of each of these hypotheses, best first."""
@@ -150,7 +164,7 @@ class PartialTrees:
         moves, shape = self._plan.moves(slot.step), (-1, self._plan.width // 4, 2, 2)
         later = self._slots[slot.later].step, slot.later == NO_SLOT
         place = Place(self.steps.sentence[hypothesis], slot.depth, at.committed, at.loose, *later)
-        forbidden = self._limits.forbidden(place, moves, self.steps.length).view(shape)
+        forbidden = self.limits.forbidden(place, moves, self.steps.length).view(shape)
         no_phrase, no_leaf = forbidden.chunk(2, dim=3)
         if self._plan.has_templates:
             wanted = moves.label.view(shape)[..., :1]
@@ -177,7 +191,7 @@ class PartialTrees:
         committed = at.committed.unsqueeze(1) + ~plan.is_owed[step]
         loose = at.loose.unsqueeze(1) - _sum_before(plan.is_loose[step])
         sentence = self.steps.sentence[hypothesis]
-        is_stuck = self._limits.is_stuck(sentence, step, committed, loose, length)
+        is_stuck = self.limits.is_stuck(sentence, step, committed, loose, length)
         options = (reached + bits[:, :, 1]).masked_fill(is_stuck | (stacks == NO_SLOT), -torch.inf)
 
         pool = pool.branch(place, torch.arange(len(place), device=place.device), options)
@@ -185,8 +199,8 @@ class PartialTrees:
         own, level = pool.tree.take(place), pool.choice.take(place)
         rest = (column[own, level] for column in (stacks, committed, loose))
         trees = self._trees.add(Partial(*(column[own] for column in at[:4]), *rest))
-        ends = reached[:, -1].masked_fill(length < self._limits.fewest[sentence], -torch.inf)
-        return ends, Pool(pool.tree.put(place, trees), torch.zeros_like(pool.choice), pool.score)
+        ends = reached[:, -1].masked_fill(length < self.limits.fewest[sentence], -torch.inf)
+        return ends, pool._replace(tree=pool.tree.put(place, trees), choice=0 * pool.choice)
 
     def _open(self, tree: Tensor, choice: Tensor, hypothesis: Tensor) -> Partial:
         """Fill the next slots of N trees with phrases, and go on to their first children."""
@@ -218,10 +232,6 @@ class PartialTrees:
 
     def _move_of(self, choice: Tensor, step: Tensor) -> Tensor:
         return self._move[choice].add(step, alpha=self._plan.width)
-
-
-def _times(pool: Pool, place: Tensor, log_probs: Tensor) -> Pool:
-    return pool._replace(score=pool.score.put(place, log_probs, accumulate=True))
 
 
 def _sum_before(values: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ class Reporter:
     def hypothesis(
         self, sentence: int, steering: Steering, nodes: Nodes, scores: Tensor | None
     ) -> Hypothesis:
-        """`scores` are those of its tokens. Without them, a phrase's is added to the next leaf's."""
+        """`scores` are those of its tokens. Without them, a phrase's goes to the next leaf."""
         words = self.vocabulary.words
         if self.anchors is not None:
             anchors = self.anchors[sentence, : nodes.attention.size(1)]

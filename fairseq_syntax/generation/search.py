@@ -8,6 +8,7 @@ import torch
 from fairseq.data import Dictionary, data_utils
 from fairseq.token_generation_constraints import unpack_constraints
 from torch import Tensor
+from torch.nn import functional as F
 
 from fairseq_syntax.generation.constraints import Constraints
 from fairseq_syntax.generation.options import SearchOptions
@@ -16,12 +17,16 @@ from fairseq_syntax.generation.partial_trees import PartialTrees
 from fairseq_syntax.generation.plan import Plan
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.generation.trace import Nodes, mean_of_probs
-from fairseq_syntax.generation.word_beam import NextWordHead, TreeSum, WordBeam, WordDecoder
+from fairseq_syntax.generation.word_beam import WordBeam, WordDecoder
 from fairseq_syntax.generation.word_rules import Pieces, WordRules
 from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
+from fairseq_syntax.modules.store import places_of
 from fairseq_syntax.modules.tree_steps import TreeSteps
 from fairseq_syntax.modules.word_context import EncoderOut
 
+# Trees with less of a hypothesis's weight have little say in its words, which so stray from them.
+# A better tree is then found afterwards, for the finished sentence.
+_LEAST_SHARE = 0.05
 _FEWEST_FOR_GIVEN_WORDS = 8  # Partial trees, or hypotheses that must find a place for terms.
 
 
@@ -70,17 +75,12 @@ class Search:
     def for_words(self, batch: Batch, count: int) -> list[Found]:
         """Each sentence's `count` best hypotheses, best first, or fewer if there are no more."""
         options, words, size = self.options, self.words, self.options.tree_beam
-        limits, beam = self._limits(batch, size), min(options.beam, len(words) - 1)
+        beam = min(options.beam, len(words) - 1)
         if batch.terms is not None:  # Hypotheses that have met different numbers of them share it.
             beam = min(max(beam, _FEWEST_FOR_GIVEN_WORDS), len(words) // 2)
-        decoders: list[WordDecoder]
-        if size:
-            members = self._partial_trees(batch, beam, size)
-            decoders = [TreeSum(words, trees) for trees in members]
-        else:
-            steps = (TreeSteps(*pair, beam) for pair in zip(self.decoders, batch.encoded))
-            decoders = [NextWordHead(words, own, limits) for own in steps]
-        generator = WordBeam.over(decoders, options, beam, int(limits.most.max()))
+        members = self._partial_trees(batch, beam, max(size, 1))
+        decoders = [WordDecoder(words, trees, _LEAST_SHARE if size else 1) for trees in members]
+        generator = WordBeam.over(decoders, options, beam)
         sample = {"net_input": {"src_tokens": batch.lengths.unsqueeze(1)}}  # For its size only.
         prefixes = self._given(batch)
         lists = generator.generate([], sample, prefix_tokens=prefixes, constraints=batch.terms)
@@ -91,13 +91,13 @@ class Search:
         ]
         if not chosen:
             return []
-        if size:
-            ends = zip(*(hypothesis["trees"] for _, hypothesis in chosen))
-            sketches = _sketches(members, [*ends])
-        else:
-            given = [Steering.from_tokens(h["tokens"].tolist(), words.eos()) for _, h in chosen]
-            spelt = replace(batch.select([row for row, _ in chosen]), steering=given, terms=None)
-            sketches = [found.sketches for found in self.for_trees(spelt, 1)]
+        sketches = _sketches(members, [*zip(*(hypothesis["trees"] for _, hypothesis in chosen))])
+        if treeless := [place for place, own in enumerate(sketches) if not own]:
+            rows, hypotheses = zip(*(chosen[place] for place in treeless))
+            given = [Steering.from_tokens(h["tokens"].tolist(), words.eos()) for h in hypotheses]
+            spelt = replace(batch.select([*rows]), steering=given, terms=None)
+            for place, found in zip(treeless, self.for_trees(spelt, 1)):
+                sketches[place] = found.sketches
         scores = (hypothesis["positional_scores"].cpu() for _, hypothesis in chosen)
         return [*map(Found, (batch.ids[row] for row, _ in chosen), scores, sketches)]
 
@@ -109,23 +109,25 @@ class Search:
         if len(self.words) > self.words.nspecial:
             size = max(size, 2 * self.options.beam, self.options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
         members = self._partial_trees(batch, 1, size)
-        given = self._given(batch)
+        given, eos = F.pad(self._given(batch), (0, 1), value=self.words.pad()), self.words.eos()
         lengths = (given != self.words.pad()).sum(dim=1)
-        scores = torch.zeros(len(members), len(given), given.size(1) + 1, device=given.device)
+        given = given.masked_fill(given == self.words.pad(), eos)
+        scores = torch.zeros(len(members), *given.shape, device=given.device)
         ends: list[list[list[int]]] = [[[] for _ in given] for _ in members]
         for trees, own_scores, own_ends in zip(members, scores, ends):
             steps = trees.steps
-            steps.read(torch.full_like(lengths, self.words.eos()))
+            steps.read(torch.full_like(lengths, eos))
             for position in range(given.size(1)):
-                trees.predict()
-                trees.reorder((lengths[steps.sentence] > position).nonzero()[:, 0])
-                own_scores[steps.sentence, position] = trees.advance(
-                    given[steps.sentence, position]
-                )
-                rows = (lengths[steps.sentence] == position + 1).nonzero()[:, 0]
-                own_scores[steps.sentence, position + 1] = trees.complete.score.logsumexp(dim=1)
-                for sentence, best in zip(steps.sentence[rows].tolist(), trees.best(rows, count)):
+                words = given[steps.sentence, position]
+                own_scores[steps.sentence, position] = trees.predict().gather(1, words[:, None])[
+                    :, 0
+                ]
+                ended, going_on = places_of(words == eos), places_of(words != eos)
+                for sentence, best in zip(steps.sentence[ended].tolist(), trees.best(ended, count)):
                     own_ends[sentence] = best
+                if len(going_on):
+                    trees.reorder(going_on)
+                    trees.advance(words[going_on])
         totals = (
             own[: size + 1] for own, size in zip(mean_of_probs(scores).cpu(), lengths.tolist())
         )
@@ -147,7 +149,7 @@ class Search:
         )
 
     def openings(self, batch: Batch) -> Tensor:
-        """[B, labels, labels]: the log-probability of a first phrase and a phrase that begins it."""
+        """[B, labels, labels]: the log-probability of a first phrase and of its first child."""
 
         def phrases(steps: TreeSteps, states: Tensor, sentence: Tensor) -> Tensor:
             return steps.shapes(steps.features(states, sentence)[0])[1].logsumexp(dim=1)
@@ -164,7 +166,7 @@ class Search:
             totals.append(tops.unsqueeze(2) + firsts.unflatten(0, tops.shape))
         return mean_of_probs(torch.stack(totals))
 
-    def _limits(self, batch: Batch, size: int, is_late: bool = False) -> Constraints:
+    def _limits(self, batch: Batch, size: int, is_late: bool) -> Constraints:
         lengths, packed = batch.lengths, () if batch.terms is None else batch.terms.cpu()
         plan = Plan(batch.steering, self.options.max_tree_depth, size > 1, is_late, lengths.device)
         terms = [sum(map(len, unpack_constraints(row))) for row in packed] or [0]
@@ -175,7 +177,9 @@ class Search:
         for decoder, encoded in zip(self.decoders, batch.encoded):
             limits = self._limits(batch, size, is_late=bool(decoder.late_sibling))
             rules = WordRules(decoder, pieces, batch.steering, limits.plan)
-            members.append(PartialTrees(TreeSteps(decoder, encoded, beam), limits, rules, size))
+            members.append(
+                PartialTrees(TreeSteps(decoder, encoded, beam), limits, rules, size, self.words)
+            )
         return members
 
     def _given(self, batch: Batch) -> Tensor:

@@ -6,6 +6,7 @@ their tags and attention.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -17,7 +18,6 @@ from fairseq_syntax.data.tree_vocabulary import CONTINUES
 from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder, NodeFeatures
 from fairseq_syntax.modules.tree_head import bits
 from fairseq_syntax.modules.word_context import EncoderOut
-from fairseq_syntax.modules.word_logits import softmax_by_blocks
 
 
 class Decided(NamedTuple):
@@ -99,6 +99,10 @@ def mean_of_probs(log_probs: Tensor) -> Tensor:
 
 
 def _log_probs(decoder: DoublyRecurrentDecoder, nodes: NodeFeatures, trees: TreeBatch) -> Tensor:
+    def normaliser(block: slice) -> Tensor:
+        terms = (rows[block] @ table.t() for rows, table in logits.words)
+        return reduce(torch.add, terms).float().logsumexp(dim=1)
+
     logits, label = decoder.logits(trees, nodes), trees["label"]
     leaf, sibling = bits(logits.topology)
     log_probs = torch.where(trees["is_leaf"], leaf[:, 1], leaf[:, 0])
@@ -106,6 +110,6 @@ def _log_probs(decoder: DoublyRecurrentDecoder, nodes: NodeFeatures, trees: Tree
     phrases, leaves = trees["phrases"], trees["leaves"]
     of_phrases = logits.phrases.log_softmax(dim=1, dtype=torch.float)
     log_probs[phrases] += of_phrases.gather(1, label[phrases, None])[:, 0]
-    normalisers = torch.cat([own for _, _, own in softmax_by_blocks(logits.words)])
+    normalisers = torch.cat([*map(normaliser, logits.words[0].blocks())])
     log_probs[leaves] += sum(term.of(label[leaves]) for term in logits.words) - normalisers
     return log_probs

@@ -12,70 +12,34 @@ from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import FairseqTask
 from torch import Tensor, nn
 
-from fairseq_syntax.generation.constraints import Constraints
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.partial_trees import PartialTrees
-from fairseq_syntax.modules.tree_steps import TreeSteps
 
 _LAST_RESORT = -80.0  # A log-probability that float32 can still turn into a probability.
 
 
 class WordDecoder(FairseqIncrementalDecoder):
-    """One model at work on one batch, so it is its own incremental state."""
+    """One model at work on one batch, so it is its own incremental state.
 
-    def __init__(self, words: Dictionary, steps: TreeSteps) -> None:
+    Args:
+        least_share: of a hypothesis's weight, for its trees to be kept; see `drop_spent`.
+    """
+
+    def __init__(self, words: Dictionary, trees: PartialTrees, least_share: float) -> None:
         super().__init__(words)
-        self.steps = steps
+        self.trees, self._least_share = trees, least_share
 
     def forward(self, tokens: Tensor, **_: Any) -> tuple[Tensor]:
         """The log-probabilities [R, 1, words] after `tokens` [R, T], of which one column is new."""
-        return (self.after(tokens[:, -1]).unsqueeze(1),)
-
-    def after(self, words: Tensor) -> Tensor:
-        raise NotImplementedError
-
-
-class TreeSum(WordDecoder):
-    """A word's probability is the sum over the partial trees. The end's is the complete ones'."""
-
-    def __init__(self, words: Dictionary, trees: PartialTrees) -> None:
-        super().__init__(words, trees.steps)
-        self.trees = trees
-
-    def after(self, words: Tensor) -> Tensor:
-        if self.steps.length < 0:
-            self.steps.read(words)
+        if tokens.size(1) == 1:
+            self.trees.steps.read(tokens[:, 0])
         else:
-            self.trees.advance(words)
-        log_probs = self.trees.predict()
-        log_probs[:, self.dictionary.eos()] = self.trees.complete.score.logsumexp(dim=1)
-        return log_probs
+            self.trees.advance(tokens[:, -1])
+        self.trees.drop_spent(self._least_share)
+        return (self.trees.predict().unsqueeze(1),)
 
     def reorder_incremental_state(self, incremental_state: Any, new_order: Tensor) -> None:
         self.trees.reorder(new_order)
-
-
-class NextWordHead(WordDecoder):
-    """The word context alone, with no trees."""
-
-    def __init__(self, words: Dictionary, steps: TreeSteps, limits: Constraints) -> None:
-        super().__init__(words, steps)
-        self._limits = limits
-
-    def after(self, words: Tensor) -> Tensor:
-        steps, eos = self.steps, self.dictionary.eos()
-        steps.read(words)
-        ((rows, table),) = steps.next_word()
-        log_probs = (rows @ table.t()).log_softmax(dim=1, dtype=torch.float)
-        end = log_probs[:, eos].masked_fill(
-            steps.length < self._limits.fewest[steps.sentence], -torch.inf
-        )
-        log_probs[steps.length >= self._limits.most[steps.sentence]] = -torch.inf
-        log_probs[:, self.dictionary.bos()], log_probs[:, eos] = -torch.inf, end
-        return log_probs
-
-    def reorder_incremental_state(self, incremental_state: Any, new_order: Tensor) -> None:
-        self.steps.reorder(new_order)
 
 
 class _Member(nn.Module):
@@ -103,16 +67,14 @@ class WordBeam(SequenceGenerator):
     """fairseq's search, whose hypotheses also have `trees`: for each member, its best or none."""
 
     @classmethod
-    def over(
-        cls, decoders: Sequence[WordDecoder], options: SearchOptions, size: int, longest: int
-    ) -> "WordBeam":
+    def over(cls, decoders: Sequence[WordDecoder], options: SearchOptions, size: int) -> "WordBeam":
         """With the strategy that fairseq's flags ask for. The decoders keep to the lengths."""
         words = decoders[0].dictionary
         members = [_Member(d, options.sampling or options.temperature != 1) for d in decoders]
         lengths: dict[str, Any] = {
             "min_len": 0,
             "max_len_a": 0,
-            "max_len_b": longest,
+            "max_len_b": int(decoders[0].trees.limits.most.max()),
             "match_source_len": False,
         }
         flags = replace(options, **lengths | {"beam": size})
@@ -146,8 +108,8 @@ class WordBeam(SequenceGenerator):
         counts = [*map(len, finalized)]
         done = super().finalize_hypos(step, rows, eos_scores, tokens, scores, finalized, *args)
         decoders = [member.decoder for member in self.model.models]
-        bests = [d.trees.best(rows, 1) for d in decoders if isinstance(d, TreeSum)]
-        for sentence, *trees in zip(decoders[0].steps.sentence[rows].tolist(), *bests):
+        bests = [d.trees.best(rows, 1) for d in decoders]
+        for sentence, *trees in zip(decoders[0].trees.steps.sentence[rows].tolist(), *bests):
             for hypothesis in finalized[sentence][counts[sentence] :][:1]:
                 hypothesis["trees"] = trees
             counts[sentence] += 1

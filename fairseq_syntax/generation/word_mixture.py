@@ -3,43 +3,65 @@
 import torch
 from torch import Tensor
 
+from fairseq_syntax.generation.pool import Pool
 from fairseq_syntax.generation.word_rules import Leaves, WordRules
+from fairseq_syntax.modules.store import places_of
 from fairseq_syntax.modules.tree_steps import TreeSteps
-from fairseq_syntax.modules.word_logits import softmax_by_blocks
+from fairseq_syntax.modules.word_logits import softmax
 
 
 class WordMixture:
-    """Each of R hypotheses has M `leaves`, whose weights have the logarithms `scores` [R, M].
+    """Each of the pool's R hypotheses has M `leaves`.
+
+    A next-word head has learnt what word follows whatever the tree, so it speaks for the trees that
+    were pruned.
 
     Attributes:
-        log_probs: [R, words]. The probability of the end is not in it.
+        log_probs: [R, words]. Those of fairseq's own symbols are the head's share alone.
     """
 
-    def __init__(self, steps: TreeSteps, rules: WordRules, leaves: Leaves, scores: Tensor) -> None:
-        self._rules, self._leaves, self._scores, self._length = rules, leaves, scores, steps.length
-        self._shared = steps.next_word()
+    def __init__(self, steps: TreeSteps, rules: WordRules, leaves: Leaves, pool: Pool) -> None:
+        self._rules, self._leaves, self._pool, self._length = rules, leaves, pool, steps.length
+        self._head, (count, size) = steps.next_word(), pool.score.shape
         self._own = steps.leaf_words(leaves.features, leaves.move.has_sibling)
-        self._normalisers = scores.new_empty(scores.numel())
-        self.log_probs = scores.new_empty(len(scores), len(self._own.table))
-        best = scores.amax(dim=1, keepdim=True).nan_to_num(neginf=0)
-        weights, size = (scores - best).exp().unsqueeze(1), scores.size(1)
-        for block, probs, normalisers in softmax_by_blocks([*self._shared, self._own], size):
-            self._normalisers[block] = normalisers
-            rules.restrict(probs, leaves, block, self._length)
-            rows = slice(block.start // size, block.stop // size)
-            mixed = weights[rows] @ probs.view(-1, size, probs.size(1))
-            torch.add(mixed.squeeze(1).log_(), best[rows], out=self.log_probs[rows])
+        self._rows = torch.arange(count * size, device=pool.score.device).view(count, size)
+        self._normalisers = torch.zeros_like(pool.score)
+        if self._head:
+            logits = self._head.rows @ self._head.table.t()
+            self.log_probs = logits.log_softmax(dim=1, dtype=torch.float)
+            self._head_normalisers = logits[:, :1] - self.log_probs[:, :1]
+        else:
+            self.log_probs = pool.score.new_zeros(count, len(self._own.table))
+        live = places_of(pool.score[:, 0] > -torch.inf)
+        best = pool.score[:, :1].maximum(pool.pruned)
+        self._add_trees(live, best[live])
+        self.log_probs += best
 
-    def scores_with(self, hypothesis: Tensor, words: Tensor) -> Tensor:
-        """[N, M]: the scores of these hypotheses [N], plus what each leaf gives the `words` [N]."""
-        size = self._scores.size(1)
-        leaves = (hypothesis.unsqueeze(1) * size + torch.arange(size, device=words.device)).ravel()
-        each = words.unsqueeze(1).expand(-1, size).ravel()
-        own = self._own._replace(rows=self._own.rows[leaves]).of(each) - self._normalisers[leaves]
-        is_banned = self._rules.bans(self._leaves, leaves, each.unsqueeze(1), self._length)
-        scores = self._scores[hypothesis] + own.masked_fill(is_banned[:, 0], -torch.inf).view(
-            -1, size
-        )
-        for term in self._shared:
-            scores += term._replace(rows=term.rows[hypothesis]).of(words).unsqueeze(1)
-        return scores
+    def _add_trees(self, live: Tensor, best: Tensor) -> None:
+        """Turn the head's `log_probs` of these hypotheses into the mixture's, less `best`."""
+        scores, pruned, rows = self._pool.score[live], self._pool.pruned[live], self._rows[live]
+        weights, head_weights = (scores - best).exp().unsqueeze(1), (pruned - best).exp()
+        at_risk, own = self._rules.at_risk, self._own._replace(rows=self._own.rows[rows.ravel()])
+        is_banned = self._rules.bans(self._leaves, rows.ravel(), at_risk[None], self._length)
+        is_allowed, size = ~is_banned.unflatten(0, rows.shape), rows.size(1)
+        for block in own.blocks(size):
+            groups = slice(block.start // size, block.stop // size)
+            head = self.log_probs.index_select(0, live[groups]).unsqueeze(1)
+            logits = (own.rows[block] @ own.table.t()).unflatten(0, (-1, size)).float()
+            probs, self._normalisers[live[groups]] = softmax(logits.add_(head))
+            probs[:, :, at_risk] *= is_allowed[groups]
+            mixed = head.exp_().mul_(head_weights[groups, None]).baddbmm_(weights[groups], probs)
+            self.log_probs.index_copy_(0, live[groups], mixed.squeeze(1).log_())
+
+    def scores_with(self, hypothesis: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+        """The pool's `score` [N, M] and `pruned` [N, 1], once these hypotheses have the `words`."""
+        rows, pool = self._rows[hypothesis], self._pool
+        each = words.unsqueeze(1).expand_as(rows).reshape(-1, 1)
+        own = self._own._replace(rows=self._own.rows[rows.ravel()]).of(each[:, 0])
+        own[self._rules.bans(self._leaves, rows.ravel(), each, self._length)[:, 0]] = -torch.inf
+        scores = (pool.score - self._normalisers)[hypothesis] + own.view_as(rows)
+        if not self._head:
+            return scores, pool.pruned[hypothesis]
+        logits = self._head._replace(rows=self._head.rows[hypothesis]).of(words).unsqueeze(1)
+        head = logits - self._head_normalisers[hypothesis]
+        return scores + head, pool.pruned[hypothesis] + head

@@ -57,7 +57,11 @@ class Leaves(NamedTuple):
 
 
 class WordRules:
-    """The rules of one batch. A word that the user gives needs no sibling, and fits any tag."""
+    """The rules of one batch. A word that the user gives needs no sibling, and fits any tag.
+
+    Attributes:
+        at_risk: the words that a leaf may be unable to have.
+    """
 
     def __init__(
         self,
@@ -68,13 +72,9 @@ class WordRules:
     ) -> None:
         self._decoder, self._pieces, self._plan = decoder, pieces, plan
         self._given = plan.roots.new_tensor([len(given.leaves) for given in steering])
-        self._at_risk = (pieces.special | pieces.blank | plan.has_templates).nonzero()[:, 0]
+        self.at_risk = (pieces.special | pieces.blank | plan.has_templates).nonzero()[:, 0]
 
-    def restrict(self, probs: Tensor, leaves: Leaves, block: slice, length: int) -> None:
-        """Set the probabilities [N, words] of a block of the leaves to 0 where they are banned."""
-        probs[:, self._at_risk] *= ~self.bans(leaves, block, self._at_risk.unsqueeze(0), length)
-
-    def bans(self, leaves: Leaves, rows: Tensor | slice, words: Tensor, length: int) -> Tensor:
+    def bans(self, leaves: Leaves, rows: Tensor, words: Tensor, length: int) -> Tensor:
         """[N, K], True where these rows of the leaves may not have `words` [N or 1, K].
 
         Args:

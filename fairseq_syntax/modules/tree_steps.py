@@ -34,7 +34,11 @@ class TreeSteps:
         self._source = reader.prepare(encoder_out) if reader else []
         self._state: list[Tensor] = []
         self._left: Context | None = None
-        self._leaf_table = decoder.head.leaf_table()
+        self._leaf_table, self._head_table = (
+            decoder.head.leaf_table(),
+            decoder.head.next_word_table(),
+        )
+        self.has_next_word_head = self._head_table is not None
 
     def read(self, words: Tensor) -> None:
         """Give each hypothesis one more word [R]. The first is an end-of-sentence."""
@@ -97,10 +101,10 @@ class TreeSteps:
         beside = self.decoder.fraternal.step(self._in_context(labels, hypothesis), beside)
         return torch.cat([above, beside, pending], dim=1)
 
-    def next_word(self) -> list[Factored]:
+    def next_word(self) -> Factored | None:
         """The next-word head's logits for the R hypotheses, if there is such a head."""
-        table = self.decoder.head.next_word_table()
-        return [Factored(self._left.output, table)] if self._left and table is not None else []
+        table = self._head_table
+        return Factored(self._left.output, table) if self._left and table is not None else None
 
     def leaf_words(self, features: Tensor, has_sibling: Tensor) -> Factored:
         """What N leaves add to those logits."""
