@@ -19,6 +19,7 @@ from fairseq_syntax import cli
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.parsers.partial_output import PartialOutput
+from fairseq_syntax.parsers.settings import locate_model
 from fairseq_syntax.syntax.brackets import read_trees
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.text import read_lines, split_words
@@ -108,7 +109,9 @@ def test_one_graph_for_each_line(settings, tmp_path, capsys):
     graphs = list(read_graphs(parse(write(tmp_path / "in", LINES), tmp_path / "out", settings)))
     assert [graph.text for graph in graphs] == [" ".join(split_words(line)) for line in LINES]
     assert [bool(graph.words) for graph in graphs] == [bool(split_words(line)) for line in LINES]
-    assert {ParserSettings.from_json(graph.parser) for graph in graphs} == {settings}
+    (stamp,) = {graph.parser for graph in graphs}
+    assert str(tmp_path.parent) not in stamp
+    assert ParserSettings.from_json(locate_model(stamp, tmp_path / "out")) == settings
     for line, graph in zip(PLAIN, graphs):
         assert not graph.is_fallback
         assert "".join(t.text + " " * t.space_after for t in graph.tokens) == line + " "
@@ -123,7 +126,9 @@ def test_one_graph_for_each_line(settings, tmp_path, capsys):
     assert "in, line 7: fallback: it has about 1,200 tokens" in printed.err
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]
 
-    assert load_dependency_parser(settings, "cpu")(LINES) == graphs
+    assert load_dependency_parser(settings, "cpu")(LINES) == [
+        replace(graph, parser=settings.to_json()) for graph in graphs
+    ]
     assert capsys.readouterr().out == ""
 
 

@@ -9,6 +9,7 @@ from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.parsers.fitting import fit_graph, fit_tree
 from fairseq_syntax.parsers.line_parser import LineParser
 from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
+from fairseq_syntax.parsers.settings import locate_model
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph
@@ -95,6 +96,34 @@ def test_a_line_of_too_many_bytes_costs_only_its_own_record(tmp_path, monkeypatc
     assert [graph.text for graph in read_graphs(output)] == ["one", "", "two"]
     assert summary.endswith("lines: 3, fallbacks: 1")
     assert "line 2: fallback: the line is longer than the limit" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("bad", "size"), [(2, 2), (4, 30), (11, 100)])
+def test_a_large_share_of_fallbacks_fails_the_job(tmp_path, monkeypatch, bad, size):
+    parser = guarded(lambda lines: list(map(good, lines)))
+    monkeypatch.setitem(KINDS, "dependencies", (lambda *_: parser, format_graph))
+    source, output = tmp_path / "in", tmp_path / "out"
+    job = ParseJob(source, output, "dependencies", ParserSettings("stanza", "de"), overwrite=True)
+    source.write_text(f"{'a ' * 600}\n" * bad + "one\n" * (size - bad))
+    with pytest.raises(InputError, match=f"fallbacks: {bad}, which is too many"):
+        parse_file(job)
+    assert len([*read_graphs(output)]) == size
+    source.write_text(f"{'a ' * 600}\n" * (bad - 1) + "one\n" * (size - bad + 1))
+    assert parse_file(job).endswith(f"fallbacks: {bad - 1}")
+
+
+def test_parses_name_their_model_without_a_private_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "alice"))
+    (model := home / "models/mine").mkdir(parents=True)
+    settings, near = ParserSettings("stanza", "de", str(model)), home / "text/train.conllu"
+    assert '"./../models/mine"' in settings.stamp(near)
+    assert ParserSettings.from_json(locate_model(settings.stamp(near), near)) == settings
+    far = ParserSettings.from_json(settings.stamp(tmp_path / "public/train.conllu"))
+    assert far.model == ".../mine"
+    with pytest.raises(InputError, match="give the parser's as --parser-model"):
+        far.folder  # noqa: B018
+    for other in (settings.to_json(), "UDPipe 2", None):
+        assert locate_model(other, near) == other
 
 
 def test_a_tokeniser_may_drop_only_invisible_characters():

@@ -29,6 +29,7 @@ KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any, int], str]
 BATCHES_PER_SAVE = 16
 
 _SHOWN_FALLBACKS = 10
+_FEW_FALLBACKS, _FALLBACK_SHARE = 3, 0.1  # A job with more than both has failed.
 _SAMPLE = 1_000  # Lines that show how the text was cut.
 
 
@@ -69,7 +70,11 @@ class _ChunkParser:
         language = None if job.settings.pretokenized else job.settings.lang
         natural = [x if too_long(x) else self.cutting.undo(x, language) for x in lines.values()]
         parses = dict(zip(lines, self.parser.parse(natural, job.batch_size)))
-        text = "".join(format_record(record, number) for number, (record, _) in parses.items())
+        records = [record for record, _ in parses.values()]
+        if job.kind == "dependencies":
+            stamp = job.settings.stamp(job.output)
+            records = [replace(graph, parser=stamp) for graph in records]
+        text = "".join(map(format_record, records, parses))
         return text, {number: problem for number, (_, problem) in parses.items()}
 
 
@@ -97,7 +102,14 @@ def parse_file(job: ParseJob) -> str:
         if _survey(job.input) != (total, digest):
             raise InputError(f"{job.input} changed while it was being parsed")
         output.finish()
-    return f"{job.output}: lines: {end - start:,}, fallbacks: {output.progress.fallbacks:,}"
+    lines, fallbacks = end - start, output.progress.fallbacks
+    summary = f"{job.output}: lines: {lines:,}, fallbacks: {fallbacks:,}"
+    if fallbacks > min(lines / 2, max(_FEW_FALLBACKS, _FALLBACK_SHARE * lines)):
+        raise InputError(
+            f"{summary}, which is too many to use; check that each line is one sentence, "
+            "in the parser's language"
+        )
+    return summary
 
 
 def _cutting(job: ParseJob) -> Cutting:

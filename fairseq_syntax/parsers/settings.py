@@ -1,9 +1,12 @@
 """Which parser to use. Parsed files carry this, so that new text can be parsed the same way."""
 
+import functools
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
@@ -46,12 +49,27 @@ class ParserSettings:
         if not self.model or not os.path.dirname(self.model):
             return None
         if not os.path.isdir(self.model):
-            raise InputError("there is no such folder")
+            raise InputError(
+                f"there is no such folder as {self.model}; give the parser's as --parser-model"
+            )
         return self.model
 
     def to_json(self) -> str:
         """One line of JSON."""
         return json.dumps(asdict(self))
+
+    def stamp(self, file: Path) -> str:
+        """`to_json`, for a file of parses that may be shared, and so holds no private path.
+
+        A model's folder is given from the file's own, or by its name if they are far apart.
+        """
+        if not (self.model and os.path.isabs(self.model)):
+            return self.to_json()
+        model, file = Path(self.model).resolve(), file.resolve()
+        shared = (x for x in file.parents[:-1] if x not in Path.home().resolve().parents)
+        is_near = any(map(model.is_relative_to, shared))
+        name = f"./{os.path.relpath(model, file.parent)}" if is_near else f".../{model.name}"
+        return json.dumps(asdict(self) | {"model": name})
 
     @classmethod
     def from_json(cls, text: str) -> "ParserSettings":
@@ -62,6 +80,16 @@ class ParserSettings:
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             pass
         raise InputError(f"expected the parser settings of fairseq-syntax, found {text[:200]!r}")
+
+
+@functools.lru_cache
+def locate_model(stamp: str | None, file: Path) -> str | None:
+    """The inverse of `ParserSettings.stamp`. Another tool's comment stays as it is."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        if (fields := json.loads(stamp or ""))["model"].startswith("./"):
+            model = os.path.normpath(file.resolve().parent / fields["model"])
+            return json.dumps(fields | {"model": model})
+    return stamp
 
 
 def choose_parser(
