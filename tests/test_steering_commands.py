@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import commands
 import pytest
 import released
 from commands import (
@@ -32,7 +33,7 @@ def model(tree_model):
 
 
 def translate(model, corpus, *flags):
-    output = run("fairseq-syntax", "translate", model, corpus / "test.de", "--max-len-b 40", *flags)
+    output, _ = commands.translate(model, corpus / "test.de", "--max-len-b 40", *flags)
     return output.splitlines()
 
 
@@ -84,18 +85,11 @@ def test_a_tree_is_a_template_down_to_a_depth(corpus, model):
     assert translate(model, corpus, flags) == [result.text for result in cut]
 
 
-def test_like_takes_the_shape_that_the_model_gives_a_sentence(
-    corpus, tree_data, tree_checkpoint, model
-):
-    example = "The dog sees the cat."
-    expected = translate(model, corpus, "--template '(S (NP) (VP) .)'")
-    assert translate(model, corpus, f"--like {example!r}") == expected
-    assert column(generate(tree_data, tree_checkpoint, f"--like {example!r}"), "D") == expected
-    translator = fairseq_syntax.load(model)
-    parsed = translator.task.example_parser(example)
-    deeper = translator.translate("Ein Mann.", like=example, template_depth=9).tree
-    assert [node[:2] for node in deeper.nodes] == [node[:2] for node in parsed.nodes]
-    assert parsed.words == [*example[:-1].split(), "."] != deeper.words
+def test_like_needs_a_parser(corpus, tree_data, tree_checkpoint, model):
+    with pytest.raises(SystemExit, match="--like, it needs a constituency parser"):
+        translate(model, corpus, "--like 'The dog runs.'")
+    with pytest.raises(InputError, match="--like, it needs a constituency parser"):
+        generate(tree_data, tree_checkpoint, "--like 'The dog runs.'")
 
 
 def test_like_uses_the_parser_that_was_exported_with_the_model(
@@ -110,6 +104,8 @@ def test_like_uses_the_parser_that_was_exported_with_the_model(
     assert translator.task.example_parser(example) == tree[0]
     result = translator.translate("Ein Hund.", like=example, max_len_b=40)
     assert top_phrases(result.tree) == top_phrases(tree[0])
+    deeper = translator.translate("Ein Hund.", like=example, template_depth=9).tree
+    assert [node[:2] for node in deeper.nodes] == [node[:2] for node in tree[0].nodes]
 
 
 def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp_path):
@@ -117,7 +113,7 @@ def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp
     typed = tmp_path / "typed"
     typed.write_text("".join("\t".join([source, *terms]) + "\n" for source in sources))
     flags = "--max-len-b 40 --no-repeat-ngram-size 2 --constraints"
-    texts = run("fairseq-syntax", "translate", model, typed, flags).splitlines()
+    texts = commands.translate(model, typed, flags)[0].splitlines()
     assert len(texts) == 12 and all(term in text for text in texts for term in terms)
     assert column(interactive(tree_data, tree_checkpoint, typed, flags, "unordered"), "D") == texts
     with pytest.raises(InputError, match="--constraints needs terms"):
