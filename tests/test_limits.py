@@ -19,6 +19,7 @@ from commands import (
     run,
     spawn,
     train,
+    translate,
     written_trees,
 )
 
@@ -178,13 +179,15 @@ def test_translate_keeps_the_places_of_overlong_lines(
 ):
     texts = [sources[0], MANY_BYTES, "", sources[1], MANY_WORDS, ONE_WORD, sources[2]]
     flags = "--format json --max-len-b 40"
-    output = run("fairseq-syntax", "translate", tree_model, write(tmp_path / "in", texts), flags)
+    output, status = translate(tree_model, write(tmp_path / "in", texts), flags)
+    assert status == 3
     records = [json.loads(line) for line in output.splitlines()]
     assert [record["text"] for record in records[::3]] == [result.text for result in expected]
     assert records[2] == {"text": "", "score": 0, "tree": "(ROOT)"}
     for index, limit in (1, "1,000,000 bytes"), (4, "limit is 5,000"), (5, "limit is 20,000"):
         problem = records[index].pop("problem")
-        assert records[index] == {"text": "", "score": None, "tree": "(ROOT)"} and limit in problem
+        assert records[index] == {"text": "", "score": None, "tree": "(ROOT)", "failed": True}
+        assert limit in problem
         assert f"in, line {index + 1} gets an empty output: {problem}" in caplog.text
 
 
@@ -215,7 +218,9 @@ def test_a_graph_model_goes_on_past_overlong_parses(corpus, long_data, tmp_path,
     graphs = [first, Graph.chain(MANY_WORDS.split()), Graph(), last]
     parses = write(tmp_path / "in.conllu", map(format_graph, graphs))
     model = export(checkpoint, long_data, tmp_path / "model")
-    output = run("fairseq-syntax", "translate", model, parses, "--format json --max-len-b 5")
+    output, _ = translate(model, parses, "--format json --max-len-b 5")
+    marks = [json.loads(line).get("warning", "") for line in output.splitlines()]
+    assert ["has no parse" in mark for mark in marks] == [True, False, False, True]
     found = [json.loads(line)["score"] for line in output.splitlines()]
     assert found == pytest.approx([scores[0], None, 0, scores[4]], abs=1e-3)
     assert f"in.conllu, line {len(first.words) + 5} gets an empty output" in caplog.text

@@ -4,30 +4,50 @@ import json
 import shutil
 
 import pytest
-from commands import generate, lines, run
+from commands import generate, lines, run, translate
+from small_corpus import write
 
 import fairseq_syntax
-from fairseq_syntax import InputError, Translation
+from fairseq_syntax import Translation, Tree, read_graphs
 from fairseq_syntax.hub import paragraphs
+from fairseq_syntax.hub.sentences import split
 from fairseq_syntax.syntax.brackets import parse_tree
+
+
+@pytest.fixture(scope="module")
+def model(tree_model):
+    return fairseq_syntax.load(tree_model)
 
 
 @pytest.mark.parametrize(
     ("language", "sentences", "space"),
     [
-        (
-            "de",
-            ["Dr. Weber kam am 3. Mai, d. h. zu spät.", "Im 19. Jahrhundert?", "Niemand weiß es."],
-            " ",
-        ),
-        ("en", ["Mr. Lee paid $3.50.", "It was cheap!"], "  "),
-        ("zh-CN", ["天黑了。", "猫头鹰醒了！"], ""),
+        ("de", ["Dr. Weber kam am 3. Mai, d. h. spät.", "Zum 100. Geburtstag?", "Nein."], " "),
+        ("deu", ["„Es ist spät.", "Wir gehen heim.“", "Er ging."], " "),
+        ("de", ["ein hund rennt .", "zwei kinder spielen.", "es regnet."], " "),
+        ("en", ["Mr. Lee paid Ms. Ito $3.50.", "Acme Inc. made it!"], "  "),
+        ("en_XX", ['"It is late.', 'Come home!" she said.', "We went. ---"], " "),
+        ("en", ["2024. That was the year.", "It cost 5 bln. yuan."], " "),
+        ("fr", ["Il a vu M. Dupont hier.", "« Bonjour », dit-il."], " "),
+        ("ru", ["Дело ушло в суд.", "Он живёт на ул. Ленина."], " "),
+        ("zh-CN", ["天黑了。", "“猫头鹰醒了！”", "他说。"], ""),
+        ("hi", ["यह घर है।", "वह जाता है।"], " "),
         ("src", ["One is here.", "Two is there."], " "),
+        ("en", ["A title", "Some text."], "\r\n\r\n"),
         ("en", [""], " "),
     ],
 )
 def test_a_line_is_cut_into_its_sentences(language, sentences, space):
-    assert paragraphs.split(space.join(sentences), language) == sentences
+    assert split(space.join(sentences), language) == sentences
+
+
+@pytest.mark.parametrize("language", ["en", "de", "ru", "zh"])
+def test_few_real_sentences_are_cut_or_left_joined(real_data, language):
+    texts = [x.text for x in read_graphs(real_data / f"pud/{language}_pud-ud-test.conllu")]
+    assert sum(len(split(text, language)) > 1 for text in texts) <= 0.02 * len(texts)
+    space = "" if language == "zh" else " "
+    threes = [space.join(texts[start : start + 3]) for start in range(0, 999, 3)]
+    assert sum(len(split(text, language)) == 3 for text in threes) >= 0.95 * len(threes)
 
 
 def test_chinese_sentences_are_joined_without_a_space():
@@ -38,9 +58,7 @@ def test_chinese_sentences_are_joined_without_a_space():
 def test_each_sentence_is_translated_as_it_is_alone(corpus, tree_model, tmp_path):
     sentences, source = lines(corpus / "test.de")[:5], tmp_path / "source"
     source.write_text(f"{' '.join(sentences[:4])}\n\n{sentences[4]}\n", encoding="utf-8")
-    output = run(
-        "fairseq-syntax", "translate", tree_model, source, "--split-sentences --format json"
-    )
+    output = run("fairseq-syntax", "translate", tree_model, source, "--format json")
     paragraph, blank, single = map(json.loads, output.splitlines())
     *alone, last = fairseq_syntax.load(tree_model).translate(sentences)
     assert paragraph["text"] == " ".join(result.text for result in alone)
@@ -51,26 +69,52 @@ def test_each_sentence_is_translated_as_it_is_alone(corpus, tree_model, tmp_path
 def test_alignments_count_the_words_of_the_whole_line(corpus, tree_model):
     model, sentences = fairseq_syntax.load(tree_model), lines(corpus / "test.de")[:2]
     first, second = model.translate(sentences, print_alignment=True)
-    both = model.translate(" ".join(sentences), print_alignment=True, split_sentences=True)
+    both = model.translate(" ".join(sentences), print_alignment=True)
     source, target = len(sentences[0].split()), len(first.text.split())
     assert both.alignment == (
         *first.alignment,
         *((i + source, j + target) for i, j in second.alignment),
     )
-    with pytest.raises(InputError, match="--split-sentences takes no"):
-        model.nbest(sentences[0], 2, split_sentences=True)
+
+
+def test_a_document_keeps_its_line_breaks_and_what_has_no_letters(corpus, model):
+    sources = lines(corpus / "test.de")[:3]
+    a, b, c = (result.text for result in model.translate(sources))
+    document = model.translate("{} {}\r\n\r\n---\n{}\n".format(*sources))
+    assert document.text == f"{a} {b}\n\n---\n{c}" and not document.warning
+    copies = model.translate(['"', "2024", "* * *"], print_alignment=True)
+    assert [copy.text for copy in copies] == ['"', "2024", "* * *"]
+    assert (copies[1].tree, copies[1].alignment) == (Tree.flat(["2024"]), ((0, 0),))
+
+
+def test_a_request_for_the_whole_line_keeps_it_whole(corpus, model):
+    line = " ".join(lines(corpus / "test.de")[:2])
+    for options in ({"prefix": ["A", ""]}, {"constraints": [["dog"], []]}):
+        asked, free = model.translate([line, line], **options)
+        assert asked.text == model.translate([line] * 2, split_sentences=False, **options)[0].text
+        assert "2 sentences, which were translated as one" in asked.warning
+        assert len(free.sentences) == 2 and not free.warning
+    listed = model.nbest(line, 2)
+    assert [x.text for x in listed] == [x.text for x in model.nbest(line, 2, split_sentences=False)]
+
+
+def test_an_overlong_sentence_costs_a_line_only_itself(corpus, model):
+    source = lines(corpus / "test.de")[0]
+    result = model.translate(f"{source} {'Hund ' * 5001}")
+    assert result.text == model.translate(source).text and result.failed
+    assert "sentence 2 is left out: the sentence has 5,001 words" in result.warning
 
 
 def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
     corpus, tree_model, tmp_path, caplog
 ):
-    sentences, source = lines(corpus / "test.de"), tmp_path / "source"
-    source.write_text(f"{sentences[0]}\n{' '.join(sentences)}\n", encoding="utf-8")
-    run("fairseq-syntax", "translate", tree_model, source, "--split-sentences --beam 1")
+    sentences = lines(corpus / "test.de")
+    source = write(tmp_path / "source", [sentences[0], " ".join(sentences)])
+    translate(tree_model, source, "--split-sentences --beam 1")
     assert "far longer" not in caplog.text
-    run("fairseq-syntax", "translate", tree_model, source, "--beam 1 --max-len-b 5")
+    output, _ = translate(tree_model, source, "--no-split-sentences --beam 1 --format json")
     (warning,) = (message for message in caplog.messages if "far longer" in message)
-    assert "source, line 2" in warning and "--split-sentences" in warning
+    assert warning.endswith("source, line 2: " + json.loads(output.splitlines()[1])["warning"])
 
 
 def test_fairseq_generate_warns_too(corpus, tree_data, tree_checkpoint, tmp_path, caplog):

@@ -154,22 +154,14 @@ def test_a_template_or_a_list_of_shapes_chooses_among_the_beam(model, raw):
     beams = model.nbest(sources, 12, **options)
     shapes = model.nbest(sources, 12, distinct_shapes=True, **options)
     for beam, listed in zip(beams, shapes):
-        first = {top_phrases(r.tree): r for r in reversed(beam)}
         assert listed[0] == beam[0] and len({top_phrases(r.tree) for r in listed}) == len(listed)
-        assert sum(r in first.values() for r in listed) == len(listed)
+        assert listed == [r for r in beam if r in listed]
     assert max(map(len, shapes)) > 1
     wanted = [listed[-1] for listed in shapes]
     assert model.translate(sources, template=[r.tree for r in wanted], **options) == wanted
     unfit = model.translate(sources[0], template="(S (PP) (PP) (PP) (PP) .)", **options)
     assert unfit.text == beams[0][0].text and "none of the 12 candidates fits" in unfit.warning
-
-
-def test_a_tagger_parses_the_sentence_that_its_output_is_to_be_like(model):
-    source = "Der Hund schläft."
-    tree = model.task.example_parser("the dog sleeps.")
-    assert "".join(tree.words) == "thedogsleeps."
-    like = model.translate(source, like="the dog sleeps.", template_depth=1)
-    assert like == model.translate(source, template=tree, template_depth=1)
+    assert unfit.failed
 
 
 def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog):
@@ -182,7 +174,9 @@ def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog)
     [
         ({"tree_beam": 1}, "--tree-beam needs a tree decoder"),
         ({"coverage_penalty": 1}, "--coverage-penalty needs a tree decoder"),
-        ({"prefix": "the dog " * 5, "max_len_b": 4}, "raise --max-len-b"),
+        ({"prefix": "the dog " * 5, "no_repeat_ngram_size": 2}, "a prefix has a repeat"),
+        ({"constraints": "the dog " * 600}, "the model takes 1,023"),
+        ({"like": "the dog sleeps."}, "needs a constituency parser"),
         ({"translation": "the dog " * 600}, "the model takes 1,023"),
         ({"score_reference": True}, "works with fairseq's own commands only"),
     ],
@@ -263,3 +257,28 @@ def test_inspect_shows_the_tree_over_whole_words(model):
     assert [step.label for step in found.attention.steps] == [n.word or n.label for n in tree.nodes]
     assert found.attention.weights.sum(axis=1) == pytest.approx(1, abs=1e-4)
     assert "<svg" in found._repr_svg_()
+
+
+def test_fairseqs_commands_go_on_past_a_term_that_does_not_fit(data, checkpoints, tmp_path, caplog):
+    write(tmp_path / "in", [f"Der Hund schläft.\t{'the dog ' * 5}", "Der Hund schläft.\tdog"])
+    flags = PIECES, "--constraints --max-len-b 8 --buffer-size 2 --batch-size 2"
+    missing, found = column(interactive(data, checkpoints[1], tmp_path / "in", *flags), "H")
+    assert not missing and "dog" in spelt(found)
+    assert "sentence 0: no output was found" in caplog.text
+    with pytest.raises(InputError, match="--min-len needs 90 tokens"):
+        generate(data, checkpoints[1], PIECES, "--min-len 90 --max-len-a 1 --max-len-b 5")
+
+
+def test_interactive_reads_all_its_input_as_raw_or_all_as_cut(tagger):
+    def read(*typed):
+        task = fairseq_syntax.load(tagger / "model").task
+        found = (task.get_interactive_tokens_and_lengths([line], str)[0][0] for line in typed)
+        return [task.src_dict.string(ids) for ids in found]
+
+    codec = fairseq_syntax.load(tagger / "model").task.vocabularies.source
+    typed = ["Annas Katze &amp; ein Hund.", "katze &amp; hund"]
+    assert read(*typed) == [codec.dictionary.string(codec.line(line)) for line in typed]
+    cut = " ".join(codec.symbols("Hundekatzen & ein Hund."))
+    assert "@@ " in cut and read(cut, "Der Hund") == [cut, "<unk> <unk>"]
+    with pytest.raises(InputError, match="line 2: it is in pieces, but"):
+        read(typed[0], cut)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import released
-from commands import TRANSFORMER, column, export, generate, interactive, lines, run, train
+from commands import TRANSFORMER, column, export, generate, interactive, lines, train, translate
 from small_corpus import write
 
 import fairseq_syntax
@@ -104,7 +104,7 @@ def test_an_option_works_by_every_route(
     options = options | {"max_len_b": 26, "beam": 2}
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
     results = model.translate(sources, **options)
-    printed = run("fairseq-syntax", "translate", tree_model, corpus / "test.de", flags)
+    printed, _ = translate(tree_model, corpus / "test.de", flags)
     assert [result.text for result in results] == printed.splitlines()
     assert printed.splitlines() == column(generate(tree_data, tree_checkpoint, flags), "D")
     assert results != model.translate(sources, max_len_b=26, beam=2)
@@ -158,8 +158,9 @@ def test_a_candidate_has_the_sources_limit_and_an_empty_source_gives_no_score(
     with pytest.raises(InputError, match="the limit is"):
         model.translate("Ja", translation="e" * 30_000)
     files = write(tmp_path / "de", [""]), "--translations", write(tmp_path / "en", ["A dog."])
-    found = json.loads(run("fairseq-syntax", "translate", tree_model, *files, "--format json"))
-    assert found["score"] is None and "empty" in found["problem"]
+    output, status = translate(tree_model, *files, "--format json")
+    assert json.loads(output)["score"] is None and "empty" in json.loads(output)["problem"]
+    assert status == 3
 
 
 def test_terms_are_raw_text(tree_data, sources, tmp_path):
@@ -168,7 +169,7 @@ def test_terms_are_raw_text(tree_data, sources, tmp_path):
     folder, flags = export(checkpoint, tree_data, tmp_path / "model"), "--constraints --max-len-b 9"
     for text in (
         fairseq_syntax.load(folder).translate(sources[0], constraints=[term], max_len_b=9).text,
-        run("fairseq-syntax", "translate", folder, typed, flags),
+        translate(folder, typed, flags)[0],
         *column(interactive(tree_data, checkpoint, typed, flags), "D"),
     ):
         assert f" {term}" in f" {text}"

@@ -20,7 +20,10 @@ def positive(text: str) -> int:
 _SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
     "beam": (positive, "default: 5"),
     "max_len_b": (positive, "most tokens (default: 200)"),
-    "max_len_a": (float, "and so many more for each of the source's (default: 0)"),
+    "max_len_a": (
+        float,
+        "and so many more for each of the source's (default: 2; 0 with --max-len-b)",
+    ),
     "min_len": (int, "fewest tokens (default: 1)"),
     "match_source_len": (bool, "as many tokens as the source has"),
     "lenpen": (float, "length penalty (default: 1)"),

@@ -6,7 +6,7 @@ import logging
 import math
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _CHUNK = 1_000
+_SOME_FAILED = 3  # The status, when every line has its record. Any other error has 1.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--format", choices=("text", "tree", "json", "conllu"), default="text", help="default: text"
     )
-    add("--split-sentences", action="store_true", help="translate a line sentence by sentence")
+    add(
+        "--split-sentences",
+        action=argparse.BooleanOptionalAction,
+        help="translate a line sentence by sentence, as by default, or give it to the model whole",
+    )
     add("--constraints", action="store_true", help="each line ends with terms, after tabs")
     add("--seed", type=int, default=1, metavar="N", help="for --sampling (default: 1)")
     arguments.add_search(parser, every=True)
@@ -95,6 +100,7 @@ def run(args: argparse.Namespace) -> None:
     numbered = enumerate(sentences)
     chunks = iter(lambda: [*islice(numbered, _CHUNK)], [])
     torch.manual_seed(args.seed)
+    failed = 0
     for chunk in map(dict, chunks if path.is_file() else as_they_come(numbered, _CHUNK)):
         steered = steering.select([*chunk]) if steering else ()
         numbers, sources = zip(*chunk.values())
@@ -109,8 +115,14 @@ def run(args: argparse.Namespace) -> None:
                 logger.warning("%s, line %d gets an empty output: %s", path, number, problem)
             if warning := found[0].warning:
                 logger.warning("%s, line %d: %s", path, number, warning)
+            failed += found[0].failed
             print(_record(index, found, args.format, is_list=bool(listed)), end="")
         sys.stdout.flush()
+    if failed:
+        print(
+            f"error: lines that are missing, cut off or not as asked: {failed:,}", file=sys.stderr
+        )
+        sys.exit(_SOME_FAILED)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str | Graph]]:
@@ -132,16 +144,24 @@ def _record(index: int, found: list["Translation"], kind: str, is_list: bool) ->
         fields = [*map(_fields, found)]
         return json.dumps(fields if is_list else fields[0], ensure_ascii=False) + "\n"
     if kind == "conllu":
-        names = (
-            f"{index + 1}-best-{n}" if is_list else index + 1 for n in range(1, len(found) + 1)
-        )
-        return "".join(format_graph(r.graph or Graph(), name) for r, name in zip(found, names))
+        names = (f"{index + 1}-best-{n}" if is_list else f"{index + 1}" for n in count(1))
+        return "".join(map(_blocks, found, names))
     starts = (f"{index}\t{result.score:.4f}\t" * is_list for result in found)
     return "".join(f"{x}{r.tree if kind == 'tree' else r.text}\n" for x, r in zip(starts, found))
 
 
+def _blocks(result: "Translation", name: str) -> str:
+    """CoNLL-U has one for each sentence."""
+    parts = {f"{name}-part-{n}": part for n, part in enumerate(result.sentences, 1)}
+    return "".join(
+        format_graph(r.graph or Graph(), x) for x, r in (parts or {name: result}).items()
+    )
+
+
 def _fields(result: "Translation") -> dict[str, Any]:
     score = result.score if math.isfinite(result.score) else None  # JSON has no infinity.
-    extras = {"tree": result.tree, "problem": result.problem}
-    fields = {"text": result.text, "score": score} | {k: str(v) for k, v in extras.items() if v}
+    extras = {"tree": result.tree, "problem": result.problem, "warning": result.warning}
+    fields: dict[str, Any] = {"text": result.text, "score": score}
+    fields |= {name: str(value) for name, value in extras.items() if value}
+    fields |= {"failed": True} if result.failed else {}
     return fields if result.alignment is None else fields | {"alignment": result.alignment}

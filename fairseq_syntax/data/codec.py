@@ -39,14 +39,18 @@ class TextCodec(ABC):
 
     @abstractmethod
     def uncut(self, line: str) -> str:
-        """Raw text, from a line that may have been cut into pieces already."""
+        """Raw text, from a line that is in pieces, or of which `is_cut` is None."""
 
     @abstractmethod
     def save(self, folder: DataFolder, language: str) -> None:
         """Write the files that it needs besides the dictionary."""
 
+    def is_cut(self, line: str) -> bool | None:
+        """Whether a line shows its text to be in pieces, or None if that would change nothing."""
+        return None
+
     def read_cut(self, line: str) -> list[int] | None:
-        """The ids of a line that is in pieces already, if they are to be taken as they are."""
+        """The ids of a line that is in pieces, if they are to be taken as they are."""
         return None
 
     def join(self, spellings: Iterable[str]) -> str:

@@ -3,9 +3,9 @@
 Raw text is tokenised, then lower-cased or truecased, then cut into pieces. Each step is optional.
 """
 
+import re
 import shutil
-from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -13,15 +13,18 @@ from typing import Any
 from fairseq.data import Dictionary
 from fairseq.data.encoders.moses_tokenizer import MosesTokenizer, MosesTokenizerConfig
 from fairseq.data.encoders.sentencepiece_bpe import SentencepieceBPE, SentencepieceConfig
-from fairseq.data.encoders.subword_nmt_bpe import SubwordNMTBPE
+from subword_nmt.apply_bpe import BPE
 
 from fairseq_syntax.data.codec import Piece, TextCodec
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.pipeline_files import PipelineSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax import cut_text
+from fairseq_syntax.syntax.scripts import language_code, moses_language
 from fairseq_syntax.syntax.spacing import detokenise
 from fairseq_syntax.syntax.text import split_words
+
+_CLITIC = re.compile("▁?(&apos;|')(s|t|re|ll)$")
 
 
 class Pipeline(TextCodec):
@@ -86,17 +89,22 @@ class Pipeline(TextCodec):
     def offsets(self, line: str) -> list[int]:
         return [*accumulate(map(cut_text.count_characters, self._spell(self.symbols(line))))]
 
-    def read_cut(self, line: str) -> list[int] | None:
-        """A line is in pieces if it has the pipeline's marks, or if nothing could cut it."""
+    def is_cut(self, line: str) -> bool | None:
+        """It is if it has the marks of pieces, or if nothing could cut it. Raw text has `&amp;`."""
         bpe, symbols = self.settings.bpe, line.split()
         mark = cut_text.SPACE if bpe == "sentencepiece" else f"{self.settings.bpe_separator} "
-        is_cut = (bpe and (mark in line or not self._bpe)) or (
-            self.settings.tokenizer and (cut_text.has_moses_marks(line) or self._knows(symbols))
-        )
-        return [*self.ids(symbols), self.dictionary.eos()] if is_cut else None
+        if bpe and (mark in line or not self._bpe):
+            return True
+        if symbols == self.symbols(line):
+            return None
+        has_tokens = cut_text.has_moses_marks(line) and cut_text.is_tokenised([line.rstrip()])
+        return bool(self.settings.tokenizer) and (has_tokens or self._knows(symbols))
+
+    def read_cut(self, line: str) -> list[int]:
+        return [*self.ids(line.split()), self.dictionary.eos()]
 
     def uncut(self, line: str) -> str:
-        return line if self.read_cut(line) is None else self.join(self._spell(line.split()))
+        return self.join(self._spell(line.split()))
 
     # Pieces to text
 
@@ -131,7 +139,7 @@ class Pipeline(TextCodec):
                 "raw text cannot be cut, since the data was prepared without --bpe-codes or "
                 "--sentencepiece-model; give text that is in pieces to fairseq-interactive"
             )
-        return (self._bpe.encode(tokens) if self._bpe else tokens).split()
+        return (self._bpe(tokens) if self._bpe else tokens).split()
 
     def _tokens(self, symbols: Sequence[str]) -> list[str]:
         return cut_text.spell_pieces(symbols, self.settings.bpe, self.settings.bpe_separator)
@@ -146,7 +154,10 @@ class Pipeline(TextCodec):
     def _moses(self) -> MosesTokenizer:
         switches = ("moses_no_dash_splits", "moses_no_escape")
         flags = {name: getattr(self.settings, name) for name in switches}
-        return MosesTokenizer(MosesTokenizerConfig(source_lang=self.language, **flags))
+        # Under a name such as `src`, only the dictionary can show that the rules were English.
+        has_clitics = any(map(_CLITIC.match, self.dictionary.symbols))
+        language = moses_language(self.language) if has_clitics else language_code(self.language)
+        return MosesTokenizer(MosesTokenizerConfig(source_lang=language, **flags))
 
     @cached_property
     def _truecaser(self) -> Any:
@@ -155,11 +166,13 @@ class Pipeline(TextCodec):
         return MosesTruecaser(load_from=str(self.truecase))
 
     @cached_property
-    def _bpe(self) -> Any:
+    def _bpe(self) -> Callable[[str], str] | None:
         if self.model:
-            return SentencepieceBPE(SentencepieceConfig(sentencepiece_model=str(self.model)))
-        flags = Namespace(bpe_codes=str(self.codes), bpe_separator=self.settings.bpe_separator)
-        return SubwordNMTBPE(flags) if self.codes else None
+            return SentencepieceBPE(SentencepieceConfig(sentencepiece_model=str(self.model))).encode
+        if not self.codes:
+            return None
+        with self.codes.open(encoding="utf-8", newline="\n") as codes:  # fairseq's uses the locale.
+            return BPE(codes, separator=self.settings.bpe_separator).process_line
 
 
 def _capitalised(spellings: list[str]) -> list[str]:

@@ -31,10 +31,7 @@ class TrainingProfile:
         if tokens <= _FAR * (self.length or _ASSUMED):
             return None
         usual = f"the training data's (99% have {self.length} or fewer)" if self.length else "usual"
-        return (
-            f"it has {tokens:,} tokens, which is far longer than {usual}, so parts may be lost; "
-            "if it holds several sentences, see fairseq-syntax translate --split-sentences"
-        )
+        return f"it has {tokens:,} tokens, which is far longer than {usual}, so parts may be lost"
 
 
 def measure_length(folder: DataFolder, split: str) -> int | None:

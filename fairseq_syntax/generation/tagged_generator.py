@@ -53,6 +53,8 @@ class TaggedGenerator:
         count = None if chooses else self.options.nbest
         chosen = [(i, h) for i, found in enumerate(results) for h in found[:count]]
         ids = [(sentence, hypothesis["tokens"].tolist()) for sentence, hypothesis in chosen]
+        if not chosen:
+            return results
         spellings = [self.vocabulary.trees.text.show(tokens) for _, tokens in ids]
         for (sentence, hypothesis), pieces in zip(chosen, spellings) if steering else ():
             given = steering[sentence].spellings  # They may be unknown to the model.
@@ -87,6 +89,7 @@ class TaggedGenerator:
         if self.options.score_reference and sample.get("target") is None:
             raise InputError("--score-reference needs a split with references")
         if not steering:
+            self._check_room(sample, 0)
             return self.stock.generate(models, sample, **kwargs)
         longest = max(len(given.leaves) for given in steering)
         if longest >= (limit := min(model.max_decoder_positions() for model in models)):
@@ -95,11 +98,27 @@ class TaggedGenerator:
         if steering[0].is_complete:
             words, aligns = self.vocabulary.trees.words, bool(self.options.print_alignment)
             return SequenceScorer(words, compute_alignment=aligns).generate(models, forced)
-        width = sample["net_input"]["src_tokens"].size(1)
-        if longest > int(self.options.max_len_a * width + self.options.max_len_b):
-            raise InputError(f"a prefix has {longest:,} tokens; raise --max-len-b")
+        self._check_room(sample, longest)
+        for given in steering if (size := self.options.no_repeat_ngram_size) else ():
+            runs = [given.leaves[n - size : n] for n in range(size, len(given.leaves) + 1)]
+            if len({*runs}) < len(runs):
+                raise InputError(
+                    f"a prefix has a repeat that --no-repeat-ngram-size {size} forbids"
+                )
         prefixes = forced["target"].masked_fill(forced["target"] == self.eos, self.pad)[:, :-1]
         return self.stock.generate(models, sample, **kwargs | {"prefix_tokens": prefixes})
+
+    def _check_room(self, sample: Mapping[str, Any], prefix: int) -> None:
+        """fairseq's search would fail an assertion, or cut the prefix short."""
+        if self.options.score_reference:
+            return
+        stock, width = self.stock, sample["net_input"]["src_tokens"].size(1)
+        most = width - 1 if stock.match_source_len else stock.max_len_a * width + stock.max_len_b
+        if (fewest := max(prefix, stock.min_len)) > most:
+            raise InputError(
+                f"a prefix or --min-len needs {fewest:,} tokens, and the limit is {int(most):,}; "
+                "raise --max-len-b, or leave out --match-source-len"
+            )
 
     def _force(
         self, sample: Mapping[str, Any], outputs: Sequence[tuple[int, list[int]]]

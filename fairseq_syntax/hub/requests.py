@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.template import cut
+from fairseq_syntax.syntax.text import check_unicode, compose, split_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
@@ -22,6 +24,7 @@ _BATCH_TOKENS = 4_000  # Of the sources in a batch,
 _BEAM_TOKENS = 20_000  # and of their copies for each hypothesis.
 _BEAM_SCORES = 2**24  # The scores of a step: one for each hypothesis and word.
 _ONE_PASS_TOKENS = 500  # With no search steps to share, a larger batch only adds padding.
+_TOKENS_PER_SOURCE_TOKEN = 2  # That an output may have, beyond fairseq's 200.
 # Only fairseq's commands act on these, or only for other kinds of model.
 _NO_EFFECT = (
     *("prefix_size", "score_reference", "sacrebleu", "replace_unk", "print_step"),
@@ -53,6 +56,8 @@ class Request:
             if name in TREE_FLAGS:
                 require_trees(task.needs, name, flag_name(name))
         given["print_alignment"] = "hard" if given.get("print_alignment") else None
+        if "max_len_b" not in given:
+            given.setdefault("max_len_a", _TOKENS_PER_SOURCE_TOKEN)
         if n:
             beam = max(n, task.search_options(given).beam)
             given |= {"beam": beam, "nbest": beam}
@@ -128,13 +133,14 @@ def list_terms(constraints: object, count: int) -> list[list[str]]:
     """Each sentence's terms, from a term, a list of them for all, or such a list for each."""
     listed = [constraints] if isinstance(constraints, str) else _listed("constraints", constraints)
     if all(isinstance(term, str) for term in listed):
-        return [listed] * count
+        listed = [listed] * count
     lists = [[x] if isinstance(x, str) else _listed("constraints", x or ()) for x in listed]
     if len(lists) != count or not all(isinstance(term, str) for terms in lists for term in terms):
         raise InputError(
             f"constraints must be terms, or a list of them for each of {count} sentences"
         )
-    return lists
+    check_unicode("".join(chain(*lists)))
+    return [[" ".join(split_words(compose(x))) for x in own if x.strip()] for own in lists]
 
 
 def _listed(name: str, items: object) -> list[Any]:

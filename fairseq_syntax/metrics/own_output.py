@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.conllu import GraphText, split_graphs
+from fairseq_syntax.syntax.conllu import GraphText, join_graphs, parse_graph_at, split_graphs
+from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.scripts import gaps_between
 
 _SIGNS = {
     "nbest": re.compile(r"[0-9]{1,9}\t(-?[0-9]+[.,][0-9]+|-inf)(\t|$)"),
@@ -15,7 +18,7 @@ _SIGNS = {
     "conllu": re.compile(r"# \S+ =|# newdoc\b|1(-[0-9]+)?(\t[^\t]*){9}$"),
 }
 FORMATS = tuple(_SIGNS)
-_ID = re.compile(r"^# sent_id = ([0-9]{1,9})(?:-best-([0-9]+))? *$", re.MULTILINE)
+_ID = re.compile(r"^# sent_id = ([0-9]{1,9})(?:-best-([0-9]+))?(?:-part-([0-9]{1,9}))? *$", re.M)
 
 
 def find_format(lines: Iterable[str]) -> str | None:
@@ -50,14 +53,31 @@ def best_graphs(path: Path, lines: Iterable[str] | None = None) -> list[GraphTex
 
 def in_input_order(path: Path, records: list[GraphText]) -> list[GraphText]:
     """In the order of their `sent_id`, if each has a number there, as ours do."""
-    by_id: dict[int, GraphText] = {}
+    by_id: dict[tuple[int, int], GraphText] = {}
     for record in records:
         if not (name := _ID.search(record.text)):
             return records
-        if (other := by_id.setdefault(int(name[1]), record)) is not record:
+        if (other := by_id.setdefault((int(name[1]), int(name[3] or 1)), record)) is not record:
             problem = f"sentence {name[1]} already has a parse, on line {other.line}"
             raise InputError.at(path, record.line, f"{problem}; does the file hold several runs?")
     return [by_id[index] for index in sorted(by_id)]
+
+
+def graphs_by_line(path: Path, lines: Iterable[str] | None = None) -> list[Graph]:
+    """The best parse of each input line, in order, with a root for each of its sentences."""
+    groups: list[list[Graph]] = []
+    for record in in_input_order(path, best_graphs(path, lines)):
+        name = _ID.search(record.text)
+        if not (groups and name and int(name[3] or 1) > 1):
+            groups.append([])
+        groups[-1].append(parse_graph_at(path, record))
+    return [*map(_joined, groups)]
+
+
+def _joined(graphs: list[Graph]) -> Graph:
+    texts = [graph.text for graph in graphs]
+    gaps = gaps_between(texts)
+    return join_graphs(graphs, gaps, "".join(chain(*zip(texts, gaps)))) if graphs[1:] else graphs[0]
 
 
 def _from_json(path: Path, number: int, line: str, field: str) -> str:

@@ -1,7 +1,8 @@
 """Reads and writes CoNLL-U, as parsers and the Universal Dependencies treebanks write it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -110,6 +111,25 @@ def format_graph(graph: Graph, sent_id: int | str | None = None) -> str:
             lines.append(_row(str(i + 1), form, graph.tags[i], head, graph.relations[i], misc))
         start += size
     return "\n".join(lines) + "\n\n"
+
+
+def join_graphs(graphs: Sequence[Graph], gaps: Sequence[str], text: str) -> Graph:
+    """One parse, with a root for each sentence."""
+    starts = accumulate((len(graph.words) for graph in graphs), initial=0)
+    tokens: list[Token] = []
+    for graph, gap in zip(graphs, [*gaps[:-1], " "]):
+        tokens += [
+            *graph.tokens[:-1],
+            *(t._replace(space_after=bool(gap)) for t in graph.tokens[-1:]),
+        ]
+    return Graph(
+        words=tuple(chain(*(graph.words for graph in graphs))),
+        heads=tuple(head and start + head for g, start in zip(graphs, starts) for head in g.heads),
+        relations=tuple(chain(*(graph.relations for graph in graphs))),
+        tags=tuple(chain(*(graph.tags for graph in graphs))),
+        tokens=tuple(tokens),
+        text=text,
+    )
 
 
 def _row(number: str, form: str, tag: str, head: str, relation: str, misc: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # For a character class of the `regex` package.
@@ -14,6 +15,7 @@ WIDE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\u3000-\u303f\u30fb\u30fc\uf
 
 _WIDE_END = rf"[{WIDE}]\p{{Pf}}*$"
 _CHINESE = ("cmn", "chi")
+_SIDES = ("src", "tgt", "trg")  # They are the codes of languages too, but never meant so.
 
 
 @functools.cache
@@ -41,6 +43,12 @@ def language_code(name: str) -> str:
     return short if len(short) == 2 else first
 
 
+def moses_language(name: str) -> str:
+    """The code for Moses's rules. A name such as `tgt` gets its default, which is English."""
+    code = language_code(name)
+    return code if len(code) == 2 and name.lower() not in _SIDES else "en"
+
+
 def is_language(name: str) -> bool:
     """Whether it begins with a language's code. mBART's `en_XX` does, and `old_french` does not."""
     import langcodes
@@ -49,6 +57,8 @@ def is_language(name: str) -> bool:
     return langcodes.tag_is_valid(first) and (len(first) == 2 or all(len(x) <= 4 for x in others))
 
 
-def space_between(before: str, after: str) -> str:
-    """What parts two sentences."""
-    return " " if before and after and not compiled(_WIDE_END).search(before[-10:]) else ""
+def gaps_between(sentences: Sequence[str]) -> list[str]:
+    """What parts each of a line's sentences from the next. An empty one takes no room."""
+    last = max((place for place, text in enumerate(sentences) if text), default=0)
+    ends = (text[-10:] if place < last else "" for place, text in enumerate(sentences))
+    return [" " if end and not compiled(_WIDE_END).search(end) else "" for end in ends]

@@ -13,7 +13,7 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.scripts import UNSPACED, WIDE, compiled, language_code
+from fairseq_syntax.syntax.scripts import UNSPACED, WIDE, compiled, language_code, moses_language
 from fairseq_syntax.syntax.spellings import find_letters, find_spelling, letters, plainest
 from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Node, Tree
@@ -90,7 +90,7 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
 
 def guess_line(tree: Tree, language: str) -> str:
     """The natural text of a tree that came without its raw line, by Moses's detokeniser."""
-    line = detokenise([*map(plainest, tree.words)], language_code(language)).replace(" n't", "n't")
+    line = detokenise([*map(plainest, tree.words)], language).replace(" n't", "n't")
     return line if language_code(language) == "ko" else compiled(_NO_SPACE).sub("", line)
 
 
@@ -119,7 +119,7 @@ def detokenise(tokens: list[str], language: str) -> str:
 def _detokeniser(language: str) -> Any:
     from sacremoses import MosesDetokenizer
 
-    return MosesDetokenizer(language)
+    return MosesDetokenizer(moses_language(language))
 
 
 def _resynchronise(words: list[str], index: int, line: str, start: int) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.syntax.cut_text import has_bpe_marks
 from fairseq_syntax.syntax.text import check_unicode, compose, too_long
 from fairseq_syntax.tasks.overlong import ENDLESS
 from fairseq_syntax.tasks.raw_input import RawInput
@@ -36,18 +37,24 @@ class PrintsTree(dict[str, Any]):
         return super().__getitem__(key)
 
 
-def encode_term(codec: TextCodec, term: str) -> Tensor:
+def _encode_term(codec: TextCodec, term: str) -> Tensor:
     """The ids of a term that a translation must hold. Like a source, it is raw text or pieces."""
-    ids = (codec.read_cut(term) or codec.line(compose(codec.uncut(term))))[:-1]
+    text, pieces = _read(codec, term, codec.is_cut(term))
+    ids = (pieces or codec.line(compose(text)))[:-1]
     if codec.dictionary.unk() in ids:
         logger.warning("the model's vocabulary cannot spell the term %r", term)
     return torch.tensor(ids, dtype=torch.long)
 
 
+def _read(codec: TextCodec, line: str, is_cut: bool | None) -> tuple[str, list[int] | None]:
+    """Its raw text, and its ids if they are to be taken as they are."""
+    return (line, None) if is_cut is False else (codec.uncut(line), codec.read_cut(line))
+
+
 def reading_raw_terms(codec: TextCodec) -> Dictionary:
     """The dictionary, but for the method with which fairseq-interactive looks up each term."""
     dictionary = copy.copy(codec.dictionary)
-    dictionary.encode_line = lambda term, **_: encode_term(codec, term)
+    dictionary.encode_line = lambda term, **_: _encode_term(codec, term)
     return dictionary
 
 
@@ -61,6 +68,7 @@ class Interactive:
     def __init__(self) -> None:
         self.ids = range(0)
         self._latest: dict[str, Any] = {}
+        self._is_cut: bool | None = None
 
     def count(self, lines: Sized) -> None:
         self.ids = range(self.ids.stop, self.ids.stop + len(lines))
@@ -68,19 +76,27 @@ class Interactive:
     def encode(
         self, lines: list[str], encode_fn: Callable[[str], str], raw_input: RawInput
     ) -> tuple[list[Tensor], list[int]]:
-        """Raw text is cut as the training data was. The text may also come in pieces."""
+        """Raw text is cut as the training data was. The text may also come in pieces.
+
+        The first line for which it matters says which, for all the input.
+        """
+        codec, texts, cut = raw_input.vocabularies.source, [], []
         for index, line in zip(self.ids, lines):
             try:
                 check_unicode(line)
+                line = encode_fn(line.removeprefix("\ufeff"))
+                if self._is_cut is None and not too_long(line):
+                    self._is_cut = codec.is_cut(line)
+                elif self._is_cut is False and has_bpe_marks(line) and codec.is_cut(line):
+                    raise InputError("it is in pieces, but the lines before it were raw text")
             except InputError as error:
                 raise InputError.at("the input", index + 1, error) from None
-        codec = raw_input.vocabularies.source
-        lines = [encode_fn(line.removeprefix("\ufeff")) for line in lines]
-        cut = [None if raw_input.needs_graphs else codec.read_cut(line) for line in lines]
-        lines = [*map(codec.uncut, lines)]
-        fits = [not too_long(line) for line in lines]
+            text, ids = _read(codec, line, self._is_cut)
+            texts.append(text)
+            cut.append(None if raw_input.needs_graphs else ids)
+        fits = [not too_long(text) for text in texts]
         tokens = raw_input.encode(
-            [x if ok and not ids else "" for x, ok, ids in zip(lines, fits, cut)]
+            [x if ok and not ids else "" for x, ok, ids in zip(texts, fits, cut)]
         )
         for place, ids in enumerate(cut):
             if ids and fits[place]:

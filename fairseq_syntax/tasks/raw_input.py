@@ -1,6 +1,6 @@
 """Sentences that were never preprocessed, encoded as the training data was."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,7 @@ class EncodedSentences(list[Tensor]):
 
     graphs: list[EncodedGraph]
     words: list[list[str]]  # For a parser.
+    fallbacks: Collection[int] = ()  # The places of those whose parse is only a chain of words.
 
     def layers(self) -> list[ListLayer]:
         """BERT's ids and the word tables, as a data folder has them."""
@@ -82,6 +83,7 @@ class RawInput:
             encoder = self.vocabularies.require_graphs()
             words = encoded.words if self.is_parsing else self._words(sentences, lines)
             encoded.graphs = [encoder.encode(w, line, source) for w, line in zip(words, lines)]
+            encoded.fallbacks = {n for n, w in enumerate(words) if getattr(w, "is_fallback", False)}
         return encoded
 
     def _words(self, sentences: Sequence[str | Graph], lines: list[str]) -> list[Graph | list[str]]:

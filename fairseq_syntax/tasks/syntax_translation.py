@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from fairseq.sequence_generator import SequenceGenerator, SequenceGeneratorWithAlignment
 from fairseq.tasks import register_task
 from torch import nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
@@ -19,6 +20,11 @@ from fairseq_syntax.tasks.example_parser import ExampleParser
 from fairseq_syntax.tasks.steering_flags import SteeringFlags
 
 logger = logging.getLogger(__name__)
+
+_NOT_FOUND = (
+    "no output was found that has all that was asked for: the prefix, terms, limits on length "
+    "and --no-repeat-ngram-size may disagree, or --beam may be too narrow"
+)
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
@@ -58,6 +64,11 @@ class SyntaxTranslationTask(SyntaxTask):
             raise InputError("--prefix-size needs a split with references")
         if self.steering_flags and (follows or getattr(args, "score_reference", False)):
             raise InputError("a steered output cannot also take --prefix-size or --score-reference")
+        stock = getattr(generator, "stock", generator)
+        if isinstance(stock, SequenceGenerator):
+            stock.search.stop_on_max_len = True  # Or an impossible request fails an assertion.
+        if isinstance(stock, SequenceGeneratorWithAlignment):
+            stock._prepare_batch_for_alignment = partial(_with_full_beams, stock)
         return generator
 
     def generate(
@@ -68,7 +79,18 @@ class SyntaxTranslationTask(SyntaxTask):
         if self.steering_flags:
             sample["steering"] = self.steering_flags.select(ids)
         results = super().generate(generator, models, sample, *args, **kw)
-        for index, (best, *_) in zip(ids, results) if self.steering_flags else ():
-            if "warning" in best:
-                logger.warning("sentence %d: %s", index, best["warning"])
+        for index, found in zip(ids, results):
+            if not found:
+                found.append(empty_hypothesis(self.tgt_dict.eos()) | {"problem": _NOT_FOUND})
+            if self.cfg.decoding_with and (why := found[0].get("problem", found[0].get("warning"))):
+                logger.warning("sentence %d: %s", index, why)
         return results
+
+
+def _with_full_beams(stock: Any, sample: Sample, lists: list[list[Hypothesis]]) -> Any:
+    """fairseq aligns a whole beam for each sentence, though fewer may have met its terms."""
+    if not all(lists):
+        raise InputError(_NOT_FOUND)
+    for found in lists:
+        found += found[-1:] * (stock.beam_size - len(found))
+    return type(stock)._prepare_batch_for_alignment(stock, sample, lists)
