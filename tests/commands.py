@@ -55,6 +55,18 @@ def run(command, *args):
     return out.getvalue()
 
 
+def translate(*args):
+    """What `fairseq-syntax translate` prints, and its status, which is 3 if a line failed."""
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        try:
+            cli.main(["translate", *words(*args)])
+        except SystemExit as stop:
+            if stop.code != 3:
+                raise
+            return out.getvalue(), 3
+    return out.getvalue(), 0
+
+
 def spawn(command, *args, **options):
     """Run the installed command in a process of its own."""
     argv = [Path(sys.executable).with_name(command), *words(*args)]

@@ -3,7 +3,17 @@
 import json
 
 import pytest
-from commands import SGB_SIZES, column, export, generate, preprocess, run, train, written_trees
+from commands import (
+    SGB_SIZES,
+    column,
+    export,
+    generate,
+    preprocess,
+    run,
+    train,
+    translate,
+    written_trees,
+)
 from fairseq.data import data_utils
 
 from fairseq_syntax.data.graph_encoder import COLUMNS
@@ -83,8 +93,7 @@ def test_awkward_words_come_out_as_they_went_in(bert, stanza_models, tmp_path):
     from_text, from_parses = (
         [json.loads(line) for line in output.split("\n")[:-1]]
         for output in (
-            run("fairseq-syntax", "translate", model, tmp_path / name, flags)
-            for name in ("test.de", "test.de.conllu")
+            translate(model, tmp_path / name, flags)[0] for name in ("test.de", "test.de.conllu")
         )
     )
     assert [record["score"] < 0 for record in from_text] == [bool(line) for line in expected]

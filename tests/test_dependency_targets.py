@@ -20,6 +20,8 @@ from random_graphs import assert_valid, ud_errors
 
 import fairseq_syntax
 from fairseq_syntax import InputError
+from fairseq_syntax.metrics.own_output import graphs_by_line
+from fairseq_syntax.metrics.system_output import read_output
 from fairseq_syntax.syntax.conllu import read_graphs
 
 LEARNING = "--dropout 0 --batch-size 16 --max-update 150 --validate-interval 99 --save-interval 99"
@@ -91,6 +93,22 @@ def test_a_paragraph_is_one_record_with_a_root_for_each_sentence(corpus, trained
     start = len(parts[0].words)
     heads = whole.heads[start : start + len(parts[1].words)]
     assert heads == tuple(head and head + start for head in parts[1].heads)
+
+
+def test_conllu_has_a_block_for_each_sentence_and_is_read_back(corpus, trained, tmp_path):
+    model, sentences = trained("tagger") / "model", lines(corpus / "test.en")[:4]
+    source, found = tmp_path / "in", tmp_path / "out.conllu"
+    source.write_text(f"{' '.join(sentences[:3])}\n{sentences[3]}\n")
+    found.write_text(run("fairseq-syntax", "translate", model, source, "--format conllu"))
+    translator = fairseq_syntax.load(model)
+    assert [*read_graphs(found)] == [result.graph for result in translator.translate(sentences)]
+    assert not ud_errors(found)
+    results = translator.translate(lines(source))
+    assert read_output(found) == [result.text for result in results]
+    assert graphs_by_line(found) == [result.graph for result in results]
+    termed = translator.translate(sentences[0], constraints=["{Name}"])
+    assert_valid(termed.graph, termed.text)
+    assert "{Name}" in termed.graph.text
 
 
 def test_the_summary_counts_crossing_arcs(tmp_path):

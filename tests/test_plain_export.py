@@ -7,7 +7,17 @@ import sys
 
 import pytest
 import torch
-from commands import FROZEN, REPOSITORY, TAGGER, TRANSFORMER, column, generate, run, train
+from commands import (
+    FROZEN,
+    REPOSITORY,
+    TAGGER,
+    TRANSFORMER,
+    column,
+    generate,
+    run,
+    train,
+    translate,
+)
 
 SEARCH = "--beam 2 --max-len-b 8"
 
@@ -31,7 +41,7 @@ def test_fairseq_alone_gives_the_taught_models_output(corpus, teaching_data, tau
     assert len(set(column(expected, "H", 1))) > 6
     assert [column(log, kind) for kind in "HP"] == [column(expected, kind) for kind in "HP"]
     assert texts == column(expected, "D")
-    assert run("fairseq-syntax", "translate", tmp_path, corpus / "test.de", SEARCH).split("\n") == [
+    assert translate(tmp_path, corpus / "test.de", SEARCH)[0].split("\n") == [
         *texts,
         "",
     ]

@@ -173,7 +173,7 @@ def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog)
     ("options", "message"),
     [
         ({"tree_beam": 1}, "--tree-beam needs a tree decoder"),
-        ({"coverage_penalty": 1}, "--coverage-penalty needs a tree decoder"),
+        ({"no_template_edits": True}, "--no-template-edits needs a tree decoder"),
         ({"prefix": "the dog " * 5, "no_repeat_ngram_size": 2}, "a prefix has a repeat"),
         ({"constraints": "the dog " * 600}, "the model takes 1,023"),
         ({"like": "the dog sleeps."}, "needs a constituency parser"),

@@ -19,8 +19,8 @@ from commands import (
     interactive,
     lines,
     preprocess,
-    run,
     train,
+    translate,
 )
 from small_corpus import preprocess_lines
 
@@ -226,7 +226,7 @@ def test_it_translates_without_parses_or_a_parser(corpus, teaching_data, taught,
     expected, text = column(generate(teaching_data, taught, SEARCH), "D"), corpus / "test.de"
     assert column(interactive(teaching_data, taught, text, SEARCH), "D") == expected
     model = export(taught, teaching_data, tmp_path / "model")
-    assert run("fairseq-syntax", "translate", model, text, SEARCH).splitlines() == expected
+    assert translate(model, text, SEARCH)[0].splitlines() == expected
     assert json.loads((model / "syntax.json").read_bytes())["parser"] is None
     stock = train(teaching_data, tmp_path, TRANSFORMER)
     assert len(column(generate(teaching_data, Path(f"{taught}:{stock}"), SEARCH), "D")) == 12

@@ -52,6 +52,7 @@ parse_source() {
     local name parser used model
     for name in "$@"; do
         parser=(--parser spacy) used=$(parser_setting parser) model=$(parser_setting model)
+        [[ $model != ./* ]] || model=$text/$model
         [ -z "$used" ] || parser=(--parser "$used" ${model:+--parser-model "$model"})
         [ -z "${SOURCE_PARSER-}" ] || read -ra parser <<<"$SOURCE_PARSER"
         parse "$name.$language" conllu --kind dependencies "${parser[@]}"

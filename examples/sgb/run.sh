@@ -30,5 +30,6 @@ fairseq-train "$work/data" --user-dir "$(dirname "$0")/../../fairseq_syntax" \
 
 rm -rf "$work/$arch/model"
 fairseq-syntax export "$work/$arch/checkpoint_best.pt" --data "$work/data" -o "$work/$arch/model"
-fairseq-syntax translate "$work/$arch/model" "$corpus/test.$source.conllu" >"$work/$arch/test.en"
+fairseq-syntax translate "$work/$arch/model" "$corpus/test.$source.conllu" >"$work/$arch/test.en" ||
+    [ $? = 3 ] # A line that is cut off is scored as it is.
 sacrebleu "$corpus/test.en" --input "$work/$arch/test.en" --format text

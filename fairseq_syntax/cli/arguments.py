@@ -38,7 +38,10 @@ _SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
     "diverse_beam_strength": (float, "how strongly those groups differ"),
     "diversity_rate": (float, "for diverse siblings search, as in fairseq"),
     "tree_beam": (int, "for a tree decoder: partial trees for each hypothesis (default: 4)"),
-    "coverage_penalty": (float, "for a tree decoder under a template: the cost of a repeat"),
+    "no_template_edits": (
+        bool,
+        "for a tree decoder: never meet a template by editing a translation",
+    ),
     "tree_order": (str, "for a tree decoder: auto, parallel or left-to-right"),
     "distinct_shapes": (bool, "for any tree model: list the best for each top of the tree"),
     "max_tree_depth": (positive, "likewise (default: as it was trained)"),

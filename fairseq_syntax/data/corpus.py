@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +12,7 @@ from fairseq_syntax.data.codec import Piece
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.data.target_parses import TargetParses
 from fairseq_syntax.errors import InputError, MisfitError
+from fairseq_syntax.parsers.settings import locate_model
 from fairseq_syntax.syntax.brackets import TreeText, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
@@ -151,6 +152,7 @@ class Corpus:
         counted: list[str] = []
         if self.graphs and record.graph:
             graph = parse_graph_at(self.graphs, record.graph)
+            graph = replace(graph, parser=locate_model(graph.parser, self.graphs))
             source = graph.text if source is None else source
             if not graph.words:
                 graph = Graph.chain(split_words(source))

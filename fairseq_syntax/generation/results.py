@@ -66,7 +66,7 @@ class Reporter:
         hypothesis = empty_hypothesis(words.eos()) | {
             "tokens": torch.tensor([*leaves, words.eos()]),
             "score": self.options.normalise(scores.sum(), len(leaves)),
-            "positional_scores": scores,
+            "positional_scores": scores.clone(),  # fairseq's commands change it in place.
             "text": self.vocabulary.text.join(spellings),
             "spellings": spellings,
             "tree": self._tree(nodes, spellings, steering),

@@ -22,6 +22,7 @@ from fairseq_syntax.hub.averaging import average_checkpoints
 from fairseq_syntax.hub.plain import plain_model, plain_settings
 from fairseq_syntax.hub.translator import Translator
 from fairseq_syntax.parsers import ParserSettings
+from fairseq_syntax.syntax.scripts import moses_language
 from fairseq_syntax.tasks.constituency_parsing import ConstituencyParsingTask
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationTask
 
@@ -151,8 +152,8 @@ def _stock_encoders(folder: DataFolder, pipeline: dict[str, Any]) -> dict[str, A
         cfg["bpe"]["bpe_separator"] = pipeline["bpe_separator"]
     if pipeline.get("tokenizer"):
         cfg["tokenizer"] = {key: value for key, value in pipeline.items() if "moses" in key}
-        cfg["tokenizer"] |= {"_name": "moses", "source_lang": folder.source}
-        cfg["tokenizer"]["target_lang"] = folder.target
+        cfg["tokenizer"] |= {"_name": "moses", "source_lang": moses_language(folder.source)}
+        cfg["tokenizer"]["target_lang"] = moses_language(folder.target)
     return cfg
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics import own_output, text_form
 from fairseq_syntax.metrics.tree_files import read_in_order
-from fairseq_syntax.syntax.conllu import parse_graph_at
 from fairseq_syntax.syntax.cut_text import Cutting, join_bytes
 from fairseq_syntax.syntax.spacing import guess_line
 from fairseq_syntax.syntax.text import SPACES, compose, read_exact_lines, read_lines
@@ -88,8 +87,7 @@ def _find_format(path: Path, lines: list[str]) -> str:
 def _read_ours(path: Path, lines: list[str], kind: str, language: str) -> tuple[list[str], str]:
     """The translations, and the format that they were in. A list may be one of trees."""
     if kind == "conllu":
-        records = own_output.in_input_order(path, own_output.best_graphs(path, lines))
-        return [parse_graph_at(path, record).text for record in records], kind
+        return [graph.text for graph in own_output.graphs_by_line(path, lines)], kind
     if kind != "tree":
         texts = [text for _, text in own_output.read_best(path, lines, kind, "text")]
         if own_output.find_format(texts) != "tree":

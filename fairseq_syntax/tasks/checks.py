@@ -18,7 +18,7 @@ _FOR_TREES = (
     *_BY_SENTENCE,
     *("template", "like", "distinct_shapes", "print_trees"),
 )
-_FOR_TREE_DECODERS = ("tree_beam", "coverage_penalty", "tree_order")
+_FOR_TREE_DECODERS = ("tree_beam", "no_template_edits", "tree_order")
 
 
 def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import REPOSITORY, TAGGER, TRANSFORMER, export, generate, lines, run, train
+from commands import REPOSITORY, TAGGER, TRANSFORMER, export, generate, lines, run, train, translate
 from tiny_bert import build_bert
 
 UPDATES = 40
@@ -45,7 +45,7 @@ def decode(folder, name, scratch):
         flags = "--lang de --kind dependencies --overwrite --parser-model", folder / name
         run("fairseq-syntax", "parse", text, "-o", found, *flags)
         return decoded + [line for line in lines(found) if not line.startswith("# parser")]
-    printed = run("fairseq-syntax", "translate", folder / name, text, flags, "--format conllu")
+    printed, _ = translate(folder / name, text, flags, "--format conllu")
     return decoded + printed.splitlines()
 
 

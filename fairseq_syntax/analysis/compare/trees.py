@@ -8,7 +8,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics import own_output
 from fairseq_syntax.metrics.tree_files import read_in_order
 from fairseq_syntax.syntax.brackets import MAX_DEPTH
-from fairseq_syntax.syntax.conllu import is_conllu, parse_graph_at
+from fairseq_syntax.syntax.conllu import is_conllu
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_tree
 from fairseq_syntax.syntax.spellings import letters, plainest
@@ -57,8 +57,7 @@ def brackets(parses: Sequence[Parse], index: int) -> str | None:
 def _read(path: Path) -> list[Parse]:
     lines = [*read_lines(path)]
     if own_output.find_format(lines) == "conllu" or is_conllu(path):
-        records = own_output.in_input_order(path, own_output.best_graphs(path, lines))
-        return [parse_graph_at(path, record) for record in records]
+        return [*own_output.graphs_by_line(path, lines)]
     return [*read_in_order(path, lines)]
 
 
