@@ -1,8 +1,10 @@
 """Parses with HanLP's multi-task models, and with its parsers that stand alone."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hanlp
 import torch
@@ -80,7 +82,9 @@ def _load(settings: ParserSettings, default: str, device: str) -> Any:
         raise InputError("that is neither a folder nor a name in hanlp.pretrained.ALL")
     gpu = -1 if device == "cpu" else int(device.partition(":")[2])
     try:
-        return hanlp.load(name, verbose=False, devices=gpu)
+        # If weights alone fail to load, HanLP tries again as the environment allows.
+        with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="0"):
+            return hanlp.load(name, verbose=False, devices=gpu)
     except ModuleNotFoundError as error:
         # HanLP's own error report needs pkg_resources, and hides the real error without it.
         if error.name == "pkg_resources" and error.__context__:

@@ -1,22 +1,42 @@
-"""Refuses a HanLP model folder that asks for code to be run."""
+"""Refuses a HanLP model folder that asks for anything but the classes of its parsers."""
 
 import json
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
 
-_PACKAGES = ("hanlp", "hanlp_common", "hanlp_trie")
-_PICKLES = (".pkl", ".vocab")  # HanLP unpickles these beside word vectors, unchecked.
+_TASKS = """
+    amr.GraphAbstractMeaningRepresentationParsing constituency.CRFConstituencyParsing
+    dep.BiaffineDependencyParsing lem.TransformerLemmatization pos.TransformerTagging
+    ner.biaffine_ner.BiaffineNamedEntityRecognition ner.tag_ner.TaggingNamedEntityRecognition
+    sdp.BiaffineSemanticDependencyParsing srl.bio_srl.SpanBIOSemanticRoleLabeling
+    srl.rank_srl.SpanRankingSemanticRoleLabeling tok.tag_tok.TaggingTokenization
+    ud.UniversalDependenciesParsing
+"""
+_PARTS = """
+    common.dataset.KMeansSamplerBuilder common.dataset.SortingSamplerBuilder
+    common.transform.NormalizeCharacter common.transform.NormalizeToken
+    common.transform.TransformList transform.prepend_space.PrependSpace
+    common.vocab.Vocab common.vocab.VocabCounter common.vocab.VocabWithFrequency
+    common.vocab.VocabWithNone components.mtl.multi_task_learning.MultiTaskLearning
+    components.parsers.biaffine.biaffine_dep.BiaffineDependencyParser
+    components.parsers.constituency.crf_constituency_parser.CRFConstituencyParser
+    components.parsers.ud.ud_parser.UniversalDependenciesParser
+    layers.embeddings.contextual_word_embedding.ContextualWordEmbedding
+    layers.scalar_mix.ScalarMixWithDropoutBuilder
+"""
+_CLASSES = {
+    *(f"hanlp.components.mtl.tasks.{name}" for name in _TASKS.split()),
+    *(f"hanlp.{name}" for name in _PARTS.split()),
+}
+# The first runs a model's own code. For the second, HanLP unpickles a file of word vectors.
+_UNSAFE = ("trust_remote_code", "pretrained_embed")
 
 
 def check_folder(folder: Path) -> None:
     """HanLP imports and calls whatever is given as a `classpath`, or as a vocabulary's `type`."""
-    for path in folder.rglob("*"):
-        if path.suffix in _PICKLES:
-            raise InputError(f"{path.name} is a pickle, which could run code")
     for name in ("config.json", "meta.json"):
         if (folder / name).is_file():
             json.loads((folder / name).read_bytes(), object_hook=_check_settings)
@@ -29,22 +49,17 @@ def _check_vocabulary(entries: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_settings(settings: dict[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:
-    if settings.get("trust_remote_code"):
-        raise InputError("it asks for trust_remote_code, which could run code")
+    if key := next(filter(settings.get, _UNSAFE), None):
+        raise InputError(f"it asks for {key}, which could run code")
     for key in ("classpath", "class_path", *more_keys):
-        if isinstance(name := settings.get(key), str) and not _is_hanlps(name):
-            raise InputError(f"it names {name}, which is not HanLP's and could run code")
+        if isinstance(name := settings.get(key), str) and not _is_listed(name):
+            raise InputError(f"it names {name}, which no parser needs and which could run code")
     return settings
 
 
-def _is_hanlps(classpath: str) -> bool:
-    """Whether HanLP defines it, or a base of it that this program has already imported."""
+def _is_listed(classpath: str) -> bool:
+    """So is a user's own subclass of a listed class, once this program has imported it."""
     module, _, name = classpath.rpartition(".")
-    if module.partition(".")[0] in _PACKAGES:
-        try:
-            getattr(import_module(module), name)
-        except (ImportError, AttributeError):
-            return True  # An old config may name a class that has gone, and never use it.
-    found = getattr(sys.modules.get(module), name, None)
-    homes = (getattr(base, "__module__", "") for base in getattr(found, "__mro__", [found]))
-    return any(home.partition(".")[0] in _PACKAGES for home in homes)
+    own = None if module.startswith("hanlp") else getattr(sys.modules.get(module), name, None)
+    bases = (f"{base.__module__}.{base.__name__}" for base in getattr(own, "__mro__", ()))
+    return not _CLASSES.isdisjoint((classpath, *bases))
