@@ -92,11 +92,11 @@ def test_a_model_folder_notices_another_sentencepiece_model(tree_model, tmp_path
         fairseq_syntax.load(path.parent)
 
 
-def test_a_folder_without_fingerprints_is_held_against_its_dictionary(tmp_path, caplog):
+def test_a_folder_without_fingerprints_is_held_against_its_dictionary(tmp_path):
     folder = released.unpack(tmp_path) / "seq2drnn_sync"
     shutil.copy(folder / "sentencepiece.en.model", folder / "sentencepiece.de.model")
-    fairseq_syntax.load(folder)
-    assert "sentencepiece.de.model lacks many" in caplog.text
+    with pytest.raises(InputError, match=r"sentencepiece\.de\.model is not the model that dict"):
+        fairseq_syntax.load(folder)
 
 
 @pytest.mark.parametrize("is_in_its_folder", [True, False])

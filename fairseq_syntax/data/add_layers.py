@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairseq.data import indexed_dataset
 
-from fairseq_syntax.data.adopt import describes_pipeline
+from fairseq_syntax.data.adopt import FLAGS, describes_pipeline
 from fairseq_syntax.data.binarize import Layers
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.settings import PreprocessSettings
@@ -27,7 +27,7 @@ def settings_for(s: PreprocessSettings, folder: DataFolder) -> PreprocessSetting
         return s
     names = folder.sentencepiece, folder.bpe_codes, folder.truecase
     models, codes, truecase = (tuple(filter(Path.exists, map(x, languages))) for x in names)
-    flags = {key: value for key, value in (earlier.pipeline or {}).items() if key != "files"}
+    flags = {key: value for key, value in (earlier.pipeline or {}).items() if key in FLAGS}
     flags |= {"bpe": "subword_nmt"} if codes else {}  # fastBPE's codes were converted.
     flags |= {"sentencepiece_model": models, "bpe_codes": codes, "truecase_model": truecase}
     return replace(s, whole_words=earlier.whole_words, **flags)
@@ -54,23 +54,23 @@ def check_room(s: PreprocessSettings, folder: DataFolder) -> None:
 
 def replaced_files(s: PreprocessSettings, earlier: Metadata, now: Metadata) -> set[str]:
     """The earlier files that cannot stay: all the layers of a kind share their symbols."""
-    changed = [
-        name for name, x in now.fingerprints.items() if earlier.fingerprints.get(name, x) != x
-    ]
+    before = {k: x for k, x in earlier.fingerprints.items() if ".bin:" not in k}  # See check_room.
+    changed = [k.partition(":")[0] for k, x in now.fingerprints.items() if before.get(k, x) != x]
     if changed and not s.overwrite:
-        name = changed[0].partition(":")[0]
-        raise InputError(f"{s.destdir / name} would change; pass --overwrite to replace it")
-    is_new = any(
-        _OF_WORDS.fullmatch(name)
-        for name in {*now.files} - {*earlier.files}
-        if not name.endswith((".bin", ".idx"))
-    )
+        raise InputError(f"{s.destdir / changed[0]} would change; pass --overwrite to replace it")
+    differing = {*changed} | ({*now.files} ^ {*earlier.files})
+    symbols = [name for name in differing if not name.endswith((".bin", ".idx"))]
     is_reversed = earlier.source_lang != now.source_lang
-    kinds = [_OF_TREES] * (is_reversed or (s.target_trees and s.overwrite))
-    kinds += [_OF_WORDS] * (
-        is_reversed or is_new or bool((s.bert or s.source_graphs) and s.overwrite)
-    )
-    return {name for name in earlier.files if any(kind.fullmatch(name) for kind in kinds)}
+    kinds = [
+        kind
+        for kind, is_made in ((_OF_TREES, s.target_trees), (_OF_WORDS, s.bert or s.source_graphs))
+        if is_reversed or (is_made and any(map(kind.fullmatch, symbols)))
+    ]
+    replaced = {name for name in earlier.files if any(kind.fullmatch(name) for kind in kinds)}
+    for path in sorted(s.destdir.glob("*.bin")):
+        if path.name in replaced and path.name.partition(".")[0] not in s.prefixes:
+            raise InputError(f"{path} would no longer fit; give that split too, or delete it")
+    return replaced
 
 
 def merge(earlier: Metadata, now: Metadata, replaced: set[str], s: PreprocessSettings) -> Metadata:

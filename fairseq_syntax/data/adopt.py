@@ -1,24 +1,26 @@
 """Takes on the pipeline of a data-bin that --add-layers is given."""
 
-import logging
-from dataclasses import fields
+from collections.abc import Sequence
 
 from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.dictionaries import load_dictionary
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.pipeline import Pipeline
-from fairseq_syntax.data.pipeline_files import PipelineSettings, check_marks, copy_pipeline
+from fairseq_syntax.data.pipeline_files import (
+    NO_RAW_TEXT,
+    STEPS,
+    PipelineSettings,
+    check_marks,
+    copy_pipeline,
+)
 from fairseq_syntax.data.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.syntax.cut_text import SPACE
 
-logger = logging.getLogger(__name__)
-
-_FLAGS = {
-    **{flag.name: flag.default for flag in fields(PipelineSettings) if flag.name != "files"},
-    **{"bpe_codes": (), "truecase_model": ()},
-}
+FLAGS = {name: getattr(PipelineSettings, name) for name in STEPS}
+FLAGS |= {"bpe_codes": (), "truecase_model": ()}
 
 
 def has_pipeline(s: PreprocessSettings, folder: DataFolder) -> bool:
@@ -34,7 +36,7 @@ def has_pipeline(s: PreprocessSettings, folder: DataFolder) -> bool:
     if not (path := folder.dictionary(folder.source)).is_file():
         raise InputError(f"--add-layers needs a data-bin in --destdir, and there is no {path}")
     metadata = Metadata.load(folder.path)
-    is_ours = (metadata and path.name in metadata.files) or (
+    is_ours = (metadata and metadata.is_cut_by_us) or (
         s.whole_words and SPACE in load_dictionary(path)
     )
     if is_ours and given:
@@ -55,10 +57,20 @@ def adopt(
         dictionary = load_dictionary(path := data_bin.dictionary(language))
         check_marks(settings, dictionary, path)
         codecs.append(Pipeline(settings, staging, language, dictionary))
-    letters = "".join(codecs[0].dictionary.symbols)
-    if letters.islower() and not settings.lowercase:
-        logger.warning("the source dictionary has no capitals, so raw text may need --lowercase")
     return codecs[0], codecs[1]
+
+
+def judge_raw_text(metadata: Metadata, splits: Sequence[DataBin], folder: DataFolder) -> list[str]:
+    """Note in `metadata` if the flags may have left out a step. Returns what to tell the user.
+
+    Text that has been through the pipeline fits the data-bin under any flags, so it shows nothing.
+    """
+    earlier, settings = Metadata.load(folder.path), splits[0].source.codec.settings
+    if (earlier and earlier.pipeline == metadata.pipeline) or any(x.is_raw() for x in splits):
+        return []
+    if settings.tokenizer or settings.bpe or settings.lowercase or settings.files:
+        metadata.pipeline = vars(settings) | {"takes_raw_text": False}
+    return [f"A model of this data will take only text in the data-bin's form: {NO_RAW_TEXT}"]
 
 
 def word_by_word(s: PreprocessSettings, target: Pipeline) -> TextCodec | None:
@@ -70,7 +82,7 @@ def word_by_word(s: PreprocessSettings, target: Pipeline) -> TextCodec | None:
 
 def describes_pipeline(s: PreprocessSettings) -> list[str]:
     """Those of a pipeline's flags that were given."""
-    return [name for name, default in _FLAGS.items() if getattr(s, name) != default]
+    return [name for name, default in FLAGS.items() if getattr(s, name) != default]
 
 
 def _check_flags(s: PreprocessSettings) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -83,6 +83,13 @@ class BertTokenizer:
         except Exception as error:  # The tokenizers library has no narrower one.
             names = " or ".join(map(str, paths[:2]))
             raise InputError(f"{names} is missing or damaged ({error})") from None
+
+    def without_folder(self) -> "BertTokenizer":
+        """For sharing: a BERT that came from a folder keeps only that folder's own name."""
+        path, config = Path(self.spec.name), json.loads(self.config)
+        config.pop("_name_or_path", None)
+        spec = replace(self.spec, name=path.name) if path.is_absolute() else self.spec
+        return BertTokenizer(spec, self.definition, json.dumps(config, indent=2))
 
     def save(self, paths: list[Path]) -> None:
         texts = (json.dumps(asdict(self.spec), indent=2), self.definition, self.config)

@@ -1,12 +1,13 @@
 """Reads a split of a user's data-bin beside its text and parses, and checks that they agree."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from fairseq.data import indexed_dataset
 
-from fairseq_syntax.data import mismatch
 from fairseq_syntax.data.codec import Piece
 from fairseq_syntax.data.corpus import FAILED_PARSE, RESPELT, Corpus, Pair, Record
 from fairseq_syntax.data.datasets import Layer
@@ -19,7 +20,8 @@ from fairseq_syntax.syntax.refit import fit_to_text
 from fairseq_syntax.syntax.tree import Tree
 
 NO_TREE = "no tree"
-_RETOKENISED_LINES = 1_000  # So many of each file are tokenised again, as a test of the flags.
+_SAMPLE, _RAW_SHARE = 1_000, 0.95  # Of a file's first lines, so many must be raw.
+_TOKENISED = re.compile(r"\s[.,。，।](\s|$)")
 
 
 class StoredText:
@@ -42,39 +44,48 @@ class StoredText:
     def find(
         cls, folder: DataFolder, split: str, codec: Pipeline, file: Path | None
     ) -> "StoredText | None":
-        """fairseq reads a data-bin in either direction."""
-        for names in (folder, DataFolder(folder.path, folder.target, folder.source)):
-            if indexed_dataset.infer_dataset_impl(str(prefix := names.text(split, codec.language))):
-                return cls(prefix, codec, file)
-        return None
+        prefix = folder.find_text(split, codec.language)
+        return cls(prefix, codec, file) if prefix else None
 
-    def read(self, number: int, line: str | None, notes: list[str]) -> list[Piece]:
+    def read(self, number: int, line: str | None) -> list[Piece]:
         """The stored pieces of a sentence, spelt as in its line, which may be raw or cut."""
-        codec, unknown = self.codec, self.codec.dictionary.unk()
-        stored = [max(i, unknown) for i in self._ids[number - 1][:-1].tolist()]
+        codec, stored = self.codec, self._stored(number)
         if line is None:
             return [*map(Piece, stored, codec.spell(stored))]
-        can_cut = not codec.settings.bpe or codec.codes or codec.model
         if codec.ids(symbols := codec.recut(line)) == stored:
-            pieces = codec.pieces(symbols)
-            if can_cut and codec.settings.tokenizer and number <= _RETOKENISED_LINES:
-                notes += self._test_tokeniser(codec.join(p.spelling for p in pieces), stored)
-            return pieces
-        for symbols in codec.ways_to_cut(line) if can_cut else ():
-            if codec.ids(symbols) == stored:
-                return codec.pieces(symbols)
-        problem = f"this is not sentence {number} of {self.prefix}"
+            return codec.pieces(symbols)
+        if (rebuilt := self._rebuild(line, stored)) is not None:
+            return codec.pieces(rebuilt)
+        is_cut = not self._can_cut or codec.ids(line.split()) == stored
+        expected = symbols if is_cut else codec.symbols(line)
+        same = takewhile(bool, map(int.__eq__, codec.ids(expected), stored))
+        start = max(sum(same) - 5, 0)
         raise InputError.at(
-            str(self.file), number, f"{problem}: {mismatch.explain(codec, line, stored)}"
+            str(self.file),
+            number,
+            f"this is not sentence {number} of {self.prefix}. From piece {start + 1} on,\n"
+            f"  the data-bin has: {' '.join(codec.dictionary[i] for i in stored[start:]):.200}\n"
+            f"  these flags give: {' '.join(expected[start:]):.200}\n"
+            "The file must have the data-bin's sentences, and the flags must describe every step. "
+            "For a step that has no flag, give the files that fairseq-preprocess was given, "
+            "and leave out --bpe-codes or --sentencepiece-model, but not --bpe",
         )
 
-    def _test_tokeniser(self, raw: str, stored: list[int]) -> list[str]:
-        """Tokenised text fits any flags, but new text will be tokenised by them."""
-        if self.codec.ids(self.codec.symbols(raw)) == stored:
-            return []
-        flag = mismatch.better_flag(self.codec, raw, stored)
-        advice = f"raw {self.codec.language} would be tokenised differently unless you {flag}"
-        return [advice] if flag and "--moses" in flag else []
+    def is_raw(self, number: int, line: str | None) -> bool:
+        """Whether the line is not tokenised, and all the steps together give its stored pieces."""
+        is_plain = line is not None and not _TOKENISED.search(line)
+        return is_plain and self._rebuild(line or "", self._stored(number)) is not None
+
+    @property
+    def _can_cut(self) -> bool:
+        return bool(not self.codec.settings.bpe or self.codec.codes or self.codec.model)
+
+    def _stored(self, number: int) -> list[int]:
+        return [max(i, self.codec.dictionary.unk()) for i in self._ids[number - 1][:-1].tolist()]
+
+    def _rebuild(self, raw: str, stored: list[int]) -> list[str] | None:
+        ways = self.codec.ways_to_cut(raw) if self._can_cut else ()
+        return next((symbols for symbols in ways if self.codec.ids(symbols) == stored), None)
 
 
 @dataclass(frozen=True)
@@ -115,11 +126,20 @@ class DataBin:
     def chunks(self, size: int) -> Iterator[list[Record]]:
         return self.corpus.chunks(size)
 
+    def is_raw(self) -> bool:
+        """Whether the source's file is raw text, from which the pipeline rebuilds the data-bin."""
+        records, codec = next(self.chunks(_SAMPLE)), self.source.codec
+        is_lower = "".join(record.source or "" for record in records).islower()
+        if is_lower and not codec.settings.lowercase:
+            return False
+        raw = sum(self.source.is_raw(record.number, record.source) for record in records)
+        return raw >= _RAW_SHARE * len(records)
+
     def check(self, record: Record) -> Pair:
         self.corpus.check_lengths(record)
         notes: list[str] = []
-        source = self.source.read(record.number, record.source, notes)
-        target = self.target.read(record.number, record.target, notes) if self.target else []
+        source = self.source.read(record.number, record.source)
+        target = self.target.read(record.number, record.target) if self.target else []
         line = "".join(piece.spelling for piece in source)
         if record.graph or self.has_bert:
             line = self.source.codec.join([line])

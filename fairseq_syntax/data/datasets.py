@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fairseq_syntax.data.annotation import Annotation
 from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.integrity import check_layer
 from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
@@ -111,7 +112,8 @@ class SyntaxDataset(BaseWrapperDataset):
         parts = []
         for index, text in enumerate(source.datasets if is_combined else [source]):
             path = prefix(f"{split}{index or ''}")
-            part = data_utils.load_indexed_dataset(str(path))
+            if (part := data_utils.load_indexed_dataset(str(path))) is not None:
+                check_layer(Path(f"{path}.bin"))
             if part is None and index and may_lack:
                 part = ListLayer([torch.zeros(0, dtype=torch.long)] * len(text))
             if part is None:

@@ -76,6 +76,12 @@ class Metadata:
         fields["format_version"] = 2 if fields.keys() & _SINCE_VERSION_2 else 1
         (folder / METADATA).write_text(json.dumps(fields, indent=2) + "\n")
 
+    @property
+    def is_cut_by_us(self) -> bool:
+        """If not, the folder is a user's data-bin with layers, or was exported from one."""
+        ends = f".{self.source_lang}.idx", WEIGHTS
+        return not self.pipeline and any(name.endswith(ends) for name in self.files)
+
     def parser_settings(self, folder: Path) -> ParserSettings | None:
         """In a model folder, the parser's model lies inside, at a path that begins with ./"""
         if not self.parser:
@@ -97,6 +103,13 @@ class DataFolder:
     def text(self, split: str, language: str) -> Path:
         """The prefix of a .bin and .idx pair of token ids."""
         return self.path / f"{split}.{self.source}-{self.target}.{language}"
+
+    def find_text(self, split: str, language: str) -> Path | None:
+        """That prefix, if it is there. fairseq also reads a data-bin of the other direction."""
+        for names in (self, DataFolder(self.path, self.target, self.source)):
+            if (prefix := names.text(split, language)).is_file() or Path(f"{prefix}.idx").is_file():
+                return prefix
+        return None
 
     def trees(self, split: str, language: str = "") -> Path:
         """The prefix of a .bin and .idx pair of encoded trees; by default, the target's."""

@@ -2,18 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from fairseq.data import indexed_dataset
 
+from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.errors import InputError
 
 # The lists of symbols have fingerprints of their own. A data folder's config is for users to edit.
 _FILES = ("sentencepiece.*.model", "bert.settings.json", "bert.tokenizer.json", "tokeniser.*.json")
 _OF_MODELS = ("bert.config.json", "parser/**/*")
 _WHOLE = ":bytes"  # After a file's name, among the fingerprints.
+_WITH_TEXT = ":text"  # Likewise, for a layer together with the token ids that it annotates.
 _BERT_NAME = re.compile(rb'"name": ".*",')
 _SAMPLE = 1_000
 
@@ -39,6 +41,39 @@ def check_files(folder: Path, fingerprints: Mapping[str, str]) -> None:
                 f"{path} is missing, damaged, or not the file that this folder was made with; "
                 "put that back, or make the folder again"
             )
+
+
+def fingerprint_layers(layers: DataFolder, *texts: DataFolder) -> dict[str, str]:
+    """Those of a folder's layers. Each one's token ids are in the first of `texts` with any."""
+    found = {path: _with_text(path, texts) for path in sorted(layers.path.glob("*.bin"))}
+    return {path.name + _WITH_TEXT: x for path, x in found.items() if x}
+
+
+def check_layer(path: Path) -> None:
+    """Refuse a layer's .bin if it was made for other sentences. A whole split may be renamed."""
+    metadata = Metadata.load(path.parent)
+    if not metadata or path.name + _WITH_TEXT not in metadata.fingerprints:
+        return
+    folder = DataFolder(path.parent, metadata.source_lang, metadata.target_lang)
+    if _with_text(path, [folder]) not in metadata.fingerprints.values():
+        raise InputError(
+            f"{path} was not made for the sentences that are now in {path.stem.rpartition('.')[0]}"
+            ".bin; make it again with fairseq-syntax preprocess --add-layers --overwrite"
+        )
+
+
+def _with_text(layer: Path, folders: Sequence[DataFolder]) -> str | None:
+    """None if the file is no layer. A layer is named SPLIT.PAIR.LANGUAGE.KIND.bin."""
+    split, names = layer.name.partition(".")[0], folders[0]
+    language = Path(layer.stem).stem.removeprefix(names.text(split, "").name)
+    if not (text := next(filter(None, (x.find_text(split, language) for x in folders)), None)):
+        return None
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, (layer, text, Path(f"{text}.bin"))):  # Raw text has no .bin.
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()[:16]
 
 
 def check_sentence_ends(prefix: Path, eos: int) -> None:

@@ -15,14 +15,21 @@ from fairseq_syntax.syntax.cut_text import SPACE
 from fairseq_syntax.syntax.text import read_exact_lines
 
 _MARKED_SHARE = 0.05  # Of a dictionary's symbols. Fewer may be words that happen to hold a mark.
+STEPS = "tokenizer", "moses_no_dash_splits", "moses_no_escape", "lowercase", "bpe", "bpe_separator"
+NO_RAW_TEXT = (
+    "its pipeline has not been tried on raw text. To try it, repeat fairseq-syntax preprocess "
+    "--add-layers with the raw files of any split and --overwrite, and pass --lowercase if the "
+    "source has no capitals"
+)
 
 
 @dataclass(frozen=True)
 class PipelineSettings:
-    """Each field is the flag of the same name, but for the last.
+    """Each field is the flag of the same name, but for the last two.
 
     Attributes:
         files: the fingerprint of each of its files, by name.
+        takes_raw_text: False unless these steps have rebuilt the data-bin from raw text.
     """
 
     tokenizer: str | None = None
@@ -32,6 +39,7 @@ class PipelineSettings:
     bpe: str | None = None
     bpe_separator: str = "@@"
     files: dict[str, str] = field(default_factory=dict)
+    takes_raw_text: bool = True
 
     def __post_init__(self) -> None:
         for name, kind in ((f.name, dict if f.name == "files" else f.type) for f in fields(self)):
@@ -42,14 +50,14 @@ class PipelineSettings:
         """The file, if it is one of the pipeline's. It must be as it was."""
         if path.name not in self.files:
             return None
-        if not path.is_file() or _fingerprint(path) != self.files[path.name]:
+        if not path.is_file() or fingerprint(path) != self.files[path.name]:
             raise InputError(f"{path} is missing, or is not the file that the data was made with")
         return path
 
 
 def copy_pipeline(flags: PreprocessSettings, folder: DataFolder) -> PipelineSettings:
     """Check the files that the flags name, and put a copy for each language in the folder."""
-    given = {f.name: getattr(flags, f.name) for f in fields(PipelineSettings) if f.name != "files"}
+    given = {name: getattr(flags, name) for name in STEPS}
     bpe = flags.bpe or ("sentencepiece" if flags.sentencepiece_model else None)
     contents: dict[Path, bytes | None] = {}
     for language, side in ((folder.source, 0), (folder.target, -1)):
@@ -62,7 +70,7 @@ def copy_pipeline(flags: PreprocessSettings, folder: DataFolder) -> PipelineSett
             contents[folder.truecase(language)] = _read_truecase(flags.truecase_model[side])
     for path, content in contents.items():
         path.write_bytes(content or b"")
-    files = {path.name: _fingerprint(path) for path in contents}
+    files = {path.name: fingerprint(path) for path in contents}
     return replace(PipelineSettings(**given), bpe=bpe, files=files)
 
 
@@ -119,5 +127,5 @@ def _read_truecase(path: Path) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]

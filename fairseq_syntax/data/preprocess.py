@@ -3,19 +3,20 @@
 Everything is written to a staging folder, and moved into place only when it is complete.
 """
 
+import filecmp
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.data import add_layers
-from fairseq_syntax.data.adopt import adopt, has_pipeline, word_by_word
+from fairseq_syntax.data.adopt import adopt, has_pipeline, judge_raw_text, word_by_word
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.binarize import Binarizer
 from fairseq_syntax.data.binarize_beside import BesideBinarizer
 from fairseq_syntax.data.corpus import Corpus
 from fairseq_syntax.data.data_bin import DataBin
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
-from fairseq_syntax.data.integrity import fingerprint_files
+from fairseq_syntax.data.integrity import fingerprint_files, fingerprint_layers
 from fairseq_syntax.data.learn import Counts, check_flags, learn_vocabularies
 from fairseq_syntax.data.passes import read_split, write_split
 from fairseq_syntax.data.pipeline import Pipeline
@@ -46,11 +47,11 @@ def preprocess(settings: PreprocessSettings) -> str:
     with staging_folder(s.destdir) as staged:
         staging = replace(destination, path=staged)
         codecs = adopt(s, destination, staging) if is_theirs else None
-        counts, summaries = Counts(), {}
+        counts, summaries, readers = Counts(), {}, {}
         for split, corpus in corpora.items():
-            reader = corpus
             if codecs:
-                reader = DataBin.find(corpus, destination, split, codecs, has_bert=bool(bert))
+                readers[split] = DataBin.find(corpus, destination, split, codecs, bool(bert))
+            reader = readers.get(split, corpus)
             summaries[split] = read_split(s, split, reader, staged.parent / split, counts)
         vocabularies = learn_vocabularies(s, counts, staging, bert, codecs)
         for split, corpus in corpora.items():
@@ -68,8 +69,10 @@ def preprocess(settings: PreprocessSettings) -> str:
             if stored:
                 stored.finish()
         vocabularies.save(dictionaries=not s.add_layers)
-        _publish(s, _describe(s, vocabularies, counts), staged)
-    return "\n".join(summaries[name].describe(name, c.size) for name, c in corpora.items())
+        metadata = _describe(s, vocabularies, counts, destination)
+        remarks = judge_raw_text(metadata, [*readers.values()], destination) if codecs else []
+        _publish(s, metadata, staged)
+    return "\n".join([*(summaries[x].describe(x, c.size) for x, c in corpora.items()), *remarks])
 
 
 def _for_pairs(s: PreprocessSettings) -> PreprocessSettings:
@@ -112,23 +115,26 @@ def _check_settings(s: PreprocessSettings, destination: DataFolder) -> None:
             pair = f"-s {earlier.source_lang} -t {earlier.target_lang}"
             raise InputError(f"the layers in {s.destdir} are for {pair}; see --overwrite")
         add_layers.check_room(s, destination)
-    elif earlier and not s.overwrite:
-        raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
-    elif not earlier and any(s.destdir.glob("*.idx")):
+    elif {path.name for path in s.destdir.glob("*.idx")} - {*(earlier.files if earlier else ())}:
         raise InputError(
             f"{s.destdir} already holds a data-bin; choose another --destdir, "
             "or pass --add-layers to put our layers beside it"
         )
+    elif earlier and not s.overwrite:
+        raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
 
 
-def _describe(s: PreprocessSettings, vocabularies: Vocabularies, counts: Counts) -> Metadata:
+def _describe(
+    s: PreprocessSettings, vocabularies: Vocabularies, counts: Counts, destination: DataFolder
+) -> Metadata:
     folder, codec, parser = vocabularies.folder, vocabularies.source, counts.usual_parser()
     return Metadata(
         source_lang=folder.source,
         target_lang=folder.target,
         whole_words=s.whole_words,
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True)
-        | fingerprint_files(folder.path),
+        | fingerprint_files(folder.path)
+        | fingerprint_layers(folder, folder, destination),
         parser=vars(parser) if parser else None,
         treebank=s.treebank,
         headed=bool(vocabularies.trees and vocabularies.trees.are_headed),
@@ -138,9 +144,16 @@ def _describe(s: PreprocessSettings, vocabularies: Vocabularies, counts: Counts)
 
 
 def _publish(s: PreprocessSettings, metadata: Metadata, staged: Path) -> None:
-    """An earlier run's files are removed, but for those that --add-layers keeps."""
+    """An earlier run's files are removed, but for those that --add-layers keeps. No others are."""
     earlier = Metadata.load(s.destdir)
     outdated = {*earlier.files} if earlier else set()
+    for name in sorted({*metadata.files} - outdated):
+        if not (theirs := s.destdir / name).exists():
+            continue
+        if not filecmp.cmp(theirs, staged / name, shallow=False):
+            raise InputError(f"{theirs} is not ours to replace; move it, or change --destdir")
+        (staged / name).unlink()  # The user's own copy serves, and stays the user's.
+        metadata.files.remove(name)
     if earlier and s.add_layers:
         outdated = add_layers.replaced_files(s, earlier, metadata)
         metadata = add_layers.merge(earlier, metadata, outdated, s)

@@ -1,7 +1,7 @@
 """All that turns sentences into ids, and the files of a data folder that hold it."""
 
+import filecmp
 import hashlib
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ from fairseq_syntax.data.annotation import Annotation, Needs
 from fairseq_syntax.data.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codec import TextCodec
 from fairseq_syntax.data.controls import ControlArcs, ControlTags, ControlTrees
+from fairseq_syntax.data.cut_pipeline import CutPipeline
 from fairseq_syntax.data.dependencies import Dependencies
 from fairseq_syntax.data.dictionaries import load_dictionary as load_dictionary
 from fairseq_syntax.data.dictionaries import save_dictionary
@@ -27,8 +28,6 @@ from fairseq_syntax.data.word_syntax import WordSyntax
 from fairseq_syntax.data.word_tags import WordArcs, WordTags
 from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -150,14 +149,21 @@ def _load_codec(
             settings = PipelineSettings(**metadata.pipeline)
         except TypeError as error:
             raise InputError(f"{folder.path / METADATA} is damaged ({error})") from None
-        return Pipeline(settings, folder, language, dictionary)
+        can_cut = settings.takes_raw_text or language == folder.target
+        return (Pipeline if can_cut else CutPipeline)(settings, folder, language, dictionary)
     is_tree = metadata and metadata.treebank and language == folder.target
     is_cut = metadata and not metadata.whole_words and not is_tree
     segmenter = Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
     is_unchecked = metadata and not has_file_fingerprints(metadata.fingerprints)
-    if is_cut and is_unchecked and not made_with(dictionary, [segmenter]):
-        path = folder.sentencepiece(language)
-        logger.warning("%s lacks many of its dictionary's pieces: is it the right file?", path)
+    if is_cut and is_unchecked:
+        sides = folder.source, folder.target
+        is_joined = filecmp.cmp(folder.dictionary(sides[0]), folder.dictionary(sides[1]))
+        both = [Segmenter.load(folder.sentencepiece(side)) for side in sides if is_joined]
+        if not made_with(dictionary, both or [segmenter]):
+            raise InputError(
+                f"{folder.sentencepiece(language)} is not the model that "
+                f"{folder.dictionary(language).name} was made with; put that back"
+            )
     return TextEncoder(segmenter, dictionary)
 
 
