@@ -45,7 +45,7 @@ setup(
         "sentencepiece>=0.2",
         "subword-nmt",
         "tabulate[widechars]",
-        "torch>=2",
+        "torch>=2.6",  # Before that, `weights_only` could still run code.
         "torch-geometric>=2.5",
         "tqdm",
         "transformers>=4.41",
@@ -60,7 +60,7 @@ setup(
         "examples": ["nltk"],
         "hanlp": ["hanlp>=2.1.5", "transformers>=4.48"],  # Its English model is a ModernBERT.
         "spacy": ["spacy>=3.7"],
-        "stanza": ["stanza>=1.15", "torch>=2.5"],  # An older torch cannot load its lemmatiser.
+        "stanza": ["stanza>=1.15"],
         "test": [
             "conllu",
             "mypy",

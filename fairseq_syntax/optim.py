@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from fairseq.optim import FairseqOptimizer, register_optimizer
+from fairseq.optim import register_optimizer
 from fairseq.optim.adam import FairseqAdam, FairseqAdamConfig
 from torch import nn
 
+from fairseq_syntax.compat.checkpoints import read_checkpoint
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.bert import PARAMETER_GROUP, find_bert
 
@@ -49,11 +51,16 @@ class GroupedAdam(FairseqAdam):
         super().step(*args, **kwargs)
 
 
-def warn_of_full_rate(optimizer: FairseqOptimizer, model: nn.Module) -> None:
-    inner = getattr(optimizer, "wrapped_optimizer", optimizer)
-    is_grouped = isinstance(getattr(inner, "fp32_optimizer", inner), GroupedAdam)
-    if (bert := find_bert(model)) and not bert.frozen and not is_grouped:
-        logger.warning(
-            "BERT is trained at the full --lr, which can wreck it; "
-            "pass --optimizer grouped_adam or --freeze-bert"
-        )
+def spare_bert(run: Any, model: nn.Module, resumed: Path | None) -> None:
+    """Put grouped_adam in the place of a run's adam, whose full rate would wreck a BERT.
+
+    Args:
+        resumed: the checkpoint whose optimiser the run goes on with. That one stays.
+    """
+    if run.optimizer._name != "adam" or not (bert := find_bert(model)) or bert.frozen:
+        return
+    history = read_checkpoint(resumed)["optimizer_history"] if resumed else [{}]
+    if history[-1].get("optimizer_name") != FairseqAdam.__name__:
+        run.optimizer = {**run.optimizer, "_name": "grouped_adam"}
+        run.common.fp16_no_flatten_grads = True
+        logger.info("BERT learns at %g of --lr; see grouped_adam", GroupedAdamConfig.bert_lr_scale)

@@ -43,6 +43,18 @@ def test_each_weight_is_the_mean_and_the_result_decodes(v1, tmp_path, arch):
     assert all(column(generate(v1 / "data", averaged, "--beam 1 --max-len-b 5"), "D"))
 
 
+def test_only_the_dictionaries_of_the_training_data_must_agree(v1, tmp_path):
+    state = torch.load(v1 / "seq2drnn_sync.pt")
+    paths = [tmp_path / f"{name}.pt" for name in ("short", "long", "other")]
+    for path, length in zip(paths, (9, 99, 9)):
+        state["task_state"]["length"] = length
+        state["task_state"]["fingerprints"] |= {"dict.de.txt": "0"} if path == paths[2] else {}
+        torch.save(state, path)
+    assert export(v1, tmp_path / "model", *paths[:2]).exists()
+    with pytest.raises(SystemExit, match="their dictionaries"):
+        export(v1, tmp_path / "refused", paths[0], paths[2])
+
+
 def test_other_models_and_other_vocabularies_are_refused(v1, tmp_path):
     first = v1 / "seq2drnn_sync.pt"
     other = changed(first, tmp_path / "other.pt", lambda name, w: w + ("version" in name))

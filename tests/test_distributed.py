@@ -18,7 +18,6 @@ from commands import (
     SGB_SIZES,
     TAGGER,
     TRANSFORMER,
-    build,
     column,
     generate,
     lines,
@@ -29,6 +28,7 @@ from commands import (
 )
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.models import distributed_fairseq_model
+from pipelines import add_trees, flags_of, write
 from torch.nn.parallel import DistributedDataParallel
 
 from fairseq_syntax import InputError
@@ -44,6 +44,8 @@ BACKENDS = ["legacy_ddp", "pytorch_ddp"]
 SGD = "--optimizer sgd --lr 0.5 --dropout 0 --batch-size 8"
 # Three batches to train on and one to validate: each time, one process has a batch too few.
 SHORT = f"{SGD} --train-subset valid --valid-subset test --batch-size-valid 16 --max-epoch 1"
+EIGHT = f"{SGD} --lr 0.1 --max-update 8"
+PARTLY = [*BACKENDS, "pytorch_ddp --find-unused-parameters"]
 # These depend on the optimiser's state, the schedule, the seed and the place within the epoch.
 RESUMED = {"stock": f"{TRANSFORMER} --task translation"} | {
     x: FAMILIES[x] for x in ("tree", "graph")
@@ -72,18 +74,31 @@ def data(graph_data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def on_two_processes(data, once):
+def partly_parsed(pipeline, raw, once):
+    """Few pairs have trees, so often only one of the two processes has any in its batch."""
+
+    def fill(folder):
+        shutil.copytree(pipeline("iwslt") / "data-bin", folder / "data")
+        text = shutil.copytree(raw, folder / "text")
+        write(text / "train.en.tree", lines(raw / "train.en.tree")[:45])
+        add_trees(text, folder / "data", flags_of("iwslt", pipeline("iwslt")))
+
+    return once("partly_parsed", fill) / "data"
+
+
+@pytest.fixture(scope="module")
+def on_two_processes(data, partly_parsed, once):
     def fill(folder):
         loopback = "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
         interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-        script = ["--nproc-per-node 2", Path(__file__), data, folder]
+        script = ["--nproc-per-node 2", Path(__file__), data, partly_parsed, folder]
         done = spawn("torchrun", loopback, *script, env=os.environ | interface, timeout=600)
         assert done.returncode == 0, done.stderr
 
     return once("distributed", fill)
 
 
-def train_on_this_process(data, folder):
+def train_on_this_process(data, partly_parsed, folder):
     """fairseq gives torch's DDP a GPU's id. Without that, the GPUs' default runs on the CPU too."""
 
     def on_the_cpu(device_ids, output_device, **options):
@@ -94,6 +109,9 @@ def train_on_this_process(data, folder):
             for backend in BACKENDS:
                 how = f"--distributed-backend gloo --ddp-backend {backend}"
                 train(data, folder / family / backend, flags, SHORT, how)
+        for place, how in enumerate(PARTLY):
+            flags = FAMILIES["tagger"], EIGHT, "--distributed-backend gloo --ddp-backend", how
+            train(partly_parsed, folder / f"partly{place}", *flags)
         for (family, flags), backend in itertools.product(RESUMED.items(), BACKENDS):
             how = f"--distributed-backend gloo --ddp-backend {backend} --find-unused-parameters"
             runs, flags = folder / "resumed" / family / backend, (flags, ADAM, how)
@@ -145,6 +163,13 @@ def test_two_processes_equal_one_with_update_freq_2(data, on_two_processes, fami
         torch.testing.assert_close(weights(together), weights(alone))
 
 
+def test_two_processes_train_with_trees_for_some_pairs(partly_parsed, on_two_processes, tmp_path):
+    alone = train(partly_parsed, tmp_path, FAMILIES["tagger"], EIGHT, "--update-freq 2")
+    for place in range(len(PARTLY)):
+        together = on_two_processes / f"partly{place}" / alone.name
+        torch.testing.assert_close(weights(together), weights(alone))
+
+
 def make_shard(corpus, name, first, bert, folder):
     """A data folder whose training data is the split `name`, in the vocabularies of `first`."""
     models = Path(f"{first}/sentencepiece.de.model,{first}/sentencepiece.en.model")
@@ -170,9 +195,8 @@ def test_each_epoch_takes_the_next_shards_trees_parses_and_cache(corpus, data, b
 def test_a_shard_with_other_vocabularies_is_refused(corpus, data, tmp_path):
     flags = ["preprocess -s de -t en --target-trees --trainpref", corpus / "test"]
     run("fairseq-syntax", *flags, "--destdir", tmp_path / "other")
-    task, _ = build(Path(f"{data}:{tmp_path / 'other'}"), FAMILIES["tree"])
     with pytest.raises(InputError, match=r"other was not preprocessed with .*dict.de.txt"):
-        task.load_dataset("train", epoch=2)
+        train(Path(f"{data}:{tmp_path / 'other'}"), tmp_path, FAMILIES["tree"], "--max-update 1")
 
 
 def test_shards_of_generation_join_up(data, on_two_processes, tmp_path):

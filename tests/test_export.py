@@ -7,6 +7,7 @@ import shutil
 import pytest
 import torch
 from commands import (
+    REPOSITORY,
     SGB_SIZES,
     TRANSFORMER,
     column,
@@ -108,6 +109,19 @@ def test_a_stock_model_is_exported_and_used_the_same_way(corpus, tree_data, tmp_
     assert stock.translate(sentences, max_len_b=40) == column(expected, "D")
     with pytest.raises(SystemExit, match="needs a tree model"):
         run("fairseq-syntax", "translate", model, corpus / "test.de", "--format tree")
+
+
+def test_a_model_folder_holds_no_private_path(
+    tagger, pipeline, graph_data, tmp_path_factory, tmp_path
+):
+    flags = "--arch sgbc_small --max-update 1 --disable-validation"
+    graph = export(train(graph_data, tmp_path, SGB_SIZES, flags), graph_data, tmp_path / "model")
+    data = pipeline("sentencepiece") / "data"
+    stock = export(train(data, tmp_path / "run", TRANSFORMER), data, tmp_path / "stock")
+    for path in (*graph.iterdir(), *stock.iterdir(), *(tagger / "model").iterdir()):
+        for private in (tmp_path_factory.getbasetemp().parent, REPOSITORY):
+            assert os.fsencode(private) not in path.read_bytes(), path
+    assert fairseq_syntax.load(graph).models and fairseq_syntax.load(stock).translate("Hund")
 
 
 def test_mistakes_are_named_and_leave_nothing(

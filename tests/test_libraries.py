@@ -15,9 +15,7 @@ from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.syntax.graph import Token
 
 
-@pytest.mark.parametrize(
-    ("extra", "name", "too_old"), [("stanza", "torch", "2.4"), ("hanlp", "transformers", "4.47")]
-)
+@pytest.mark.parametrize(("extra", "name", "too_old"), [("hanlp", "transformers", "4.47")])
 def test_an_extra_excludes_what_its_models_cannot_load_on(extra, name, too_old):
     needs = (need for need in map(Requirement, requires("fairseq-syntax")) if need.name == name)
     assert any(

@@ -5,21 +5,23 @@ import json
 import os
 import pickle
 import shutil
+import sys
 import tarfile
 from argparse import Namespace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import released
 import torch
-from commands import SGB_SIZES, build, export, preprocess, run, train
+from commands import SGB_SIZES, build, export, generate, preprocess, run, train
 from fairseq import checkpoint_utils, utils
+from omegaconf import OmegaConf
 
 import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.compat.checkpoints import read_checkpoint
-from fairseq_syntax.compat.pickles import check_harmless
 from fairseq_syntax.metrics.quality import QualityModel
 from fairseq_syntax.models.seq2drnn import Seq2DRNNModel
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
@@ -67,7 +69,7 @@ def edit_checkpoint(path, change):
 
 @pytest.mark.parametrize("torch_guards", [True, False])
 def test_every_way_of_loading_refuses_a_pickle_with_code(v1, code, monkeypatch, torch_guards):
-    if not torch_guards:  # As before torch 2.6, and as many users of fairseq set it.
+    if not torch_guards:  # As many users of fairseq set it.
         monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     model, data, text, out = v1 / "sgbd", v1 / "data", v1 / CONLLU, v1 / "out"
     bad, command = model / "model.pt", partial(run, "fairseq-syntax")
@@ -76,6 +78,7 @@ def test_every_way_of_loading_refuses_a_pickle_with_code(v1, code, monkeypatch, 
     for load in (
         lambda: fairseq_syntax.load(model),
         lambda: Seq2DRNNModel.from_pretrained(model),
+        lambda: generate(data, bad),
         lambda: export(bad, data, out),
         lambda: command("export", v1 / "sgbd.pt", bad, "--data", data, "-o", out),
         lambda: command("translate", model, text),
@@ -113,13 +116,13 @@ def as_tar(code, path):
     ],
     ids=["zip", "protocol 4", "before zip", "bare", "TorchScript", "tar"],
 )
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:.*(pickle protocol|TorchScript)")
 def test_fairseqs_own_loader_refuses_each_format_without_torchs_help(
     code, tmp_path, monkeypatch, save
 ):
     save(code, tmp_path / "bad.pt")
-    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))
-    with pytest.raises(InputError, match="could run code"):
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    with pytest.raises(InputError, match=r"could run code|is not a fairseq checkpoint"):
         checkpoint_utils.load_checkpoint_to_cpu(str(tmp_path / "bad.pt"))
 
 
@@ -130,9 +133,8 @@ def test_settings_and_meters_load_and_only_for_fairseq(v1, is_zip):
     torch.save(state, path, _use_new_zipfile_serialization=is_zip)
     assert str(read_checkpoint(path)["meters"]) == str(meters)
     assert "eval" not in vars(utils)
-    if torch.__version__ >= "2.6":
-        with pytest.raises(pickle.UnpicklingError):
-            torch.load(path)
+    with pytest.raises(pickle.UnpicklingError):
+        torch.load(path)
     whole = path.read_bytes()
     for size in (0, 3, 999, 9_999, len(whole) // 2):
         path.write_bytes(whole[:size])
@@ -150,12 +152,23 @@ def test_meters_saved_with_numpy_1_load(v1):
     assert read_checkpoint(path)["bleu"] == 2
 
 
-def test_a_user_can_still_vouch_for_a_checkpoint_that_fairseq_loads(v1, monkeypatch):
-    edit_checkpoint(v1 / "sgbd.pt", lambda state: state.update(extra=range(3)))
-    with pytest.raises(pickle.UnpicklingError, match="range"):
-        check_harmless(str(v1 / "sgbd.pt"))
-    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
-    assert checkpoint_utils.load_checkpoint_to_cpu(str(v1 / "sgbd.pt"))["extra"] == range(3)
+def test_the_meters_of_an_old_fairseq_load_as_data(v1, monkeypatch):
+    names = "AverageMeter", "TimeMeter", "StopwatchMeter"
+    classes = {name: type(name, (), {"__module__": "fairseq.meters"}) for name in names}
+    meters = {name: kind() for name, kind in classes.items()}
+    meters["AverageMeter"].sum = torch.tensor(3.0)
+    with monkeypatch.context() as old:
+        old.setitem(sys.modules, "fairseq.meters", SimpleNamespace(**classes))
+        edit_checkpoint(v1 / "sgbd.pt", lambda s: s["extra_state"].update(train_meters=meters))
+    assert read_checkpoint(v1 / "sgbd.pt")["extra_state"]["train_meters"]["AverageMeter"].sum == 3
+
+
+def test_settings_saved_as_a_dictconfig_load_as_data(v1):
+    expected = read_checkpoint(v1 / "sgbd.pt")["cfg"]
+    edit_checkpoint(v1 / "sgbd.pt", lambda state: state.update(cfg=expected))
+    assert b"DictConfig" in (v1 / "sgbd.pt").read_bytes()
+    found = read_checkpoint(v1 / "sgbd.pt")["cfg"]
+    assert OmegaConf.to_container(found) == OmegaConf.to_container(expected)
 
 
 # Settings
@@ -175,6 +188,7 @@ def test_settings_that_fairseq_would_evaluate_may_hold_only_arithmetic(v1, code)
         lambda: fairseq_syntax.load(model),
         lambda: Seq2DRNNModel.from_pretrained(model),
         lambda: export(model / "model.pt", v1 / "data", v1 / "again"),
+        lambda: generate(v1 / "data", model / "model.pt", "--task translation"),
     ):
         with pytest.raises(REFUSED, match="has the code"):
             load()
@@ -261,8 +275,7 @@ def translate_with_parser(v1, name):
 
 
 def test_a_stanza_model_with_code_in_a_model_folder_is_refused(v1, code):
-    if torch.__version__ >= "2.6":  # An older one never gets as far as Stanza.
-        pytest.importorskip("stanza")
+    pytest.importorskip("stanza")
     (v1 / "sgbd/parser").mkdir()
     for name in ("pos.pt", "depparse.pt"):
         torch.save({"config": code}, v1 / "sgbd/parser" / name)
@@ -282,6 +295,8 @@ def test_a_hanlp_model_with_code_in_a_model_folder_is_refused(v1, code, monkeypa
         {"classpath": "own_parser.Parser"},
         parser | {"embed": {"classpath": "own_parser.Embedding"}},
         parser | {"embed": {"classpath": "hanlp.utils.io_util.Path"}},  # Only imported there.
+        parser | {"embed": {"classpath": "hanlp.layers.embeddings.word2vec.Word2VecEmbedding"}},
+        parser | {"pretrained_embed": "vectors.txt"},
         parser | {"embed": {"transformer_args": {"trust_remote_code": True}}},
     ):
         (folder / "config.json").write_text(json.dumps(config))
@@ -294,10 +309,6 @@ def test_a_hanlp_model_with_code_in_a_model_folder_is_refused(v1, code, monkeypa
         with pytest.raises(InputError, match="could run code"):
             translate_with_parser(v1, "hanlp")
         vocabulary.unlink()
-    (folder / "vectors.txt").write_text("Hund 1 2\n")
-    (folder / "vectors.vocab").write_bytes(pickle.dumps(code))
-    with pytest.raises(InputError, match=r"vectors\.vocab is a pickle"):
-        translate_with_parser(v1, "hanlp")
 
 
 def test_a_parser_that_asks_to_run_code_gets_no_answer_from_standard_input(monkeypatch):

@@ -7,12 +7,14 @@ import pytest
 import torch
 from commands import (
     FROZEN,
+    PLUGIN,
     TAGGER,
     TRANSFORMER,
     build,
     column,
     export,
     generate,
+    interactive,
     lines,
     run,
     train,
@@ -77,7 +79,9 @@ def test_the_data_bin_stays_and_the_trees_keep_their_words(pipeline, raw, kind, 
 
     from_cut = shutil.copytree(folder / "data-bin", tmp_path / "data")
     add_trees(folder, from_cut, flags_of(kind, folder))
-    assert contents(from_cut) == contents(folder / "data")
+    assert {name for name, _ in contents(from_cut).items() ^ contents(folder / "data").items()} == {
+        "syntax.json"
+    }
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -112,7 +116,7 @@ def test_a_tree_decoder_trains_on_it_and_gives_natural_text(pipeline, kind, arch
     folder, flags = pipeline(kind), []
     if arch == "seq2drnn_transformer":
         host = train(folder / "data-bin", tmp_path / "host", TRANSFORMER, "--task translation")
-        flags = [TINY, "--init-from-transformer", host]
+        flags = ["--init-from-transformer", host]
     checkpoint = train(folder / "data", tmp_path, TREE_DECODER, arch, *flags)
     model = fairseq_syntax.load(export(checkpoint, folder / "data", tmp_path / "model"))
     for source, reference, _ in AWKWARD:
@@ -164,11 +168,11 @@ def swap_lines(path):
     ("swapped", "old", "new", "message"),
     [
         ("valid.en.tree", "", "", r"valid.en.tree, line 4: this tree is not of sentence 4 "),
-        ("valid.de", "", "", r"valid.de, line 4: .* it is another sentence"),
-        (None, "--lowercase", "", r"train.de, line 1: .* pass --lowercase \(the casing differs"),
-        (None, "--moses-no-dash-splits", "", r"train.en, line 3: .* pass --moses-no-dash-splits"),
-        (None, "--tokenizer moses --moses-no-dash-splits", "", r"line 1: .* --tokenizer moses"),
-        (None, "iwslt'/code", "wmt'/code", r"train.\w+, line \d+: .*codes"),
+        ("valid.de", "", "", r"valid.de, line 4: this is not sentence 4 of .*valid.de-en.de"),
+        (None, "--lowercase", "", r"train.de, line 1: .*\n.* has: der h.*\n.* give: D"),
+        (None, "--moses-no-dash-splits", "", r"train.en, line 3: .*\n.*\n.* give: .*@@ -@@ @"),
+        (None, "--tokenizer moses --moses-no-dash-splits", "", r"line 1: .*\n.*t \.\n.* give"),
+        (None, "iwslt'/code", "wmt'/code", r"(?s)train.\w+, line \d+: .*leave out --bpe-codes"),
         (None, "subword_nmt", "fastbpe", r"code, line 1: .*--bpe subword_nmt"),
         (None, "--bpe subword_nmt", "", "--bpe-codes needs --bpe"),
     ],
@@ -183,6 +187,70 @@ def test_a_mismatch_is_named_and_the_data_bin_is_untouched(
     with pytest.raises(SystemExit, match=message):
         add_trees(text, data_bin, flags.replace(old, new))
     assert contents(data_bin) == before
+
+
+@pytest.mark.parametrize("left_out", ["--lowercase", "--tokenizer moses --moses-no-dash-splits"])
+def test_raw_text_is_taken_only_once_the_steps_have_rebuilt_the_data(
+    pipeline, tagger, raw, data_bin, tmp_path, left_out
+):
+    cut, host = pipeline("iwslt"), tagger / "host/checkpoint_last.pt"
+    flags, source = flags_of("iwslt", cut), lines(raw / "test.de")[0]
+    for split in ("train", "valid", "test"):  # Without the tokeniser, no escape could be undone.
+        write(tmp_path / f"{split}.en.tree", ["", "", "", *lines(raw / f"{split}.en.tree")[3:9]])
+        for language in ("de", "en"):
+            shutil.copy(cut / f"{split}.{language}", tmp_path)
+    write(tmp_path / "train.en.tree", [*[""] * 30, *lines(raw / "train.en.tree")[30:39]])
+    assert "not been tried on raw" in add_trees(tmp_path, data_bin, flags.replace(left_out, ""))
+    with pytest.raises(InputError, match="takes only text in pieces"):
+        fairseq_syntax.load(export(host, data_bin, tmp_path / "a")).translate(source)
+    typed = interactive(data_bin, host, cut / "test.de", AS_STORED)
+    assert column(typed, "H") == column(generate(data_bin, host, AS_STORED), "H")
+
+    trees = (data_bin / "train.de-en.en.tree.bin").read_bytes()
+    again = "preprocess -s de -t en --add-layers --target-trees --overwrite --validpref"
+    run("fairseq-syntax", again, raw / "valid", "--destdir", data_bin, flags)
+    assert (data_bin / "train.de-en.en.tree.bin").read_bytes() == trees
+    models = export(host, data_bin, tmp_path / "b"), tagger / "model"
+    ours, expected = (fairseq_syntax.load(model).translate(source).text for model in models)
+    assert ours == expected
+
+
+def test_overwriting_spares_the_users_own_files(pipeline, raw, tmp_path):
+    data = shutil.copytree(pipeline("iwslt") / "data", tmp_path / "data")
+    shutil.copy(data / "dict.de.txt", tmp_path)
+    command = "preprocess -s de -t en --whole-words --overwrite --trainpref", raw / "valid"
+    for folder, message in ((data, "already holds a data-bin"), (tmp_path, "not ours to replace")):
+        with pytest.raises(SystemExit, match=message):
+            run("fairseq-syntax", *command, "--destdir", folder)
+    assert contents(data) == contents(pipeline("iwslt") / "data")
+    assert (tmp_path / "dict.de.txt").read_bytes() == (data / "dict.de.txt").read_bytes()
+
+
+@pytest.mark.parametrize("flags", [f"{TAGGER} {TINY}", "--arch seq2drnn_sync_small"])
+def test_layers_are_refused_once_the_data_bin_has_been_made_again(pipeline, flags, tmp_path):
+    cut = shutil.copytree(pipeline("iwslt"), tmp_path / "cut")
+    for language in ("de", "en"):
+        swap_lines(cut / f"valid.{language}")
+    reused = "--srcdict", cut / "data-bin/dict.de.txt", "--tgtdict", cut / "data-bin/dict.en.txt"
+    places = "--validpref", cut / "valid", "--destdir", cut / "data"
+    run("fairseq-preprocess", "-s de -t en", *places, *reused)
+    task, _ = build(cut / "data", flags)
+    task.load_dataset("train")
+    with pytest.raises(InputError, match=r"valid.de-en.en.\w+.bin was not made for the sentences"):
+        task.load_dataset("valid")
+
+
+def test_pieces_are_joined_by_default_in_our_folders_only(pipeline, tree_data, tmp_path):
+    def log(data, checkpoint, *flags):
+        search = "--beam 1 --max-len-b 8 --num-workers 0 --path", checkpoint
+        output = run("fairseq-generate", data, *PLUGIN, *search, *flags)
+        return [column(output, kind) for kind in "STH"], output.splitlines()[-1]
+
+    ours = tree_data, train(tree_data, tmp_path, TRANSFORMER)
+    assert log(*ours) == log(*ours, "--post-process sentencepiece")
+    assert "▁" in log(*ours, "--post-process none")[0][0][0]
+    theirs = pipeline("sentencepiece") / "data"
+    assert "▁" in log(theirs, train(theirs, tmp_path / "b", TRANSFORMER))[0][0][0]
 
 
 def test_pieces_need_their_flags(raw, data_bin):

@@ -74,6 +74,14 @@ def test_it_can_be_trained_further_and_can_be_a_host(teaching_data, taught, tmp_
         assert column(generate(teaching_data, last, SEARCH), "D") == expected
 
 
+@pytest.mark.parametrize("kind", ["iwslt", "truecased", "wmt"])
+def test_a_tokeniser_is_claimed_only_if_no_casing_follows_it(pipeline, kind, tmp_path):
+    data = pipeline(kind) / "data"
+    checkpoint = train(data, tmp_path, TRANSFORMER, "--disable-validation")
+    cfg = torch.load(export_plain(checkpoint, data, tmp_path / "model"))["cfg"]
+    assert (bool(cfg["tokenizer"]), cfg["bpe"]["_name"]) == (kind == "wmt", "subword_nmt")
+
+
 def test_another_kind_of_model_is_refused(tree_data, tmp_path):
     flags = "--arch seq2drnn_small --criterion tree_cross_entropy --max-update 1"
     checkpoint = train(tree_data, tmp_path, flags, "--disable-validation")

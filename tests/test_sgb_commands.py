@@ -82,11 +82,6 @@ def test_a_freeze_ends_on_time_and_resuming_needs_no_bert_folder(graph_data, ber
     torch.testing.assert_close(weights(resumed), weights(unbroken))
 
 
-def test_plain_adam_on_a_trainable_bert_is_warned_of(graph_data, tmp_path, caplog):
-    train(graph_data, tmp_path, SGB, "sgbc_small --optimizer adam --max-update 1")
-    assert "pass --optimizer grouped_adam" in caplog.text
-
-
 def test_cached_equals_uncached_and_each_bert_has_its_own_cache(corpus, graph_data, bert, tmp_path):
     flags = [SGB, "sgbd_small --freeze-bert --optimizer sgd --lr 0.5 --max-update 3"]
     cached = [*flags, "--num-workers 1 --bert-cache", tmp_path / "cache"]

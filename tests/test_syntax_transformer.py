@@ -73,6 +73,10 @@ def test_a_host_from_an_old_fairseq_keeps_its_output(data, host, tmp_path):
     torch_persistent_save(state, str(tmp_path / "old.pt"))
     tagger = train(data, tmp_path, FROZEN, tmp_path / "old.pt", "--max-update 1")
     assert column(generate(data, tagger, SEARCH), "P") == column(generate(data, host, SEARCH), "P")
+    flags = "--arch seq2drnn_transformer --init-from-transformer", tmp_path / "old.pt"
+    name = "layers.0.encoder_attn.k_proj.weight"
+    copied = build(data, *flags)[1].get_parameter(f"decoder.words.{name}")
+    assert torch.equal(copied, weights(host)[f"decoder.{name}"])
 
 
 def test_the_cache_changes_nothing(data, host, tmp_path):
@@ -159,8 +163,7 @@ def test_it_learns_from_our_own_data_folders_too(tree_data):
         (f"{TAGGER} --task translation", "needs --task syntax_translation"),
         ("--arch syntax_transformer", "needs --criterion syntax_cross_entropy"),
         ("--arch transformer --criterion syntax_cross_entropy", "needs a tree model"),
-        (f"{FROZEN} missing.pt", "there is no file missing.pt$"),
-        (f"{FROZEN} Helsinki-NLP/opus-mt-de-en", "Hugging Face .* then run fairseq-syntax parse"),
+        (f"{FROZEN} missing.pt", "there is no file missing.pt. It takes .* fairseq Transformer"),
     ],
 )
 def test_mistaken_flags(data, flags, message, tmp_path):
@@ -169,12 +172,6 @@ def test_mistaken_flags(data, flags, message, tmp_path):
 
 
 def test_mistaken_hosts(pipeline, data, host, tree_checkpoint, tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "marian", "is_encoder_decoder": true}')
-    route = r"Hugging Face sequence-to-sequence model \(marian\).* translate with it, and then"
-    for path in (tmp_path, tmp_path / "model.safetensors"):
-        for flags in (FROZEN, "--arch seq2drnn_transformer --init-from-transformer"):
-            with pytest.raises(InputError, match=route):
-                build(data, flags, path)
     with pytest.raises(InputError, match="it was trained with --arch seq2drnn_sync_small"):
         build(data, FROZEN, tree_checkpoint)
     with pytest.raises(InputError, match="is not the source dictionary"):

@@ -29,6 +29,7 @@ SIZES = TRANSFORMER.removeprefix("--arch transformer --max-update 1")
 TREE = "--criterion tree_cross_entropy --tree-hidden-size 12 --arch"
 TREE_TRANSFORMER = f"{TREE} seq2drnn_transformer_small {SIZES}"
 SGB_TREE = f"{TREE} sgb_seq2drnn_small {SGB_SIZES}"
+WARM = f"{TREE} seq2drnn_transformer --init-from-transformer"
 VARIANT = (
     "--encoder-normalize-before --decoder-normalize-before --decoder-learned-pos "
     "--layernorm-embedding --activation-fn gelu --share-decoder-input-output-embed"
@@ -49,7 +50,7 @@ def stock(tree_data, tmp_path_factory):
 @pytest.mark.parametrize("flags", [VARIANT, ""], ids=["variant", "default"])
 def test_a_warm_start_has_the_transformers_word_probabilities(tree_data, stock, tmp_path, flags):
     stock = stock if flags else train(tree_data, tmp_path, TRANSFORMER, "--task translation")
-    task, model = build(tree_data, TREE_TRANSFORMER, flags, "--init-from-transformer", stock)
+    task, model = build(tree_data, WARM, stock)
     (theirs,), _, _ = load_model_ensemble_and_task([str(stock)])
     sample = first_batch(task)
     with torch.no_grad():
@@ -62,22 +63,18 @@ def test_a_warm_started_model_resumes_and_decodes_without_the_transformer(
     tree_data, stock, tmp_path
 ):
     stock = shutil.copy(stock, tmp_path / "stock.pt")
-    flags = [TREE_TRANSFORMER, VARIANT, "--init-from-transformer", stock]
+    flags = [WARM, stock]
     train(tree_data, tmp_path, *flags, "--max-update 2")
     stock.unlink()
     checkpoint = train(tree_data, tmp_path, *flags, "--max-update 3")
     assert len(column(generate(tree_data, checkpoint, "--max-len-b 8"), "D")) == 12
 
 
-def test_a_transformer_that_does_not_fit_is_refused(
-    corpus, tree_data, tree_checkpoint, stock, tmp_path
-):
-    def start(data, path, *flags):
-        build(data, TREE_TRANSFORMER, "--init-from-transformer", path, *flags)
+def test_a_transformer_that_does_not_fit_is_refused(corpus, tree_data, tree_checkpoint, tmp_path):
+    def start(data, path):
+        build(data, WARM, path)
 
-    with pytest.raises(InputError, match="shape: --encoder-normalize-before --decoder-layers 1 "):
-        start(tree_data, stock, "--decoder-layers 2")
-    with pytest.raises(InputError, match="is not a stock Transformer"):
+    with pytest.raises(InputError, match="is not a transformer"):
         start(tree_data, tree_checkpoint)
     with pytest.raises(InputError, match="there is no file"):
         start(tree_data, tmp_path / "none.pt")

@@ -110,6 +110,8 @@ def _torch_problems() -> Iterator[str]:
         torch.zeros(1).numpy()
     except RuntimeError:
         yield 'this torch was built for an older numpy: pip install "numpy<2"'
+    if torch.__version__ < "2.6":
+        yield 'an older torch can run code from a checkpoint: pip install "torch>=2.6"'
 
 
 def _fairseq_problems() -> Iterator[str]:
@@ -137,7 +139,4 @@ def _transformers_problems() -> Iterator[str]:
         import_module("transformers").BertModel.config_class  # noqa: B018
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        yield (
-            f"transformers cannot build a BERT ({cause}): upgrade torch, "
-            'or pip install "transformers==4.41.*", which works from torch 2.0'
-        )
+        yield f"transformers cannot build a BERT ({cause}): pip install --upgrade torch"

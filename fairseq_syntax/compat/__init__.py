@@ -11,6 +11,7 @@ from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 try:
     from fairseq_syntax.compat import (
         checkpoints,
+        commands,
         constrained_search,
         data_files,
         encoder_layer,
@@ -31,6 +32,8 @@ def apply_repairs() -> tuple[str, ...]:
     repairs = {
         "checkpoints load with their settings and meters": checkpoints.allow_checkpoint_types,
         "a run on several processes can resume": checkpoints.share_checkpoints,
+        "training names the flags that it lacks": commands.check_training_flags,
+        "--tokenizer moses asks for the languages": commands.require_languages,
         "a .bin is held against its index": data_files.check_indices,
         "a folder's name may hold a colon": data_files.keep_colons_in_names,
         "--num-batch-buckets is refused where numpy lacks its needs": data_files.refuse_buckets,

@@ -2,10 +2,8 @@
 
 import json
 import pickle
-from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.compat.checkpoints import check_weights_in
 from fairseq_syntax.errors import InputError
 
 
@@ -39,7 +37,6 @@ def load_pretrained(kind: Any, name: str, config: Any, failure: str) -> tuple[An
     import transformers
     from safetensors import SafetensorError
 
-    check_weights_in(Path(name), "pytorch_model*.bin")
     # Layers and heads may be left out on purpose, so the caller judges what is missing.
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()

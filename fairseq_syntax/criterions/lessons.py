@@ -40,11 +40,10 @@ def choose_weights(
     return {lesson: default if weight is None else weight for lesson, weight in given.items()}
 
 
-def sum_lessons(lessons: Lessons) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def sum_lessons(lessons: Lessons, zero: Tensor) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The summed loss of each lesson that was given, and what to log of all of them."""
     losses: dict[str, Tensor] = {}
-    # Processes add up their logs key by key, so each needs all the keys.
-    log: dict[str, Any] = {key: 0 for x in LESSONS for key in (f"{x}_loss", f"{x}_count")}
+    log: dict[str, Any] = {f"{x}_loss": zero for x in LESSONS} | {f"{x}_count": 0 for x in LESSONS}
     for lesson, questions in lessons.items():
         parts = [F.cross_entropy(x.float(), y, reduction="sum") for x, y in questions]
         losses[lesson] = torch.stack(parts).sum()

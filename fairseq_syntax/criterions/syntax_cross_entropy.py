@@ -75,17 +75,21 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
         tags: TagBatch = sample["tags"]
         if logits:
             loss, log = _tagger_loss(starts, logits, tags)
-        else:  # Distributed training waits for a gradient of every weight.
-            weights = (weight for weight in model.parameters() if weight.requires_grad)
-            loss, log = torch.stack([w.flatten()[0] for w in weights]).float().sum() * 0, {}
-        log = {key: log.get(key, 0) for key in ("syntax_loss", "tag_correct", "cut_correct")}
+        else:
+            loss, log = words[1]["zero"] if words else model.zero_loss(), {}
+        # Processes add up their logs key by key, so each needs all the keys, with the same types.
+        zero = loss.new_zeros(())
+        log = {key: log.get(key, zero) for key in ("syntax_loss", "tag_correct", "cut_correct")}
+        log["loss"] = loss.detach()
         log |= {"nwords": len(tags["rows"]), "ncut": len(tags["sentences"]) * ("starts" in tags)}
         if not model.training:
             log |= self._count_trees(logits, sample)
         if words:
             translation, nll = self.compute_loss(model, words, sample)
-            loss, log["nll_loss"] = translation + self.syntax_weight * loss, nll.detach()
-            losses, counted = sum_lessons(words[1].get("lessons", {}))
+            # As a stock model logs them, since the best checkpoint is chosen by `loss`.
+            log |= {"loss": translation.detach(), "nll_loss": nll.detach()}
+            loss = translation + self.syntax_weight * loss
+            losses, counted = sum_lessons(words[1].get("lessons", {}), zero)
             loss = sum((self.lesson_weights[name] * x for name, x in losses.items()), loss)
             log |= counted
             if self.report_accuracy:
@@ -94,7 +98,7 @@ class SyntaxCrossEntropy(LabelSmoothedCrossEntropyCriterion):
                 )
         size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
         counts = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
-        return loss, size, log | counts | {"loss": loss.detach(), "sample_size": size}
+        return loss, size, log | counts | {"sample_size": size}
 
     def _count_trees(self, logits: Logits | None, sample: dict[str, Any]) -> dict[str, int]:
         """For the gold words. A treebank's own parses are used if the sample has them."""

@@ -32,7 +32,8 @@ def average_checkpoints(paths: Sequence[Path]) -> dict[str, Any]:
 
 
 def _difference(ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:
-    if ours.get("task_state") != theirs.get("task_state"):
+    a, b = ((state.get("task_state") or {}).get("fingerprints") for state in (ours, theirs))
+    if a and b and a != b:
         return "their dictionaries"
     for name in sorted(ours["model"].keys() | theirs["model"].keys()):
         if not _can_average(ours["model"].get(name), theirs["model"].get(name)):

@@ -13,21 +13,26 @@ from fairseq import checkpoint_utils
 from fairseq.dataclass.utils import omegaconf_no_object_check
 from omegaconf import OmegaConf
 
-from fairseq_syntax.compat.checkpoints import check_weights_in, read_checkpoint, without_code
+from fairseq_syntax.compat.checkpoints import read_checkpoint
+from fairseq_syntax.data.dictionaries import load_dictionary
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.integrity import fingerprint_files
+from fairseq_syntax.data.pipeline_files import fingerprint
 from fairseq_syntax.data.staging import publish, recover, staging_folder
+from fairseq_syntax.data.vocabularies import Vocabularies
+from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.averaging import average_checkpoints
 from fairseq_syntax.hub.plain import plain_model, plain_settings
+from fairseq_syntax.hub.privacy import clear_sentencepiece, without_paths
 from fairseq_syntax.hub.translator import Translator
+from fairseq_syntax.models.origin import check_loss, check_origin, task_of
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.syntax.scripts import moses_language
 from fairseq_syntax.tasks.constituency_parsing import ConstituencyParsingTask
 from fairseq_syntax.tasks.syntax_translation import SyntaxTranslationTask
 
 _PARSER = "parser"
-_TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
 # fairseq's from_pretrained looks for these names, and then cuts raw text for any model class.
 _STOCK_SENTENCEPIECE, _STOCK_CODES = "sentencepiece.bpe.model", "bpecodes"
 _INTERPOLATION = re.compile(r"(\\*)\$\{")  # What omegaconf would expand in a folder's name.
@@ -63,11 +68,19 @@ def export_model(
     metadata = Metadata.load(data)
     if not metadata:
         raise InputError(f"{data} was not made by fairseq-syntax preprocess")
-    state = _without_training(average_checkpoints([checkpoint, *average_with]), checkpoint)
+    state = average_checkpoints([checkpoint, *average_with])
+    given = DataFolder(data, metadata.source_lang, metadata.target_lang)
+    words = (load_dictionary(given.dictionary(side)) for side in (given.source, given.target))
+    is_compared = check_origin(state, checkpoint, Vocabularies.load(given, metadata, *words))
+    state = _without_training(state, checkpoint)
     state = plain_model(state, checkpoint) if plain else state
     # Loading it shows that the checkpoint and the data belong together.
     translator = _load(checkpoint, data, state, parser, parser_model)
     task, vocabularies = translator.task, translator.task.vocabularies
+    if not is_compared:
+        check_loss(task.models[0], checkpoint, vocabularies)
+    if pieces := vocabularies.wordpieces:
+        vocabularies = replace(vocabularies, wordpieces=Wordpieces(pieces.bert.without_folder()))
     if not task.makes_trees:
         vocabularies = replace(vocabularies, trees=None)
     if not task.raw_input.needs_graphs:
@@ -76,6 +89,10 @@ def export_model(
         folder = replace(vocabularies.folder, path=staged)
         vocabularies = replace(vocabularies, folder=folder)
         vocabularies.save(dictionaries=True)
+        for path in staged.glob("sentencepiece.*.model"):
+            clear_sentencepiece(path)
+            if metadata.pipeline:
+                metadata.pipeline["files"][path.name] = fingerprint(path)
         if isinstance(task, ConstituencyParsingTask) and (tokeniser := task.learn_tokeniser()):
             folder.tokeniser().write_bytes(tokeniser.to_json().encode())
         state["cfg"] |= _stock_encoders(folder, metadata.pipeline or {})
@@ -100,19 +117,15 @@ def export_model(
 def load_model(folder: Path, parser: str | None, parser_model: str | None) -> Translator:
     if not Metadata.load(folder) or not (folder / WEIGHTS).is_file():
         raise InputError(f"{folder} is not a model folder: fairseq-syntax export makes one")
-    check_weights_in(folder / _PARSER, "**/*.pt", "**/pytorch_model*.bin")
     state = _without_training(read_checkpoint(folder / WEIGHTS), folder / WEIGHTS)
     return _load(folder / WEIGHTS, folder, state, parser, parser_model)
 
 
 def _without_training(state: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The weights and settings, under our task, with no optimiser state."""
-    cfg: Any = OmegaConf.to_container(state["cfg"], resolve=True)
-    task = cfg["task"]
-    if not isinstance(task, dict) or task["_name"] not in ("translation", *_TASKS):
-        raise InputError(f"{path} was not trained with --task translation, {' or '.join(_TASKS)}")
-    if task["_name"] == "translation":
-        task["_name"] = _TASKS[0]
+    """The weights and settings, under our task, with no optimiser state and no paths."""
+    cfg = without_paths(OmegaConf.to_container(state["cfg"], resolve=True))
+    name, task = task_of(state, path), cfg["task"]
+    task["_name"] = "syntax_translation" if name == "translation" else name
     if "free_decoding" in task:
         task["free_decoding"] = False  # An exported parser's trees always fit their input.
     task |= {"data": "."} | _FOR_INFERENCE
@@ -135,14 +148,17 @@ def _load(
     cfg = state["cfg"] | {"task": state["cfg"]["task"] | choices}
     with omegaconf_no_object_check():
         state = state | {"cfg": OmegaConf.create(cfg, **_ALLOW_OBJECTS)}
-    with without_code():
-        models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
+    models, _, task = checkpoint_utils.load_model_ensemble_and_task([str(path)], state=state)
     return Translator(task, models)
 
 
 def _stock_encoders(folder: DataFolder, pipeline: dict[str, Any]) -> dict[str, Any]:
-    """The settings of fairseq's own hub interface. Copies the file that they name."""
-    cfg: dict[str, Any] = {}
+    """The settings of fairseq's own hub interface. Copies the file that they name.
+
+    It has no step for casing. So it is given a tokeniser only if it can then take raw text.
+    """
+    cfg: dict[str, Any] = {"tokenizer": None}
+    is_recased = pipeline.get("lowercase") or folder.truecase(folder.source).exists()
     if (model := folder.sentencepiece(folder.source)).exists():
         shutil.copy(model, folder.path / _STOCK_SENTENCEPIECE)
         cfg["bpe"] = {"_name": "sentencepiece", "sentencepiece_model": _STOCK_SENTENCEPIECE}
@@ -150,7 +166,7 @@ def _stock_encoders(folder: DataFolder, pipeline: dict[str, Any]) -> dict[str, A
         shutil.copy(codes, folder.path / _STOCK_CODES)
         cfg["bpe"] = {"_name": "subword_nmt", "bpe_codes": _STOCK_CODES}
         cfg["bpe"]["bpe_separator"] = pipeline["bpe_separator"]
-    if pipeline.get("tokenizer"):
+    if pipeline.get("tokenizer") and pipeline.get("takes_raw_text", True) and not is_recased:
         cfg["tokenizer"] = {key: value for key, value in pipeline.items() if "moses" in key}
         cfg["tokenizer"] |= {"_name": "moses", "source_lang": moses_language(folder.source)}
         cfg["tokenizer"]["target_lang"] = moses_language(folder.target)

@@ -11,8 +11,9 @@ from fairseq.tasks.translation import TranslationConfig
 
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.host import of_host
 from fairseq_syntax.models.host_shape import SHAPE
-from fairseq_syntax.models.syntax_transformer import HOST, NAME
+from fairseq_syntax.models.syntax_transformer import NAME
 
 _STOCK = "transformer"
 
@@ -32,7 +33,7 @@ def plain_model(state: dict[str, Any], path: Path) -> dict[str, Any]:
     model = {name: value for name, value in vars(flags).items() if name in names}
     return state | {
         "cfg": state["cfg"] | {"model": model | {"_name": _STOCK, "arch": _STOCK}},
-        "model": {name: value for name, value in state["model"].items() if name.startswith(HOST)},
+        "model": of_host(state["model"]),
     }
 
 

@@ -32,9 +32,10 @@ def take_shape(args: Any, state: dict[str, Any], path: str, *kinds: str) -> None
     arch = getattr(flags, "_name", None) or flags.arch
     # An unknown name may be a preset of the user's own. Its weights will show whether it fits.
     if ARCH_MODEL_NAME_REGISTRY.get(arch, kinds[0]) not in kinds:
-        is_stock = ARCH_MODEL_NAME_REGISTRY[arch] == "transformer"
-        hint = "; give it as --init-from-transformer" * is_stock
-        raise InputError(f"{path} is not a {kinds[0]}: it was trained with --arch {arch}{hint}")
+        raise InputError(
+            f"{path} is not a {kinds[0]}: it was trained with --arch {arch}. A new run needs its "
+            "own --save-dir, and takes a stock Transformer as --init-from-transformer"
+        )
     base_architecture(flags)
     config = TransformerConfig.from_namespace(flags)
     for name in SHAPE:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+import torch
 from fairseq import hub_utils
 from fairseq.data import Dictionary
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel
 from fairseq.tasks.translation import TranslationConfig
-from torch import nn
+from torch import Tensor, nn
 
-from fairseq_syntax.compat.checkpoints import without_code
 from fairseq_syntax.data.profile import TrainingProfile
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
@@ -57,6 +57,15 @@ class SyntaxModel(BaseFairseqModel):
         """Whether a sentence that has no tree would teach it nothing."""
         return False
 
+    @classmethod
+    def complete_flags(cls, cfg: Any, task: Task) -> None:
+        """Before training, change the flags that are saved. `build_model` gets only a copy."""
+
+    def zero_loss(self) -> Tensor:
+        """For a batch without trees. Distributed training waits for a gradient of every weight."""
+        weights = (weight.flatten()[0] for weight in self.parameters() if weight.requires_grad)
+        return torch.stack([*weights]).float().sum() * 0
+
     def build_generator(
         self, models: Sequence[nn.Module], task: Task, args: Any, build_stock: Callable[[], Any]
     ) -> Any:
@@ -73,8 +82,7 @@ class SyntaxModel(BaseFairseqModel):
     ) -> nn.Module:
         """fairseq's loader, for an exported folder or a checkpoint with its data folder."""
         place = str(model_name_or_path), checkpoint_file, str(data_name_or_path)
-        with without_code():
-            loaded = hub_utils.from_pretrained(*place, **overrides)
+        loaded = hub_utils.from_pretrained(*place, **overrides)
         return cls.hub_interface(loaded["task"], loaded["models"])
 
 

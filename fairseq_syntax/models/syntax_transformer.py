@@ -20,7 +20,7 @@ from fairseq_syntax.data.characters import Characters
 from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.tagged_generator import TaggedGenerator
-from fairseq_syntax.models.host import check_dictionaries, check_shape, read_host
+from fairseq_syntax.models.host import load_host, of_host, read_host
 from fairseq_syntax.models.host_shape import take_shape
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.stock_config import SMALL_TRANSFORMER, flag_names, freeze_unused_copies
@@ -36,7 +36,6 @@ from fairseq_syntax.modules.word_cutter import Reading, WordCutter
 logger = logging.getLogger(__name__)
 
 NAME = "syntax_transformer"
-HOST = ("encoder.", "decoder.")
 _TEACHERS = ("target_teacher.", "source_teacher.")
 
 
@@ -78,7 +77,8 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         restored = read_checkpoint(file) if (file := task.restored_checkpoint) else None
         if host:
             take_shape(args, host, path, "transformer", NAME)
-            check_dictionaries(host, vocabularies, path)
+            if args.share_all_embeddings and task.source_dictionary != task.target_dictionary:
+                raise InputError(f"{path} has one dictionary for both languages, unlike this data")
         elif restored:
             take_shape(args, restored, str(file), NAME)
         if restored or task.is_fresh_start:
@@ -94,7 +94,7 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         if args.freeze_transformer and (host or task.restored_checkpoint):
             model.freeze()
         if host:
-            model.load_host(host["model"], path)
+            load_host(model, host, path, vocabularies)
         return model
 
     @classmethod
@@ -120,20 +120,11 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
             self.decoder.eval()
         return self
 
-    def load_host(self, weights: dict[str, Tensor], path: str) -> None:
-        self.upgrade_state_dict(theirs := _of_host(weights))
-        ours = self.state_dict()
-        trained = {name for name in _of_host(ours) if name.endswith((".weight", ".bias"))}
-        for name in sorted(trained | (theirs.keys() - ours.keys())):
-            check_shape(name, theirs.get(name), ours.get(name), path)
-        self.load_state_dict(ours | theirs)
-        logger.info("the sizes and weights are those of the Transformer in %s", path)
-
     def load_state_dict(self, state_dict: dict[str, Tensor], *args: Any, **kwargs: Any) -> Any:
         state_dict = self._with_own_teachers(state_dict)
         result = super().load_state_dict(state_dict, *args, **kwargs)
         if self.is_frozen:
-            self._as_loaded = _of_host(state_dict)
+            self._as_loaded = of_host(state_dict)
         return result
 
     def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
@@ -201,15 +192,16 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
         Returns:
             The stock output with the teachers' `lessons`, unless the host is frozen. Then the
             logits [R, N] of the words' starts and their tagger's, unless no sentence has a tree.
+            In that case the stock output has `zero_loss` as `zero`, where torch's DDP can see it.
         """
         if sample is None:
             return super().forward(*args, **kwargs)
         tags = sample["tags"]
         states, lessons = (tags["states"], {}) if "states" in tags else self._read_and_teach(sample)
-        words = (
-            None if self.is_frozen else (self.decoder.output_layer(states), {"lessons": lessons})
-        )
-        if not len(parsed := tags["sentences"]):
+        parsed = tags["sentences"]
+        extra = {"lessons": lessons, "zero": None if len(parsed) else self.zero_loss()}
+        words = None if self.is_frozen else (self.decoder.output_layer(states), extra)
+        if not len(parsed):
             return words, None, None
         reading = self.read_pieces(states[parsed], sample["target"][parsed], tags["characters"])
         vectors = self.cutter.words(reading, tags["characters"], tags["starts"])
@@ -225,10 +217,6 @@ class SyntaxTransformerModel(SyntaxModel, TransformerModel):
             )
         vocabulary, options = task.vocabularies.require_tags(), task.search_options(args)
         return TaggedGenerator(build_stock(), taggers, vocabulary, options)
-
-
-def _of_host(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in weights.items() if name.startswith(HOST)}
 
 
 def _check_flags(args: Any, task: Task) -> None:

@@ -24,7 +24,7 @@ from fairseq_syntax.models.tree_model import (
     build_head,
     check_shared_embeddings,
 )
-from fairseq_syntax.models.warm_start import start_from_transformer
+from fairseq_syntax.models.warm_start import start_from_transformer, take_flags
 from fairseq_syntax.modules.embedding import ScaledEmbedding
 from fairseq_syntax.modules.transformer_context import TransformerContext
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
@@ -69,7 +69,7 @@ class TreeTransformerConfig(StockConfig, TreeLayersConfig):
     dropout: float = option(0.1, "dropout probability")
     attention_dropout: float = option(0.0, "dropout probability of the Transformer's attention")
     activation_dropout: float = option(0.0, "dropout probability in its feed-forward blocks")
-    init_from_transformer: str = option("", "start from this checkpoint of a stock Transformer")
+    init_from_transformer: str = option("", "take the sizes and weights of this stock Transformer")
 
 
 @dataclass
@@ -79,6 +79,11 @@ class SGBTreeConfig(SGBConfig, TreeLayersConfig):
 
 class TreeTransformerModel(TreeModel):
     """fairseq's Transformer encoder under the tree decoder."""
+
+    @classmethod
+    def complete_flags(cls, cfg: Any, task: Task) -> None:
+        if cfg.init_from_transformer:
+            take_flags(cfg, task, flag_names(StockConfig))
 
     @classmethod
     def build_model(cls, cfg: TreeTransformerConfig, task: Task) -> "TreeTransformerModel":
@@ -94,8 +99,7 @@ class TreeTransformerModel(TreeModel):
         freeze_unused_copies(encoder)
         model = cls(encoder, decoder, vocabularies.fingerprints(trees=True), cfg.syntax_control)
         if cfg.init_from_transformer and task.is_fresh_start:
-            flags = {name: getattr(cfg, name) for name in flag_names(StockConfig)}
-            start_from_transformer(model, cfg.init_from_transformer, flags, vocabularies)
+            start_from_transformer(model, cfg.init_from_transformer, task)
         return model
 
 

@@ -1,19 +1,19 @@
 """Starts a tree model from a stock Transformer's checkpoint."""
 
-import logging
 import re
-from collections.abc import Mapping
+from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
-from fairseq.models.transformer import TransformerConfig
+from fairseq.models.transformer import TransformerModel
 from torch import nn
 
-from fairseq_syntax.data.vocabularies import Vocabularies
+from fairseq_syntax.compat.checkpoints import read_checkpoint
 from fairseq_syntax.errors import InputError, flag_name
-from fairseq_syntax.models.host import check_dictionaries, check_shape, read_host
+from fairseq_syntax.models.host import check_shape, load_host, read_host
+from fairseq_syntax.models.host_shape import take_shape
+from fairseq_syntax.models.syntax_model import Task
 from fairseq_syntax.models.tree_model import TreeModel
-
-logger = logging.getLogger(__name__)
 
 # Where the stock decoder's weights go. The encoder's keep their names.
 _MOVES = {
@@ -27,20 +27,26 @@ _SHARED = ("encoder.", "decoder.words.", "decoder.embed_words.", "decoder.head.w
 _UNSUPPORTED = ("no_scale_embedding", "no_token_positional_embeddings", "cross_self_attention")
 
 
-def start_from_transformer(
-    model: TreeModel, path: str, flags: Mapping[str, Any], vocabularies: Vocabularies
-) -> None:
-    """Copy its weights, so that the model begins with that Transformer's word probabilities.
+def take_flags(cfg: Any, task: Task, names: Iterable[str]) -> None:
+    """Set these flags as the Transformer had them, or the checkpoint that the run resumes."""
+    shape, path = Namespace(), cfg.init_from_transformer
+    if restored := task.restored_checkpoint:
+        take_shape(shape, read_checkpoint(restored), str(restored), cfg._name)
+    else:
+        take_shape(shape, read_host(path), path, "transformer")
+    for name in _UNSUPPORTED:
+        if getattr(shape, name):
+            raise InputError(f"{path} was trained with {flag_name(name)}, which tree models lack")
+    for name in names:
+        setattr(cfg, name, getattr(shape, name))
 
-    Args:
-        flags: the values that `model` was built with, which must be the checkpoint's.
-    """
-    state = read_host(path)
-    if "decoder.layers.0.encoder_attn.k_proj.weight" not in state["model"]:
-        raise InputError(f"--init-from-transformer: {path} is not a stock Transformer")
-    _check_flags(TransformerConfig.from_namespace(state["cfg"]["model"]), flags, path)
-    check_dictionaries(state, vocabularies, path)
-    theirs = {_MOVED.sub(lambda m: _MOVES[m[0]], k): v for k, v in state["model"].items()}
+
+def start_from_transformer(model: TreeModel, path: str, task: Task) -> None:
+    """Copy its weights, so that the model begins with that Transformer's word probabilities."""
+    state, shape = read_host(path), Namespace()
+    take_shape(shape, state, path, "transformer")
+    load_host(host := TransformerModel.build_model(shape, task), state, path, task.vocabularies)
+    theirs = {_MOVED.sub(lambda m: _MOVES[m[0]], k): v for k, v in host.state_dict().items()}
     ours = model.state_dict()
     trained = [n for n, p in model.named_parameters(remove_duplicate=False) if p.requires_grad]
     extra = [name for name in theirs.keys() - ours.keys() if not name.endswith("version")]
@@ -52,21 +58,3 @@ def start_from_transformer(
         model.decoder.head.words.bias,
     ):
         nn.init.zeros_(silent)
-    logger.info("starting from the Transformer in %s", path)
-
-
-def _check_flags(saved: TransformerConfig, flags: Mapping[str, Any], path: str) -> None:
-    for name in _UNSUPPORTED:
-        if getattr(saved, name):
-            raise InputError(f"{path} was trained with {flag_name(name)}, which tree models lack")
-    changes = []
-    for name, ours in flags.items():
-        theirs = getattr(saved, name)
-        if name == "share_decoder_input_output_embed" and saved.share_all_embeddings:
-            continue
-        if isinstance(ours, bool) and ours != bool(theirs):
-            changes.append(flag_name(name) if theirs else f"(without {flag_name(name)})")
-        elif not isinstance(ours, bool) and str(ours) != str(theirs):
-            changes.append(f"{flag_name(name)} {theirs}")
-    if changes:
-        raise InputError(f"to start from {path}, give the model its shape: {' '.join(changes)}")

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from fairseq import utils
 from fairseq.data import Dictionary, FairseqDataset, LanguagePairDataset
+from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks.translation import TranslationTask
+from omegaconf import DictConfig
 from torch import Tensor, nn
 
 from fairseq_syntax.data.annotation import Needs
@@ -27,7 +29,7 @@ from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
-from fairseq_syntax.optim import warn_of_full_rate
+from fairseq_syntax.optim import spare_bert
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_graph
 from fairseq_syntax.tasks import checks, overlong
@@ -89,6 +91,8 @@ class SyntaxTask(TranslationTask, ABC):
         if metadata := Metadata.load(paths[0]):
             cfg.source_lang = cfg.source_lang or metadata.source_lang
             cfg.target_lang = cfg.target_lang or metadata.target_lang
+            if metadata.is_cut_by_us and isinstance(cfg, DictConfig):
+                _join_pieces(cfg._get_root())
         return super().setup_task(cfg, **kwargs)
 
     @classmethod
@@ -139,6 +143,9 @@ class SyntaxTask(TranslationTask, ABC):
         return next((Path(file) for file in files if file and Path(file).exists()), None)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> nn.Module:
+        kind = ARCH_MODEL_REGISTRY.get(getattr(cfg, "_name", None), object)
+        if issubclass(kind, SyntaxModel) and not from_checkpoint:
+            kind.complete_flags(cfg, self)
         token = _from_checkpoint.set(from_checkpoint)
         try:
             model = super().build_model(cfg, from_checkpoint)
@@ -156,6 +163,15 @@ class SyntaxTask(TranslationTask, ABC):
         self.profile = TrainingProfile(measure_length(*place), clitics)
         return super().build_criterion(cfg)
 
+    def begin_training(self, run: DictConfig) -> None:
+        """`run` has all the command's flags. See compat/commands.py."""
+        restored, saving = self.restored_checkpoint, run.checkpoint
+        checks.check_save_dir(run, restored)
+        for folder in self.folders:
+            self._check_shard(folder)
+        is_new = saving.reset_optimizer or restored == Path(saving.finetune_from_model or "")
+        spare_bert(run, self.models, None if is_new else restored)
+
     def train_step(
         self, sample: Sample, model: nn.Module, criterion: nn.Module, *args: Any, **kwargs: Any
     ) -> Any:
@@ -163,11 +179,6 @@ class SyntaxTask(TranslationTask, ABC):
             return super().train_step(sample, model, criterion, *args, **kwargs)
         with in_bfloat16(model, criterion) as compute_loss:
             return super().train_step(sample, model, compute_loss, *args, **kwargs)
-
-    def optimizer_step(self, optimizer: Any, model: nn.Module, update_num: int) -> None:
-        if update_num == 0:
-            warn_of_full_rate(optimizer, model)
-        super().optimizer_step(optimizer, model, update_num)
 
     # Preprocessed data
 
@@ -184,12 +195,7 @@ class SyntaxTask(TranslationTask, ABC):
             raise InputError("--print-trees is for fairseq-interactive; see --tree-output")
         shards = self.folders if split == self.cfg.train_subset else self.folders[:1]
         folder = shards[(epoch - 1) % len(shards)]
-        if metadata := Metadata.load(folder.path):
-            for name, fingerprint in metadata.fingerprints.items():
-                if self._fingerprints.get(name, fingerprint) != fingerprint:
-                    raise InputError(
-                        f"{folder.path} was not preprocessed with {self.folders[0].path / name}"
-                    )
+        metadata = self._check_shard(folder)
         try:
             super().load_dataset(split, epoch, combine, **kwargs)
         except FileNotFoundError:
@@ -200,6 +206,16 @@ class SyntaxTask(TranslationTask, ABC):
             check_sentence_ends(folder.text(split, language), self.src_dict.eos())
         self._splits[split] = folder, self.datasets[split]
         self.datasets[split] = self.annotate(split, *self._splits[split])
+
+    def _check_shard(self, folder: DataFolder) -> Metadata | None:
+        """Its metadata, if it was made with the first folder's vocabularies."""
+        metadata = Metadata.load(folder.path)
+        for name, fingerprint in (metadata.fingerprints if metadata else {}).items():
+            if self._fingerprints.get(name, fingerprint) != fingerprint:
+                raise InputError(
+                    f"{folder.path} was not preprocessed with {self.folders[0].path / name}"
+                )
+        return metadata
 
     def annotate(
         self, split: str, folder: DataFolder, pairs: LanguagePairDataset
@@ -342,3 +358,9 @@ class SyntaxTask(TranslationTask, ABC):
     def _inference_with_bleu(self, generator: Any, sample: Sample, model: nn.Module) -> Any:
         results = self.generate(generator, [model], sample)
         return score_batch(self, [best["tokens"] for best, *_ in results], sample["target"])
+
+
+def _join_pieces(run: Any) -> None:
+    """Have a command print and score natural text, unless its flags say how to treat the pieces."""
+    if (flags := run.get("common_eval")) and flags.path and not (flags.post_process or run.bpe):
+        flags.post_process = "sentencepiece"

@@ -1,8 +1,10 @@
 """Refuses the flags that do not suit the command, or its models."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from omegaconf import DictConfig
 from torch import nn
 
 from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
@@ -19,6 +21,7 @@ _FOR_TREES = (
     *("template", "like", "distinct_shapes", "print_trees"),
 )
 _FOR_TREE_DECODERS = ("tree_beam", "no_template_edits", "tree_order")
+_CHECKPOINT = r"checkpoint(\d+|_\d+_\d+|_best|_last|\.best_.*)"  # The names that fairseq writes.
 
 
 def check_task(name: str, cfg: SyntaxTranslationConfig, metadata: Metadata | None) -> None:
@@ -58,6 +61,21 @@ def check_training(
     for flag in ("template", "like"):
         if getattr(cfg, flag):
             raise InputError(f"--{flag} is for decoding, not for training")
+
+
+def check_save_dir(run: DictConfig, restored: Path | None) -> None:
+    """A run may replace the checkpoints of the run that it resumes, and no others."""
+    saving, folder = run.checkpoint, Path(run.checkpoint.save_dir)
+    name = re.compile(rf"{_CHECKPOINT}{re.escape(saving.checkpoint_suffix)}\.pt")
+    there = {path.resolve() for path in folder.glob("*.pt") if name.fullmatch(path.name)}
+    starts = getattr(run.model, "init_from_transformer", None), saving.finetune_from_model
+    inputs = {Path(path).resolve() for path in starts if path}
+    at_risk = there & inputs if restored and restored.resolve() in there else there
+    if at_risk and not saving.no_save:
+        raise InputError(
+            f"training would overwrite {folder / min(at_risk & inputs or at_risk).name}, "
+            "which this run did not write; give it a --save-dir of its own"
+        )
 
 
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:
