@@ -29,7 +29,7 @@ describe() {
     local torch='pytorch[build=cpu_generic*,version'
     case $1 in
         oldest)
-            route=wheel conda=(python=3.10 "$torch=2.0.0]" numpy=1.23 pip=23.2)
+            route=wheel conda=(python=3.10 "$torch=2.6.0]" numpy=1.23 pip=23.2)
             mapfile -t pip < <(lower_bounds)
             ;;
         conda) route=git conda=(python=3.10 "$torch=2.10.0]" fairseq=0.12.3 pip) pip=() ;;

@@ -155,7 +155,7 @@ def test_the_papers_depth_trains_every_weight_and_ignores_the_batch(data, model)
     task, model = build(data, TASK, SIZES, "--arch", model)
     assert model.encoder.lstm.num_layers == model.decoder.ancestral.lstm.num_layers == 3
     task.load_dataset("valid")
-    dataset, criterion = task.dataset("valid"), TreeCrossEntropy(task, 0, 1, 1, False)
+    dataset, criterion = task.dataset("valid"), TreeCrossEntropy(task, 0, 1, 1, 1, False)
 
     def loss(*indices):
         return criterion(model.eval(), dataset.collater([dataset[i] for i in indices]))[0]

@@ -35,7 +35,7 @@ from fairseq_syntax import InputError
 
 SIZES = "".join(f" --{s}coder-{d} 12" for s in ("en", "de") for d in ("embed-dim", "hidden-size"))
 FAMILIES = {
-    "tree": f"--arch seq2drnn_sync {SIZES} --criterion tree_cross_entropy",
+    "tree": f"--arch seq2drnn_attn {SIZES} --criterion tree_cross_entropy",
     "graph": f"--arch sgbd_small {SGB_SIZES} --gat-edge-labels on",
     "tagger": f"{TRANSFORMER} {TAGGER} --tagger-dropout 0 --max-update 0",
 }

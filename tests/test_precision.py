@@ -29,6 +29,7 @@ PARSING = "--task constituency_parsing"
 FAMILIES = {
     "seq2drnn": f"{TREE} seq2drnn {LSTMS}",
     "seq2drnn_sync": f"{TREE} seq2drnn_sync {LSTMS}",
+    "seq2drnn_attn": f"{TREE} seq2drnn_attn {LSTMS}",
     "position prior": f"{TREE} seq2drnn_sync {LSTMS} --position-prior on",
     "seq2drnn_transformer": f"{TREE} seq2drnn_transformer {LAYERS} --tree-hidden-size 12",
     "sgb_seq2drnn": f"{TREE} sgb_seq2drnn_small {SGB_SIZES} --tree-hidden-size 12",
@@ -76,7 +77,7 @@ def loss_of(task, model, sample):
     if "tags" in sample:
         return SyntaxCrossEntropy(task, False, 0.1, 0, False, 1)(model, sample)[0]
     if task.makes_trees:
-        return TreeCrossEntropy(task, 0.1, 1, 1, False)(model, sample)[0]
+        return TreeCrossEntropy(task, 0.1, 1, 1, 1, False)(model, sample)[0]
     return CrossEntropyCriterion(task, False)(model, sample)[0]
 
 

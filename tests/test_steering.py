@@ -27,7 +27,8 @@ from tiny_trees import ATTENTIVE, EOS, SWITCHES, fits_template, make_model, make
 
 from fairseq_syntax import InputError, parse_tree
 from fairseq_syntax.data.tree_vocabulary import CONTINUES
-from fairseq_syntax.generation.fronting import Fronting
+from fairseq_syntax.generation.fronting import Fronting, keeps_to_flags
+from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering import Steering
 from fairseq_syntax.syntax.template import fits, parse_template, top_phrases
 
@@ -347,6 +348,21 @@ def test_a_phrase_is_fronted_from_each_place_that_it_can_leave():
 )
 def test_only_a_first_hole_with_more_phrases_after_it_is_fronted(text):
     assert Fronting.of(template(text)) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "is_allowed"),
+    [
+        ({"max_len_b": 3, "min_len": 3, "max_tree_depth": 2, "no_repeat_ngram_size": 2}, True),
+        ({"max_len_b": 2}, False),
+        ({"match_source_len": True}, False),
+        ({"max_tree_depth": 1}, False),
+        ({"no_repeat_ngram_size": 1}, False),
+    ],
+)
+def test_an_edit_keeps_to_the_rules_of_the_search(options, is_allowed):
+    sketch = torch.tensor([[1, 0, 0, -1, 0], [2, 1, 4, 1, 0], [2, 1, 5, 1, 0], [2, 1, 4, 1, 0]])
+    assert keeps_to_flags(sketch, torch.tensor(9), SearchOptions(**options)) == is_allowed
 
 
 def test_the_spellings_of_one_template_agree():

@@ -65,6 +65,20 @@ def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, 
     assert column(typed, "D") == translate(model, corpus, flag) == expected
 
 
+def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
+    translator, sources = fairseq_syntax.load(model), lines(corpus / "train.de")[:40]
+    plain = translator.translate(sources, template="(S (NP) (VP) .)", max_len_b=40)
+    options = {"template": TEMPLATES[0], "max_len_b": 40}
+    fronted = translator.translate(sources, **options)
+    masked = translator.translate(sources, no_template_edits=True, **options)
+    assert all(fits_template(result.tree, TEMPLATES[0]) for result in fronted + masked)
+    moved = [(p, f) for p, f, m in zip(plain, fronted, masked) if f.text != m.text]
+    assert len(moved) > 2
+    for before, after in moved:
+        words = [sorted(map(str.lower, result.tree.words)) for result in (before, after)]
+        assert sorted([*words[0], ","]) == words[1]
+
+
 def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):
     text, starts = "(S (NP) (VP (VBZ) (*)) .)", ["The old", "A"] * 6
     flags, trees = [f"--template '{text}' --prefixes", save(tmp_path / "p", starts)], tmp_path / "t"

@@ -91,7 +91,9 @@ def test_the_loss_uses_no_weight_outside_the_models_forward(tree_data):
     task, model = build(tree_data, "--arch seq2drnn_sync_small")
     task.load_dataset("valid")
     model.register_forward_hook(lambda *call: type(call[-1])(*(x.detach() for x in call[-1])))
-    loss, *_ = TreeCrossEntropy(task, 0.1, 1, 1, False)(model, first_batch(task.dataset("valid")))
+    loss, *_ = TreeCrossEntropy(task, 0.1, 1, 1, 1, False)(
+        model, first_batch(task.dataset("valid"))
+    )
     assert loss > 0 and not loss.requires_grad
 
 

@@ -28,6 +28,7 @@ from commands import (
 from fairseq import checkpoint_utils
 from fairseq.data.data_utils import collate_tokens
 from omegaconf import OmegaConf
+from sacrebleu import corpus_chrf
 
 from fairseq_syntax import InputError
 from fairseq_syntax.syntax.brackets import read_trees
@@ -91,15 +92,37 @@ def test_interactive_takes_pieces_too_and_answers_an_empty_line(
     assert column(raw, "H") == column(cut, "H") and len(column(raw, "H")) == 2
 
 
-def test_score_reference_gives_the_reference_and_its_tree(
+def test_score_reference_gives_the_reference_and_a_tree_of_it(
     corpus, tree_data, tree_checkpoint, tmp_path
 ):
     flags = ["--score-reference --print-alignment soft --tree-output", tmp_path / "trees"]
     out = generate(tree_data, tree_checkpoint, *flags)
     assert column(out, "D") == lines(corpus / "test.en")
-    assert tree_output(tmp_path / "trees") == list(map(str, read_trees(corpus / "test.en.tree")))
+    ours, gold = (read_trees(path) for path in (tmp_path / "trees", corpus / "test.en.tree"))
+    assert [tree.words for tree in ours] == [tree.words for tree in gold]
     weights = [float(w) for w in column(out, "A")[0].split()[0].split(",")]
     assert sum(weights) == pytest.approx(1, abs=1e-3)
+
+
+def test_seq2drnn_attn_learns_and_its_control_learns_no_syntax(corpus, tree_data, tmp_path):
+    flags = "--arch seq2drnn_attn_small --criterion tree_cross_entropy --validate-interval 9"
+    real = train(tree_data, tmp_path / "real", flags, "--max-epoch 4")
+    control = train(tree_data, tmp_path / "control", flags, "--max-epoch 1 --syntax-control")
+    labels = {}
+    for name, checkpoint, search in (
+        ("sum", real, ""),
+        ("head", real, "--tree-beam 0"),
+        ("control", control, ""),
+    ):
+        texts = column(
+            generate(tree_data, checkpoint, search, "--tree-output", tmp_path / name), "D"
+        )
+        trees = [*read_trees(tmp_path / name)]
+        assert ["".join(tree.words) for tree in trees] == ["".join(x.split()) for x in texts]
+        labels[name] = {node.label for tree in trees for node in tree.nodes}
+        assert name == "control" or corpus_chrf(texts, [lines(corpus / "test.en")]).score > 40
+    assert {"S", "NP", "VP", "DT"} <= labels["sum"] & labels["head"]
+    assert labels["control"] <= {"X", "XX"}
 
 
 def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
@@ -108,8 +131,8 @@ def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
     sampling = "--sampling --sampling-topp 0.9 --beam 2 --nbest 2 --seed"
     first, again, other = (generate(tree_data, tree_checkpoint, f"{sampling} {s}") for s in "112")
     assert column(first, "D") == column(again, "D") != column(other, "D")
-    with pytest.raises(InputError, match="--diversity-rate"):
-        generate(tree_data, tree_checkpoint, "--diversity-rate 2")
+    with pytest.raises(InputError, match="--lm-weight"):
+        generate(tree_data, tree_checkpoint, "--lm-weight 2")
     with pytest.raises(InputError, match="--task syntax_translation"):
         generate(tree_data, tree_checkpoint, "--task translation")
 

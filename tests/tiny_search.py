@@ -115,10 +115,15 @@ def by_sentence(trees):
     }
 
 
+def of_known_words(found):
+    """Rounding leaves a next-word head a little weight, with which it may choose any word."""
+    return [h for h in found if {*leaves(rows(h))} <= {*WORDS}]
+
+
 def assert_finds_just(trees, found, count_once=True):
     """`found` has each sentence of these trees, with their summed score and the best of them."""
     expected = by_sentence(trees)
-    found = {leaves(rows(h)): h for h in found if h["score"] > -1e3}
+    found = {leaves(rows(h)): h for h in of_known_words(found)}
     assert {words: rows(h) for words, h in found.items()} == {w: x[1] for w, x in expected.items()}
     if count_once:
         totals = {words: h["positional_scores"].sum().item() for words, h in found.items()}

@@ -4,6 +4,7 @@ This is word-synchronous search (Stern, Fried and Klein 2017), with a sum over t
 the maximum. The weight of what a limit or a template forbids is lost, and so stays as a cost.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -112,9 +113,16 @@ class PartialTrees:
 
     def drop_spent(self, share: float) -> None:
         """Leave a hypothesis to the next-word head once its trees have only this share or less."""
-        kept = self._pool.score.logaddexp(self.complete.score).logsumexp(dim=1, keepdim=True).exp()
-        is_spent = self._pool.keeps_pruned & (kept <= share)
-        self._pool, self.complete = (x.without_trees(is_spent) for x in (self._pool, self.complete))
+        pool, complete = self._pool, self.complete
+        kept = pool.score.logaddexp(complete.score).logsumexp(dim=1, keepdim=True)
+        whole = kept.logaddexp(pool.pruned)
+        is_spent = pool.keeps_pruned & (kept <= whole + math.log(share))
+        score, pruned = (
+            pool.score.masked_fill(is_spent, -torch.inf),
+            whole.where(is_spent, pool.pruned),
+        )
+        self._pool = pool._replace(score=score, pruned=pruned)
+        self.complete = complete._replace(score=complete.score.masked_fill(is_spent, -torch.inf))
 
     def reorder(self, order: Tensor) -> None:
         self.steps.reorder(order)

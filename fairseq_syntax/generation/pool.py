@@ -31,12 +31,6 @@ class Pool(NamedTuple):
     def times(self, place: Tensor, log_probs: Tensor) -> "Pool":
         return self._replace(score=self.score.put(place, log_probs, accumulate=True))
 
-    def without_trees(self, hypotheses: Tensor) -> "Pool":
-        """Prune all the trees where `hypotheses` [R, 1] is True."""
-        whole = self.score.logsumexp(dim=1, keepdim=True).logaddexp(self.pruned)
-        score = self.score.masked_fill(hypotheses, -torch.inf)
-        return self._replace(score=score, pruned=whole.where(hypotheses, self.pruned))
-
     def branch(self, place: Tensor, tree: Tensor, options: Tensor) -> "Pool":
         """Put N trees in these places, each with all its `options` [N, choices], and keep the best.
 

@@ -72,10 +72,15 @@ class Search:
     pieces: Pieces
     options: SearchOptions
 
+    @property
+    def _spells(self) -> bool:
+        """Not so a parser that is told its words. To it they are all <unk>, and leave no choice."""
+        return len(self.words) > self.words.nspecial
+
     def for_words(self, batch: Batch, count: int) -> list[Found]:
         """Each sentence's `count` best hypotheses, best first, or fewer if there are no more."""
         options, words, size = self.options, self.words, self.options.tree_beam
-        beam = min(options.beam, len(words) - 1)
+        beam = min(options.beam, len(words) - 1) if self._spells else 1
         if batch.terms is not None:  # Hypotheses that have met different numbers of them share it.
             beam = min(max(beam, _FEWEST_FOR_GIVEN_WORDS), len(words) // 2)
         members = self._partial_trees(batch, beam, max(size, 1))
@@ -104,9 +109,7 @@ class Search:
     def for_trees(self, batch: Batch, count: int) -> list[Found]:
         """Each sentence's given words, with the `count` best trees of each model."""
         size = max(self.options.beam, count)
-        # Trees compete before they see the next word, so more must stay. To a parser that is told
-        # its words, they are all <unk>, and tell it nothing new.
-        if len(self.words) > self.words.nspecial:
+        if self._spells:  # Trees compete before they see the next word, so more must stay.
             size = max(size, 2 * self.options.beam, self.options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
         members = self._partial_trees(batch, 1, size)
         given, eos = F.pad(self._given(batch), (0, 1), value=self.words.pad()), self.words.eos()

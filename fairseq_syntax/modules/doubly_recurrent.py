@@ -159,7 +159,7 @@ class DoublyRecurrentDecoder(nn.Module):
         words = [Factored(head.leaf_rows(at_leaves, has_sibling[leaves]), head.leaf_table())]
         ends = None
         if nodes.words is not None and (table := head.next_word_table()) is not None:
-            rows, sentences = nodes.words, torch.arange(len(nodes.words))
+            rows, sentences = nodes.words, torch.arange(len(nodes.words), device=leaves.device)
             before = rows[trees["sentence"][leaves], trees["words_before"][leaves]]
             words.insert(0, Factored(before, table))
             ends = Factored(rows[sentences, trees["lengths"]], table)
