@@ -25,7 +25,7 @@ from fairseq_syntax.syntax.template import cut, fits, parse_template, top_phrase
 from fairseq_syntax.syntax.text import read_lines
 
 FRONTED = "(S (PP) , (NP) (VP) .)"
-SEARCH = {"beam": 5, "max_len_a": 1.5, "max_len_b": 10}
+SEARCH = {"beam": 5, "max_len_a": 1.5, "max_len_b": 10, "split_sentences": False}
 PARTS = ("free", "fronted", "given", "lists")
 _tokenise = Tokenizer13a()
 

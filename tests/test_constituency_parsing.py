@@ -86,7 +86,8 @@ def test_even_an_untrained_parser_keeps_every_word(treebank, data, tmp_path, mod
 def test_free_decoding_takes_unknown_words_from_the_input(treebank, data, parser, tmp_path):
     free = written_trees(parse(data, parser, tmp_path, "--free-decoding"))
     gold = [*read_trees(treebank / "test.mrg")]
-    assert sum(ours.words == theirs.words for ours, theirs in zip(free, gold)) >= 8
+    pairs = [pair for ours, theirs in zip(free, gold) for pair in zip(ours.words, theirs.words)]
+    assert len(pairs) > 80 and all(ours == theirs for ours, theirs in pairs)
 
 
 def test_a_decoded_score_is_the_teacher_forced_score(treebank, data, parser, tmp_path):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import nltk
 import pytest
+import torch
 from tiny_search import (
     MODELS,
     SEARCHES,

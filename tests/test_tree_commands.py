@@ -107,7 +107,7 @@ def test_score_reference_gives_the_reference_and_a_tree_of_it(
 def test_seq2drnn_attn_learns_and_its_control_learns_no_syntax(corpus, tree_data, tmp_path):
     flags = "--arch seq2drnn_attn_small --criterion tree_cross_entropy --validate-interval 9"
     real = train(tree_data, tmp_path / "real", flags, "--max-epoch 4")
-    control = train(tree_data, tmp_path / "control", flags, "--max-epoch 1 --syntax-control")
+    control = train(tree_data, tmp_path / "balanced", flags, "--max-epoch 1 --syntax-control")
     labels = {}
     for name, checkpoint, search in (
         ("sum", real, ""),

@@ -121,8 +121,8 @@ class TreeSequenceGenerator:
             return []
         plain = replace(batch.select(rows), steering=[plans[row].plain for row in rows])
         found = []
-        for row, *result in self._describe(batch, self._search.for_words(plain, 1)):
-            best = reporter.hypothesis(row, plans[row].plain, *result)
+        for row, nodes, scores in self._describe(batch, self._search.for_words(plain, 1)):
+            best = reporter.hypothesis(row, plans[row].plain, nodes, scores)
             sketches = plans[row].edits(best["tree"], best["text"], self.vocabulary)
             allowed = (x for x in sketches if keeps_to_flags(x, batch.lengths[row], self.options))
             found.append(Found(row, None, [*allowed]))

@@ -2,7 +2,7 @@
 
 import math
 from argparse import Namespace
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -79,6 +79,9 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
         if unknown := sorted(given.keys() - {flag.name for flag in fields(cls)}):
             raise InputError(f"there is no generation flag {flag_name(unknown[0])}")
         return cls(**task_flags | given)
+
+    def but(self, **changes: Any) -> "SearchOptions":
+        return replace(self, **changes)
 
     def check_for_trees(self) -> None:
         """Refuse the flags that the tree search would ignore."""

@@ -1,7 +1,6 @@
 """Tree decoders as fairseq's search sees them: words go in, and log-probabilities come out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -71,13 +70,10 @@ class WordBeam(SequenceGenerator):
         """With the strategy that fairseq's flags ask for. The decoders keep to the lengths."""
         words = decoders[0].dictionary
         members = [_Member(d, options.sampling or options.temperature != 1) for d in decoders]
-        lengths: dict[str, Any] = {
-            "min_len": 0,
-            "max_len_a": 0,
-            "max_len_b": int(decoders[0].trees.limits.most.max()),
-            "match_source_len": False,
-        }
-        flags = replace(options, **lengths | {"beam": size})
+        longest = int(decoders[0].trees.limits.most.max())
+        flags = options.but(
+            beam=size, min_len=0, max_len_a=0, max_len_b=longest, match_source_len=False
+        )
         beam = _Task(words).build_generator(members, flags, seq_gen_cls=cls)
         if options.sampling:
             beam.search = _Sampling(

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 _PATH = re.compile(r"^(?!\[).*[/\\]")  # A list of sizes, as [(512 // 2, 3)], is none.
 

@@ -191,7 +191,7 @@ class Translator(nn.Module):
         request = Request.of(task, options | {"constraints": "unordered" if terms else None}, n)
         flags = request.options
         if Needs.TARGET_CONSTITUENTS not in task.needs:  # `Lengths` takes the place of this.
-            flags = replace(flags, match_source_len=False)
+            flags = flags.but(match_source_len=False)
         generator = task.build_generator(models, flags)
         if not tokens:
             return []
