@@ -47,11 +47,9 @@ class Fronting:
         is_hole = top.child == 1 and not (hole.is_leaf or hole.repeats) and hole.child == ANY
         if not (is_hole and rest and all(steps[n].sibling == n + 1 for n in range(1, rest))):
             return None
-        plain = (
-            top.shifted(1 - rest)._replace(child=1),
-            *(x.shifted(1 - rest) for x in steps[rest:]),
-        )
-        return cls(top.label, hole.label, steps[2:rest], Steering(plain), given.template)
+        first, *others = (step.shifted(1 - rest) for step in (top, *steps[rest:]))
+        plain = Steering((first._replace(child=1), *others))
+        return cls(top.label, hole.label, steps[2:rest], plain, given.template)
 
     def is_unusual(self, openings: Tensor) -> bool:
         """Whether the model would rather begin as `plain` does, by its `openings` [top, first]."""
@@ -70,9 +68,8 @@ class Fronting:
             if fits(edited.with_words(word.strip(" ") for word in edited.words), self.template):
                 front = (nodes[0], *(_recased(phrase, str.upper) if text[:1].isupper() else phrase))
                 for after in dict.fromkeys([rest, _recased(rest, str.lower)]):  # It may be a name.
-                    yield torch.tensor(
-                        [*_rows(front, vocabulary), *words, *_rows(after, vocabulary)]
-                    )
+                    rows = *_rows(front, vocabulary), *words, *_rows(after, vocabulary)
+                    yield torch.tensor(rows)
 
 
 def keeps_to_flags(sketch: Tensor, source_length: Tensor, options: SearchOptions) -> bool:

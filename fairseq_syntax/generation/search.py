@@ -116,15 +116,13 @@ class Search:
         lengths = (given != self.words.pad()).sum(dim=1)
         given = given.masked_fill(given == self.words.pad(), eos)
         scores = torch.zeros(len(members), *given.shape, device=given.device)
-        ends: list[list[list[int]]] = [[[] for _ in given] for _ in members]
+        ends: list[list[list[int]]] = [[[] for _ in given] for _ in members]  # Complete trees.
         for trees, own_scores, own_ends in zip(members, scores, ends):
             steps = trees.steps
             steps.read(torch.full_like(lengths, eos))
             for position in range(given.size(1)):
-                words = given[steps.sentence, position]
-                own_scores[steps.sentence, position] = trees.predict().gather(1, words[:, None])[
-                    :, 0
-                ]
+                words, log_probs = given[steps.sentence, position], trees.predict()
+                own_scores[steps.sentence, position] = log_probs.gather(1, words[:, None])[:, 0]
                 ended, going_on = places_of(words == eos), places_of(words != eos)
                 for sentence, best in zip(steps.sentence[ended].tolist(), trees.best(ended, count)):
                     own_ends[sentence] = best
@@ -146,10 +144,9 @@ class Search:
         return found
 
     def in_parallel(self, batch: Batch) -> list[Nodes]:
-        steps, pieces = TreeSteps(self.decoders[0], batch.encoded[0], 1), self.pieces
-        return search_in_parallel(
-            steps, self.options, batch.lengths, pieces.on(batch.lengths.device)
-        )
+        steps = TreeSteps(self.decoders[0], batch.encoded[0], 1)
+        pieces = self.pieces.on(batch.lengths.device)
+        return search_in_parallel(steps, self.options, batch.lengths, pieces)
 
     def openings(self, batch: Batch) -> Tensor:
         """[B, labels, labels]: the log-probability of a first phrase and of its first child."""

@@ -76,20 +76,15 @@ class WordBeam(SequenceGenerator):
         )
         beam = _Task(words).build_generator(members, flags, seq_gen_cls=cls)
         if options.sampling:
-            beam.search = _Sampling(
-                words, min(options.sampling_topk, len(words)), options.sampling_topp
-            )
-        beam.search.stop_on_max_len = (
-            True  # A template may leave fewer hypotheses than the beam holds.
-        )
+            top_k = min(options.sampling_topk, len(words))
+            beam.search = _Sampling(words, top_k, options.sampling_topp)
+        beam.search.stop_on_max_len = True  # A template may allow too few outputs to fill the beam.
         return beam
 
     def is_whole(self, hypothesis: dict[str, Any]) -> bool:
         """False for a sample that ended only because it had no way to go on."""
-        return (
-            not isinstance(self.search, _Sampling)
-            or hypothesis["positional_scores"][-1] > _LAST_RESORT + 1
-        )
+        is_sampled = isinstance(self.search, _Sampling)
+        return not is_sampled or hypothesis["positional_scores"][-1] > _LAST_RESORT + 1
 
     def finalize_hypos(
         self,
