@@ -2,7 +2,8 @@
 
 "Fronted" asks for (S (PP) , (NP) (VP) .) where the reference is a plain clause whose verb phrase
 ends with a PP. A shape is the phrases of a tree's top two levels. It is judged by what PARSER makes
-of the text, never by the tree that the search was forced to write.
+of the text, never by the tree that the search was forced to write. Without a PARSER, the figures
+about shapes are left out.
 """
 
 import argparse
@@ -54,9 +55,9 @@ def quality(texts: Sequence[str], references: Sequence[str]) -> dict[str, float]
 class Benchmark:
     """Each of PARTS is a method that gives its figures."""
 
-    def __init__(self, model: Path, prefix: Path, parser: Path, every: int) -> None:
+    def __init__(self, model: Path, prefix: Path, parser: Path | None, every: int) -> None:
         self.model = fairseq_syntax.load(model)
-        self.parser = load_tree_parser(ParserSettings(OUR_PARSER, "en", str(parser)))
+        self.parser = parser and load_tree_parser(ParserSettings(OUR_PARSER, "en", str(parser)))
         language = self.model.task.cfg.source_lang
         self.sources, self.references = (
             [*read_lines(Path(f"{prefix}.{end}"))] for end in (language, "en")
@@ -79,13 +80,17 @@ class Benchmark:
         figures = {"sentences": len(chosen), "free": quality(self.translate(sources), references)}
         for name, masks_only in (("masks_only", True), ("default", False)):
             texts = self.translate(sources, template=FRONTED, no_template_edits=masks_only)
-            share = 100 * mean(fits(tree, template) for tree in self.reparse(texts))
-            figures[name] = quality(texts, references) | {"fits_on_reparsing": share}
+            figures[name] = quality(texts, references)
+            if self.parser:
+                share = 100 * mean(fits(tree, template) for tree in self.reparse(texts))
+                figures[name]["fits_on_reparsing"] = share
         return figures
 
     def given(self) -> dict:
         """With the top two levels of each reference's tree."""
         texts = self.translate(self.sources, template=self.trees, template_depth=2)
+        if not self.parser:
+            return quality(texts, self.references)
 
         def agreement(texts: Sequence[str]) -> float:
             pairs = zip(self.reparse(texts), self.trees)
@@ -99,14 +104,15 @@ class Benchmark:
         sources, figures = self.sources[:: self.every], {}
         for name, flags in (("sentences", {}), ("shapes", {"distinct_shapes": True})):
             lists = self.model.nbest(sources, 5, **SEARCH, **flags)
-            reparsed = iter(self.reparse([result.text for found in lists for result in found]))
-            shapes = ({top_phrases(next(reparsed)) for _ in found} for found in lists)
             figures[f"distinct_{name}"] = {
                 "listed": mean(map(len, lists)),
-                "shapes": mean(map(len, shapes)),
                 "first": quality([x[0].text for x in lists], self.references[:: self.every]),
                 "last": quality([x[-1].text for x in lists], self.references[:: self.every]),
             }
+            if self.parser:
+                reparsed = iter(self.reparse([result.text for found in lists for result in found]))
+                shapes = ({top_phrases(next(reparsed)) for _ in found} for found in lists)
+                figures[f"distinct_{name}"]["shapes"] = mean(map(len, shapes))
         return figures
 
 
@@ -115,7 +121,7 @@ def main() -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a folder from fairseq-syntax export")
     add("prefix", type=Path, metavar="PREFIX", help="of the sources, PREFIX.en and PREFIX.en.tree")
-    add("parser", type=Path, metavar="PARSER", help="an exported constituency parser")
+    add("parser", type=Path, nargs="?", metavar="PARSER", help="an exported constituency parser")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     add("--every", type=int, default=5, metavar="N", help="for the lists (default: 5)")
     args = parser.parse_args()

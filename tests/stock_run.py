@@ -31,7 +31,8 @@ def train_and_decode(data, folder, *flags):
     """For each model, its weights after three updates and its scored translations."""
     results = {}
     for arch, sizes in MODELS.items():
-        training = f"--arch {arch} {SIZES} {sizes} --optimizer adam --batch-size 8 --max-update 3"
+        training = f"--arch {arch} {SIZES} {sizes} --optimizer adam --lr 0.1 --batch-size 8"
+        training += " --max-update 3"
         call(train, data, *flags, *training.split(), "--save-dir", folder / arch)
         path = folder / arch / "checkpoint_last.pt"
         output = call(generate, data, *flags, "--path", path, "--beam", 2, "--max-len-b", 6)

@@ -15,6 +15,7 @@ from commands import (
     preprocess,
     run,
     train,
+    translate,
 )
 from random_graphs import assert_valid, ud_errors
 
@@ -56,9 +57,7 @@ def test_every_route_gives_the_same_valid_parses(corpus, data, trained, name, tm
     for graph, text in zip(graphs, column(log, "D"), strict=True):
         assert_valid(graph, text)
     flags = "--beam 2 --max-len-b 40 --format conllu"
-    printed.write_text(
-        run("fairseq-syntax", "translate", folder / "model", corpus / "test.en", flags)
-    )
+    printed.write_text(translate(folder / "model", corpus / "test.en", flags)[0])
     results = fairseq_syntax.load(folder / "model").translate(
         lines(corpus / "test.en"), beam=2, max_len_b=40
     )

@@ -198,7 +198,7 @@ def test_real_sentences_keep_their_lines(settings, lang, real_data):
 def test_shards_join_up_even_when_gzipped_or_empty(settings, tmp_path):
     source = write(tmp_path / "in", PLAIN[:3])
     shards = [
-        parse(source, tmp_path / f"{i}.gz", settings, "--num-shards", 4, "--shard-id", i)
+        parse(source, tmp_path / f"shards/{i}.gz", settings, "--num-shards", 4, "--shard-id", i)
         for i in range(4)
     ]
     whole = parse(source, tmp_path / "new folder/whole", settings).read_bytes()

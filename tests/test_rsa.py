@@ -96,7 +96,9 @@ def test_exported_models_against_the_pretrained_bert(graph_data, bert, stimuli, 
     assert results["identical"] and results["all"]["similarity"] == pytest.approx([1, 1])
     assert "have 1 and 2 layers" in results["notes"][1]
 
-    tuned = export(graph_data, tmp_path / "tuned", flags)
+    tuned = export(
+        graph_data, tmp_path / "tuned", f"{flags} --optimizer grouped_adam --bert-lr-scale 1"
+    )
     results = json.loads(rsa(tuned, bert, stimuli, "--json"))
     assert not results["identical"] and all(0 < r < 0.9999 for r in results["all"]["similarity"])
 

@@ -29,5 +29,5 @@ def test_the_hook_imports_nothing_of_ours_and_leaves_dataclasses_as_it_found_the
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="there is no hook before Python 3.11")
 def test_the_bare_user_dir_is_found_from_any_folder(tmp_path):
     flags = "nowhere --user-dir fairseq_syntax --task syntax_translation --arch seq2drnn"
-    done = spawn("fairseq-train", flags, "--batch-size 1", cwd=tmp_path)
+    done = spawn("fairseq-train", flags, "--optimizer sgd --batch-size 1", cwd=tmp_path)
     assert done.stderr.endswith("error: nowhere is not a data folder: it has no dictionaries\n")

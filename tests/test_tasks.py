@@ -8,6 +8,7 @@ from commands import PLUGIN, SGB_SIZES, build, export, words
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from tiny_trees import SWITCHES, make_model, make_task
+from torch.utils._pytree import tree_map
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -88,9 +89,9 @@ def test_each_annotation_works_on_the_other_side(graph_data):
 
 def test_the_loss_uses_no_weight_outside_the_models_forward(tree_data):
     """Or torch's distributed training, with --find-unused-parameters, marks it twice."""
-    task, model = build(tree_data, "--arch seq2drnn_sync_small")
+    task, model = build(tree_data, "--arch seq2drnn_attn_small")
     task.load_dataset("valid")
-    model.register_forward_hook(lambda *call: type(call[-1])(*(x.detach() for x in call[-1])))
+    model.register_forward_hook(lambda *call: tree_map(torch.Tensor.detach, call[-1]))
     loss, *_ = TreeCrossEntropy(task, 0.1, 1, 1, 1, False)(
         model, first_batch(task.dataset("valid"))
     )
