@@ -11,6 +11,7 @@ from fairseq_syntax.models.syntax_model import SyntaxModel
 
 PAGES = [
     REPOSITORY / "README.md",
+    REPOSITORY / "CHANGELOG.md",
     *REPOSITORY.glob("docs/*.md"),
     *REPOSITORY.glob("examples/*/*.md"),
 ]
