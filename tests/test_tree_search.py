@@ -206,7 +206,7 @@ def test_a_self_ensemble_equals_the_model(kind):
 
 
 def test_an_ensemble_averages_the_words_probabilities_and_all_choose_the_tree():
-    (first, ours), (second, theirs) = small(SYNC, 4), small(ATTENTIVE)
+    (first, ours), (second, theirs) = small(SYNC, 0), small(ATTENTIVE)
     each = [decode([m], None, [SOURCE], SMALL_TASK, **UNPRUNED)[0] for m in (first, second)]
     each = [{h["text"]: h for h in found} for found in each]
     (found,), disputed = decode([first, second], None, [SOURCE], SMALL_TASK, **UNPRUNED), 0
