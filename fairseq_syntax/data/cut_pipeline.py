@@ -18,6 +18,3 @@ class CutPipeline(Pipeline):
 
     def is_cut(self, line: str) -> bool:
         return True
-
-    def read_cut(self, line: str) -> list[int]:
-        return [*self.ids(line.split()), self.dictionary.eos()]

@@ -74,12 +74,11 @@ class Fronting:
 
 def keeps_to_flags(sketch: Tensor, source_length: Tensor, options: SearchOptions) -> bool:
     """Whether an edit has the length, the depth and the n-grams that a search would allow."""
-    nodes, size = Decided(*sketch.unbind(1)), options.no_repeat_ngram_size
+    nodes = Decided(*sketch.unbind(1))
     leaves = nodes.label[nodes.is_leaf > 0].tolist()
     fewest, most = map(int, options.leaf_limits(source_length))
-    grams = [*zip(*(leaves[start:] for start in range(size)))]
     is_shallow = int(nodes.depth.max()) <= options.max_tree_depth
-    return fewest <= len(leaves) <= most and is_shallow and len({*grams}) == len(grams)
+    return fewest <= len(leaves) <= most and is_shallow and not options.blocks(leaves)
 
 
 def _is_word(step: Step) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -82,6 +83,11 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
 
     def but(self, **changes: Any) -> "SearchOptions":
         return replace(self, **changes)
+
+    def blocks(self, tokens: Sequence[int]) -> bool:
+        """Whether they have a repeat that --no-repeat-ngram-size forbids."""
+        ngrams = [*zip(*(tokens[start:] for start in range(self.no_repeat_ngram_size)))]
+        return len({*ngrams}) < len(ngrams)
 
     def check_for_trees(self) -> None:
         """Refuse the flags that the tree search would ignore."""

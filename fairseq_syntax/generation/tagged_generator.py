@@ -99,12 +99,9 @@ class TaggedGenerator:
             words, aligns = self.vocabulary.trees.words, bool(self.options.print_alignment)
             return SequenceScorer(words, compute_alignment=aligns).generate(models, forced)
         self._check_room(sample, longest)
-        for given in steering if (size := self.options.no_repeat_ngram_size) else ():
-            runs = [given.leaves[n - size : n] for n in range(size, len(given.leaves) + 1)]
-            if len({*runs}) < len(runs):
-                raise InputError(
-                    f"a prefix has a repeat that --no-repeat-ngram-size {size} forbids"
-                )
+        if any(self.options.blocks(given.leaves) for given in steering):
+            size = self.options.no_repeat_ngram_size
+            raise InputError(f"a prefix has a repeat that --no-repeat-ngram-size {size} forbids")
         prefixes = forced["target"].masked_fill(forced["target"] == self.eos, self.pad)[:, :-1]
         return self.stock.generate(models, sample, **kwargs | {"prefix_tokens": prefixes})
 

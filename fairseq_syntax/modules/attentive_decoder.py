@@ -196,9 +196,8 @@ class _Block(nn.Module):
 
     def remember(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """The keys [B, S, H] and values [B, S, E] of the source's states [B, S, C]."""
-        return F.normalize(
-            self.keys(states), dim=2, eps=_EPSILON
-        ) * self.log_sharpness.exp(), self.values(states)
+        keys = F.normalize(self.keys(states), dim=2, eps=_EPSILON)
+        return keys * self.log_sharpness.exp(), self.values(states)
 
     def forward(self, hidden: Tensor, memory: Memory, positions: Tensor) -> tuple[Tensor, Tensor]:
         """What it adds [B, T, E] and its attention [B, T, S], once the LSTM has given `hidden`.

@@ -14,9 +14,7 @@ class TreeLogits(NamedTuple):
 
     topology: Tensor  # [N, 2]: is it a leaf, and has it a sibling?
     phrases: Tensor  # [the phrases, phrase labels]
-    words: list[
-        Factored
-    ]  # to be added up for the leaves: the next-word head's, if any, then theirs
+    words: list[Factored]  # summed for the leaves: the next-word head's, if any, then theirs
     ends: Factored | None  # the next-word head's, after each sentence's last leaf
     tags: Tensor  # [the leaves, tags]
     attention: Tensor  # [N, S], the weights themselves
