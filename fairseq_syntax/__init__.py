@@ -32,7 +32,6 @@ __all__ = [
     "register",
 ]
 
-__path__.append(str(Path(__file__).with_name("former")))
 for _name in (OUR_PARSER, "bert_tagger", "seq2drnn"):
     BACK_ENDS[_name] = "fairseq_syntax.hub.parser_back_end"
 
@@ -52,7 +51,7 @@ def register() -> None:
     from fairseq_syntax.compat import apply_repairs
 
     apply_repairs()
-    from fairseq_syntax import criterions, hub, models, optim, scoring, tasks  # noqa: F401
+    from fairseq_syntax import hub, models, scoring, tasks, training  # noqa: F401
 
 
 def load(
@@ -63,7 +62,7 @@ def load(
     `parser` and `parser_model` choose the parser for raw text, in place of the folder's.
     """
     register()
-    from fairseq_syntax.hub.export import load_model
+    from fairseq_syntax.hub.export.model_folder import load_model
 
     return load_model(Path(folder), parser, parser_model)
 

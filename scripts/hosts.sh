@@ -6,12 +6,12 @@ REPOSITORY=$(cd "$(dirname "$0")/.." && pwd)
 HOSTS_DIR=$(realpath -m "${HOSTS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/fairseq-syntax-hosts}")
 ALL=(oldest conda pinned hydra13 py312)
 TESTS=(
-    tests/test_installed.py
-    tests/test_stored.py
-    tests/test_hydra.py::test_the_example_trains_the_same_weights_as_its_flags
-    tests/test_compat.py::test_a_transformer_saved_by_either_fairseq_loads
-    tests/test_score.py::test_bleu_and_chrf_equal_the_sacrebleu_command
-    tests/test_inspect.py::test_the_command_draws_a_graph_of_any_words
+    tests/project/test_installed.py
+    tests/stored/test_stored.py
+    tests/commands/training/test_hydra.py::test_the_example_trains_the_same_weights_as_its_flags
+    tests/unit/compat/test_compat.py::test_a_transformer_saved_by_either_fairseq_loads
+    tests/commands/analysis/test_score.py::test_bleu_and_chrf_equal_the_sacrebleu_command
+    tests/commands/analysis/test_inspect.py::test_the_command_draws_a_graph_of_any_words
 )
 
 usage() {

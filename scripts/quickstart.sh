@@ -63,7 +63,7 @@ esac
 
 if [ -z "$corpus" ]; then
     corpus=$run/synthetic title="the synthetic corpus"
-    python "$REPOSITORY/examples/synthetic/generate.py" "$corpus"
+    python "$REPOSITORY/examples/common/synthetic/generate.py" "$corpus"
 else
     title=$corpus
 fi

@@ -13,8 +13,8 @@ from fairseq.tasks import TASK_DATACLASS_REGISTRY as TASKS
 
 import fairseq_syntax.cli
 from fairseq_syntax.errors import flag_name
-from fairseq_syntax.models.syntax_transformer import TaggerConfig
-from fairseq_syntax.optim import GroupedAdamConfig
+from fairseq_syntax.models.syntax_transformer.model import TaggerConfig
+from fairseq_syntax.training.optim import GroupedAdamConfig
 
 INTRODUCTION = """\
 # Commands and flags

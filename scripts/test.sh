@@ -3,5 +3,5 @@
 set -euo pipefail
 source "$(dirname "$0")/environment.sh" test,stanza,hanlp,spacy
 cd "$REPOSITORY"
-export PYTHONPATH=$REPOSITORY/tests/startup${PYTHONPATH:+:$PYTHONPATH}
+export PYTHONPATH=$REPOSITORY/tests:$REPOSITORY/tests/startup${PYTHONPATH:+:$PYTHONPATH}
 python -m pytest --numprocesses 2 --dist worksteal "$@"

@@ -4,11 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pipelines
 import pytest
-import tiny_parsers
 import torch
-from commands import (
+from filelock import FileLock
+from support import pipelines
+from support.commands import (
     FROZEN,
     REPOSITORY,
     TAGGER,
@@ -18,12 +18,12 @@ from commands import (
     preprocess,
     train,
 )
-from filelock import FileLock
-from tiny_bert import build_bert
+from support.tiny import parsers as tiny_parsers
+from support.tiny.bert import build_bert
 
 import fairseq_syntax
 
-pytest.register_assert_rewrite("tiny_search")
+pytest.register_assert_rewrite("support.tiny.search")
 fairseq_syntax.register()
 # The tests run side by side, on tensors too small to gain from threads.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -64,7 +64,7 @@ def once(tmp_path_factory):
 @pytest.fixture(scope="session")
 def corpus(once):
     """A folder of synthetic text, trees and dependencies."""
-    script = [sys.executable, REPOSITORY / "examples/synthetic/generate.py"]
+    script = [sys.executable, REPOSITORY / "examples/common/synthetic/generate.py"]
     sizes = ["--train", "600", "--valid", "24", "--test", "12"]
     return once("corpus", lambda folder: subprocess.run([*script, folder, *sizes], check=True))
 

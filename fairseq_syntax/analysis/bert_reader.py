@@ -9,12 +9,12 @@ from fairseq import utils
 from torch import Tensor
 from tqdm import tqdm
 
-from fairseq_syntax.data.bert_tokenizer import BertTokenizer
+from fairseq_syntax.data.annotations.wordpieces import make_windows
+from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.folder import Metadata
-from fairseq_syntax.data.wordpieces import make_windows
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.hub.export import load_model
-from fairseq_syntax.models.bert_loading import build_bert
+from fairseq_syntax.hub.export.model_folder import load_model
+from fairseq_syntax.models.pretrained.bert import build_bert
 from fairseq_syntax.modules.bert import Bert, find_bert
 from fairseq_syntax.syntax.graph import Graph
 

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.compare.comparison import choose_metrics, compare
     from fairseq_syntax.analysis.compare.inputs import read_experiment
     from fairseq_syntax.analysis.compare.publish import publish
-    from fairseq_syntax.analysis.outputs import Outputs
+    from fairseq_syntax.analysis.report.outputs import Outputs
     from fairseq_syntax.metrics.quality import QualityModel
     from fairseq_syntax.metrics.scorer import Scorer
     from fairseq_syntax.metrics.system_output import Reading

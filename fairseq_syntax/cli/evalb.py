@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_syntax.analysis.outputs import Outputs
+    from fairseq_syntax.analysis.report.outputs import Outputs
 
     if is_conllu(args.gold) or is_conllu(args.test):
         raise InputError("evalb scores brackets; for CoNLL-U, use fairseq-syntax las")
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _tables(results: dict[str, Any]) -> list[str]:
-    from fairseq_syntax.analysis.tables import format_table
+    from fairseq_syntax.analysis.report.tables import format_table
 
     columns = results, results[f"up_to_{CUT_OFF}_words"]
     unlabelled = [column["unlabelled"] for column in columns]

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.hub.export import export_model
+    from fairseq_syntax.hub.export.model_folder import export_model
 
     choice = args.parser, args.parser_model
     export_model(args.checkpoint, args.data, args.output, *choice, args.others, args.plain)

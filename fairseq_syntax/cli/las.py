@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_syntax.analysis.outputs import Outputs
-    from fairseq_syntax.analysis.tables import format_table
+    from fairseq_syntax.analysis.report.outputs import Outputs
+    from fairseq_syntax.analysis.report.tables import format_table
 
     golds = _parse(args.gold, best_graphs(args.gold), args.lowercase)
     if not (text := _text(golds)):

@@ -10,7 +10,7 @@ from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS, ParseJob, parse_file
 from fairseq_syntax.parsers.settings import ParserSettings, parser_of
-from fairseq_syntax.syntax.cut_text import BPE_KINDS
+from fairseq_syntax.text.subwords import BPE_KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
-from fairseq_syntax.syntax.cut_text import BPE_KINDS
+from fairseq_syntax.text.subwords import BPE_KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +74,6 @@ def _files(text: str) -> tuple[Path, ...]:
 
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
-    from fairseq_syntax.data.preprocess import preprocess
+    from fairseq_syntax.preprocessing.preprocess import preprocess
 
     print(preprocess(PreprocessSettings(**vars(args))))

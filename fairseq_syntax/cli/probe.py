@@ -33,11 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.analysis.outputs import Outputs
     from fairseq_syntax.analysis.probe.data import read_parts
     from fairseq_syntax.analysis.probe.experiment import run_probes
     from fairseq_syntax.analysis.probe.model import ProbeSettings
     from fairseq_syntax.analysis.probe.report import draw_probes, format_probes
+    from fairseq_syntax.analysis.report.outputs import Outputs
 
     outputs = Outputs.from_args(args, "probe")
     settings = ProbeSettings(*(getattr(args, field.name) for field in fields(ProbeSettings)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import fairseq_syntax
-from fairseq_syntax.analysis.outputs import Outputs
+from fairseq_syntax.analysis.report.outputs import Outputs
 from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--worst needs --scores, a file with one score for each sentence")
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.analysis.outputs import Outputs
+    from fairseq_syntax.analysis.report.outputs import Outputs
     from fairseq_syntax.analysis.rsa.report import draw_rsa, format_rsa
     from fairseq_syntax.analysis.rsa.similarity import compare_berts, read_stimuli
 

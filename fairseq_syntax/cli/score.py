@@ -79,7 +79,7 @@ def _choose_metrics(args: argparse.Namespace) -> list[str]:
 
 
 def _show(scores: dict[str, "Scores"], by_sentence: bool, as_json: bool) -> None:
-    from fairseq_syntax.analysis.tables import format_table, to_json
+    from fairseq_syntax.analysis.report.tables import format_table, to_json
     from fairseq_syntax.metrics.scorer import TITLES
 
     rows = list(zip(*(score.sentences for score in scores.values())))

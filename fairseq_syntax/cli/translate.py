@@ -15,10 +15,10 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.streaming import as_they_come
+from fairseq_syntax.io.lines import read_lines
+from fairseq_syntax.io.streaming import as_they_come
 from fairseq_syntax.syntax.conllu import format_graph, is_conllu, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import read_lines
 
 if TYPE_CHECKING:
     from fairseq_syntax.hub import Translation
@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     import torch
 
     from fairseq_syntax.tasks.checks import require_trees
-    from fairseq_syntax.tasks.steering_flags import FLAGS, SteeringFlags
+    from fairseq_syntax.tasks.decoding.steering_flags import FLAGS, SteeringFlags
 
     for flag in filter(vars(args).get, FLAGS):
         if not translator.task.makes_trees:

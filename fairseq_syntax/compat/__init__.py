@@ -10,16 +10,15 @@ from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 
 try:
     from fairseq_syntax.compat import (
-        checkpoints,
         commands,
         constrained_search,
         data_files,
         encoder_layer,
         hydra_errors,
         ngrams,
-        saving,
         user_dir,
     )
+    from fairseq_syntax.compat.checkpoints import loading, saving
 except ModuleNotFoundError as error:
     if not is_fairseq(error):
         raise
@@ -30,8 +29,8 @@ except ModuleNotFoundError as error:
 def apply_repairs() -> tuple[str, ...]:
     """Apply every repair that the installed versions need, once, and say what each does."""
     repairs = {
-        "checkpoints load with their settings and meters": checkpoints.allow_checkpoint_types,
-        "a run on several processes can resume": checkpoints.share_checkpoints,
+        "checkpoints load with their settings and meters": loading.allow_checkpoint_types,
+        "a run on several processes can resume": loading.share_checkpoints,
         "training names the flags that it lacks": commands.check_training_flags,
         "--tokenizer moses asks for the languages": commands.require_languages,
         "a .bin is held against its index": data_files.check_indices,

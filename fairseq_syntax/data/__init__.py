@@ -1,1 +1,1 @@
-"""Preprocessing, the on-disk format, datasets and collation."""
+"""The data folder: its formats, vocabularies, datasets and collation."""

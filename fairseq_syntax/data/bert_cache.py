@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from fairseq_syntax.data.bert_tokenizer import BertSpec
+from fairseq_syntax.data.annotations.wordpieces import Windows, make_windows
+from fairseq_syntax.data.codecs.bert_tokenizer import BertSpec
 from fairseq_syntax.data.datasets import Layer
 from fairseq_syntax.data.state_cache import StateCache, buffers
-from fairseq_syntax.data.wordpieces import Windows, make_windows
 
 
 class BertCache(StateCache):

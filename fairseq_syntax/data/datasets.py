@@ -10,11 +10,11 @@ import torch
 from fairseq.data import BaseWrapperDataset, ConcatDataset, LanguagePairDataset, data_utils
 from torch import Tensor
 
-from fairseq_syntax.data.annotation import Annotation
+from fairseq_syntax.data.annotations.annotation import Annotation
+from fairseq_syntax.data.annotations.word_syntax import WordSyntax
+from fairseq_syntax.data.annotations.wordpieces import Wordpieces
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.data.integrity import check_layer
-from fairseq_syntax.data.word_syntax import WordSyntax
-from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 
 Layer = Any  # A sequence of one tensor for each sentence, with `sizes`.
@@ -33,7 +33,7 @@ class SyntaxDataset(BaseWrapperDataset):
 
     Attributes:
         pieces, bert: the layer of the source's wordpieces and their BertSpec, if it has them.
-        states: the cached output [B, P, C] of BERT or a tagger's host, for given indices.
+        states: the cached output [B, P, C] of BERT or a tagger's backbone, for given indices.
         has_tree: [N], False for a sentence whose target has no stored tree.
         skips_treeless: such a sentence is in no batch.
         extras: more keys for each batch, with a function from a sentence's index to its item.

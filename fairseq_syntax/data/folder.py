@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fairseq_syntax.data.staging import UNFINISHED
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.staging import UNFINISHED
 from fairseq_syntax.parsers import ParserSettings
 
 FORMAT_VERSION = 2

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from fairseq.data import data_utils, indexed_dataset
 
+from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
-from fairseq_syntax.syntax.word_joins import find_clitics
+from fairseq_syntax.text.word_joins import find_clitics
 
 _PERCENTILE, _FAR = 99, 1.5
 _ASSUMED = 80  # Tokens, where the training data's length is not known. News is about so long.
@@ -20,7 +20,7 @@ class TrainingProfile:
 
     Attributes:
         length: the tokens that few training sources exceed.
-        clitics: for a tree decoder; see syntax/word_joins.py.
+        clitics: for a tree decoder; see text/word_joins.py.
     """
 
     length: int | None = None

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.writing import whole_file, writing
+from fairseq_syntax.io.writing import whole_file, writing
 
 logger = logging.getLogger(__name__)
 

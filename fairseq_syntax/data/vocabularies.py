@@ -7,26 +7,25 @@ from dataclasses import dataclass, replace
 
 from fairseq.data import Dictionary
 
-from fairseq_syntax.data.annotation import Annotation, Needs
-from fairseq_syntax.data.bert_tokenizer import BertTokenizer
-from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.controls import ControlArcs, ControlTags, ControlTrees
-from fairseq_syntax.data.cut_pipeline import CutPipeline
-from fairseq_syntax.data.dependencies import Dependencies
-from fairseq_syntax.data.dictionaries import load_dictionary as load_dictionary
-from fairseq_syntax.data.dictionaries import save_dictionary
+from fairseq_syntax.data.annotations.annotation import Annotation, Needs
+from fairseq_syntax.data.annotations.controls import ControlArcs, ControlTags, ControlTrees
+from fairseq_syntax.data.annotations.dependencies import Dependencies
+from fairseq_syntax.data.annotations.graph_encoder import GraphEncoder
+from fairseq_syntax.data.annotations.source_arcs import SourceArcs
+from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.annotations.word_syntax import WordSyntax
+from fairseq_syntax.data.annotations.word_tags import WordArcs, WordTags
+from fairseq_syntax.data.annotations.wordpieces import Wordpieces
+from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
+from fairseq_syntax.data.codecs.codec import TextCodec
+from fairseq_syntax.data.codecs.cut_pipeline import CutPipeline
+from fairseq_syntax.data.codecs.dictionaries import save_dictionary
+from fairseq_syntax.data.codecs.pipeline import Pipeline
+from fairseq_syntax.data.codecs.pipeline_files import PipelineSettings
+from fairseq_syntax.data.codecs.segmenter import Segmenter, TextEncoder, made_with
 from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
-from fairseq_syntax.data.graph_encoder import GraphEncoder
 from fairseq_syntax.data.integrity import check_files, has_file_fingerprints
-from fairseq_syntax.data.pipeline import Pipeline
-from fairseq_syntax.data.pipeline_files import PipelineSettings
-from fairseq_syntax.data.segmenter import Segmenter, TextEncoder, made_with
 from fairseq_syntax.data.settings import TREEBANK_TARGET
-from fairseq_syntax.data.source_arcs import SourceArcs
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
-from fairseq_syntax.data.word_syntax import WordSyntax
-from fairseq_syntax.data.word_tags import WordArcs, WordTags
-from fairseq_syntax.data.wordpieces import Wordpieces
 from fairseq_syntax.errors import InputError
 
 

@@ -9,10 +9,10 @@ import torch
 from fairseq import utils
 from torch import Tensor
 
-from fairseq_syntax.data.tree_vocabulary import CONTINUES, PHRASE, TreeVocabulary
+from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES, PHRASE, TreeVocabulary
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.generation.steering import Steering
-from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.generation.steering.steering import Steering
+from fairseq_syntax.generation.tree_search.trace import Nodes
 from fairseq_syntax.syntax.template import top_phrases
 from fairseq_syntax.syntax.tree import Tree
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.syntax.cut_text import share_out
+from fairseq_syntax.data.codecs.codec import TextCodec
+from fairseq_syntax.text.subwords import share_out
 
 
 def align_words(

@@ -7,10 +7,10 @@ from statistics import fmean
 
 from fairseq_syntax.hub.translation import Translation
 from fairseq_syntax.syntax.conllu import join_graphs
-from fairseq_syntax.syntax.cut_text import count_characters
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.scripts import gaps_between
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.languages import gaps_between
+from fairseq_syntax.text.subwords import count_characters
 
 
 def join(line: str, sentences: Sequence[str], parts: Sequence[Translation]) -> Translation:

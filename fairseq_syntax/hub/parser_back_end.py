@@ -10,14 +10,14 @@ from sacremoses import MosesTokenizer
 
 from fairseq_syntax.compat import apply_repairs
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.hub.export import load_model
+from fairseq_syntax.hub.export.model_folder import load_model
 from fairseq_syntax.hub.translator import Translator
+from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import of_words
-from fairseq_syntax.syntax.text import split_words
-from fairseq_syntax.syntax.tokeniser import Tokeniser
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.tokeniser import Tokeniser
 
 _BEAM = 5
 # English treebanks have `do n't` and `it 's`, but leave other apostrophes in their words.

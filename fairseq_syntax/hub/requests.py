@@ -6,17 +6,17 @@ from itertools import chain
 from numbers import Integral
 from typing import Any
 
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering.steering import Steering
+from fairseq_syntax.io.lines import check_unicode, compose, split_words
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.template import cut
-from fairseq_syntax.syntax.text import check_unicode, compose, split_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
-from fairseq_syntax.tasks.steering_flags import FLAGS, check_together
+from fairseq_syntax.tasks.decoding.steering_flags import FLAGS, check_together
 
 Source = str | Graph
 

@@ -9,11 +9,11 @@ from itertools import accumulate, chain, islice
 
 import regex
 
-from fairseq_syntax.data.codec import TextCodec
+from fairseq_syntax.data.codecs.codec import TextCodec
 from fairseq_syntax.generation.results import Hypothesis
-from fairseq_syntax.syntax.cut_text import count_characters
 from fairseq_syntax.syntax.graph_trees import to_graph
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.subwords import count_characters
 
 _CHARACTER = re.compile(r"\s*\S")  # With the spaces before it.
 _SPACED_LETTER = r"[\p{LC}0-9]"

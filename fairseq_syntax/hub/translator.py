@@ -14,23 +14,28 @@ from fairseq.data import FairseqDataset
 from fairseq.token_generation_constraints import pack_constraints
 from torch import Tensor, nn
 
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.hub import paragraphs
 from fairseq_syntax.hub.alignment import align_words
 from fairseq_syntax.hub.lengths import Lengths
-from fairseq_syntax.hub.requests import Request, list_sources, list_terms, positive, take_steering
-from fairseq_syntax.hub.requests import Source as Source
-from fairseq_syntax.hub.sentences import has_letters, split
+from fairseq_syntax.hub.requests import (
+    Request,
+    Source,
+    list_sources,
+    list_terms,
+    positive,
+    take_steering,
+)
 from fairseq_syntax.hub.terms import holds, respell
-from fairseq_syntax.hub.translation import Translation as Translation
+from fairseq_syntax.hub.translation import Translation
+from fairseq_syntax.io.lines import MAX_TOKENS, compose, split_words, too_long, too_many_words
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import MAX_TOKENS as MAX_TOKENS
-from fairseq_syntax.syntax.text import compose, split_words, too_long, too_many_words
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
+from fairseq_syntax.text.sentences import has_letters, split
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.syntax.conllu import GraphText, join_graphs, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.scripts import gaps_between
+from fairseq_syntax.text.languages import gaps_between
 
 _SIGNS = {
     "nbest": re.compile(r"[0-9]{1,9}\t(-?[0-9]+[.,][0-9]+|-inf)(\t|$)"),

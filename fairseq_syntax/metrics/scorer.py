@@ -12,7 +12,7 @@ from sacrebleu.metrics.base import Metric
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.quality import QualityModel
 from fairseq_syntax.metrics.ribes import RIBES
-from fairseq_syntax.syntax.scripts import UNSPACED, is_language, language_code
+from fairseq_syntax.text.languages import UNSPACED, is_language, language_code
 
 TITLES = {"bleu": "BLEU", "chrf": "chrF", "ribes": "RIBES", "qe": "QE"}
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import SPACES, compose, read_exact_lines, read_lines
 from fairseq_syntax.metrics import own_output, text_form
 from fairseq_syntax.metrics.tree_files import read_in_order
-from fairseq_syntax.syntax.cut_text import Cutting, join_bytes
-from fairseq_syntax.syntax.spacing import guess_line
-from fairseq_syntax.syntax.text import SPACES, compose, read_exact_lines, read_lines
+from fairseq_syntax.text.spacing import guess_line
+from fairseq_syntax.text.subwords import Cutting, join_bytes
 
 logger = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from fairseq_syntax.syntax.scripts import WIDE, compiled
-from fairseq_syntax.syntax.text import compose
+from fairseq_syntax.io.lines import compose
+from fairseq_syntax.text.languages import WIDE, compiled
 
 _FEW = 0.02
 _MARKUP = r"^\s*<(?!unk>)[^<>]+>(.*>)?\s*$"

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import SPACES, read_lines
 from fairseq_syntax.metrics import own_output
 from fairseq_syntax.syntax.brackets import TreeText, arranged, parse_tree_at, split_trees
-from fairseq_syntax.syntax.text import SPACES, read_lines
 from fairseq_syntax.syntax.tree import Tree
 
 _SAMPLE = 100  # Lines within which a log's first tree comes.

@@ -6,7 +6,7 @@ from fairseq_syntax.models import (
     seq2drnn,
     sgb,
     syntax_transformer,
-    transformer,
+    tree_transformer,
 )
 
-__all__ = ["bert_tagger", "parser", "seq2drnn", "sgb", "syntax_transformer", "transformer"]
+__all__ = ["bert_tagger", "parser", "seq2drnn", "sgb", "syntax_transformer", "tree_transformer"]

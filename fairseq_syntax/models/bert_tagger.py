@@ -7,16 +7,16 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.wordpieces import WordpieceBatch
+from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.data.annotations.wordpieces import WordpieceBatch
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.one_pass import OnePassParser
-from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
+from fairseq_syntax.generation.tagging.one_pass import OnePassParser
 from fairseq_syntax.models.presets import option, register_preset
+from fairseq_syntax.models.pretrained.bert import BertConfig, build_task_bert
 from fairseq_syntax.models.syntax_model import SyntaxModel, Task
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.dropout import Dropout
-from fairseq_syntax.modules.tagger import Logits, build_tagger
+from fairseq_syntax.modules.tagging.tagger import Logits, build_tagger
 
 
 @dataclass

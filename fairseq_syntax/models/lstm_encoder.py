@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.modules.bilstm import read_both_ways
 from fairseq_syntax.modules.dropout import Dropout
-from fairseq_syntax.modules.word_context import EncoderOut
+from fairseq_syntax.modules.tree.word_context import EncoderOut
 
 
 class BiLSTMEncoder(FairseqEncoder):

@@ -7,16 +7,16 @@ import torch
 from fairseq.dataclass import FairseqDataclass
 from torch import Tensor, nn
 
-from fairseq_syntax.data.wordpieces import WordpieceBatch
+from fairseq_syntax.data.annotations.wordpieces import WordpieceBatch
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.models.bert_loading import BertConfig, build_task_bert
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
+from fairseq_syntax.models.pretrained.bert import BertConfig, build_task_bert
 from fairseq_syntax.models.syntax_model import Task
 from fairseq_syntax.models.tree_model import TreeModel, build_head
 from fairseq_syntax.modules.embedding import ScaledEmbedding
+from fairseq_syntax.modules.tree.word_context import EncoderOut, NextWordContext
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
-from fairseq_syntax.modules.word_context import EncoderOut, NextWordContext
 from fairseq_syntax.modules.word_embedders import BertEmbedder, PieceEmbedder
 
 

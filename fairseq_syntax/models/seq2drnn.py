@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.lstm_encoder import BiLSTMEncoder, LexicalEncoder
 from fairseq_syntax.models.presets import Switch, option, register_preset
@@ -14,9 +14,9 @@ from fairseq_syntax.models.tree_model import (
     build_head,
     check_shared_embeddings,
 )
-from fairseq_syntax.modules.attentive_decoder import AttentiveTreeDecoder
-from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.embedding import ScaledEmbedding
+from fairseq_syntax.modules.tree.attentive_decoder import AttentiveTreeDecoder
+from fairseq_syntax.modules.tree.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 
 

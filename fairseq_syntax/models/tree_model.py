@@ -7,18 +7,18 @@ from typing import Any
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import FairseqEncoder
 
-from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.tree_batch import TreeBatch
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.data.annotations.tree_batch import TreeBatch
+from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.generator import TreeSequenceGenerator
+from fairseq_syntax.generation.tree_search.generator import TreeSequenceGenerator
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.syntax_model import SyntaxModel, Task
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
-from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder, NodeFeatures
 from fairseq_syntax.modules.embedding import ScaledEmbedding
-from fairseq_syntax.modules.tree_head import TreeHead, TreeLogits
-from fairseq_syntax.modules.word_context import EncoderOut
+from fairseq_syntax.modules.tree.doubly_recurrent import DoublyRecurrentDecoder, NodeFeatures
+from fairseq_syntax.modules.tree.head import TreeHead, TreeLogits
+from fairseq_syntax.modules.tree.word_context import EncoderOut
 
 
 @dataclass

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.wordpieces import Windows, WordpieceBatch
+from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.data.annotations.wordpieces import Windows, WordpieceBatch
 
 PARAMETER_GROUP = "bert"
 

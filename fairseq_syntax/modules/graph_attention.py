@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
 
 
 class GraphAttention(nn.Module):

@@ -4,11 +4,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.modules.attention import AdditiveAttention, Memory, PositionPrior
-from fairseq_syntax.modules.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.embedding import ScaledEmbedding
-from fairseq_syntax.modules.tree_head import TreeHead
-from fairseq_syntax.modules.word_context import Context, EncoderOut, LSTMContext, WordContext
+from fairseq_syntax.modules.tree.attention import AdditiveAttention, Memory, PositionPrior
+from fairseq_syntax.modules.tree.doubly_recurrent import DoublyRecurrentDecoder
+from fairseq_syntax.modules.tree.head import TreeHead
+from fairseq_syntax.modules.tree.word_context import Context, EncoderOut, LSTMContext, WordContext
 
 
 class TreeDecoder(DoublyRecurrentDecoder):

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.wordpieces import WordpieceBatch
+from fairseq_syntax.data.annotations.wordpieces import WordpieceBatch
+from fairseq_syntax.data.codecs.codec import TextCodec
 from fairseq_syntax.modules.bert import Bert
 
 

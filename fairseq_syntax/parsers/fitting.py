@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.graph import Graph, Token, check_heads
-from fairseq_syntax.syntax.spacing import space_like
-from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.spacing import space_like
 
 _MISSPELT = "the parser's tokens do not spell the line"
 _INSIDE_ESCAPE = re.compile(r"(?<=-)(?=[LR][RSC]B-)")

@@ -18,8 +18,8 @@ from fairseq_syntax.parsers.hanlp_folder import check_folder
 from fairseq_syntax.parsers.nested_tree import flatten_tree
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import UNKNOWN_UPOS, Graph, Token
-from fairseq_syntax.syntax.scripts import is_language, language_code
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.languages import is_language, language_code
 
 MULTILINGUAL_MODEL = "UD_ONTONOTES_TOK_POS_LEM_FEA_NER_SRL_DEP_SDP_CON_XLMR_BASE"
 CONSTITUENCY_MODELS = {

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.scripts import UNSPACED, compiled
-from fairseq_syntax.syntax.text import split_words, too_many_bytes
+from fairseq_syntax.io.lines import split_words, too_many_bytes
+from fairseq_syntax.text.languages import UNSPACED, compiled
 
 DEFAULT_BATCH_SIZE = 64
 MAX_PARSED_TOKENS = 500

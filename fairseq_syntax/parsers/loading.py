@@ -15,11 +15,11 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from fairseq_syntax.errors import InputError, is_fairseq
+from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.parsers.fitting import fit_graph, fit_tree, flat_tree
 from fairseq_syntax.parsers.line_parser import LineParser, describe
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import split_words
 from fairseq_syntax.syntax.tree import Tree
 
 # A library's name is also that of the extra that installs it. Each module is imported when it is

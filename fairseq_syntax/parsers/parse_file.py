@@ -12,14 +12,14 @@ from typing import Any
 from tqdm import tqdm
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import read_lines, too_long
+from fairseq_syntax.io.workers import map_in_order
 from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE, LineParser
 from fairseq_syntax.parsers.loading import load_graph_parser, load_tree_parser, with_model
 from fairseq_syntax.parsers.partial_output import PartialOutput
 from fairseq_syntax.parsers.settings import ParserSettings
 from fairseq_syntax.syntax.conllu import format_graph
-from fairseq_syntax.syntax.cut_text import Cutting
-from fairseq_syntax.syntax.text import read_lines, too_long
-from fairseq_syntax.workers import map_in_order
+from fairseq_syntax.text.subwords import Cutting
 
 # For each kind of parse, how to load its parser, and how to write the record of a numbered line.
 KINDS: dict[str, tuple[Callable[..., LineParser[Any]], Callable[[Any, int], str]]] = {

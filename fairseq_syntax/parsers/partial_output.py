@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.writing import claim, whole_file, writing
+from fairseq_syntax.io.writing import claim, whole_file, writing
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.scripts import language_code
+from fairseq_syntax.text.languages import language_code
 
 OUR_PARSER = "fairseq-syntax"  # A model folder that `export` made.
 

@@ -16,7 +16,7 @@ from fairseq_syntax.syntax.graph import (
     Graph,
     Token,
 )
-from fairseq_syntax.syntax.scripts import language_code
+from fairseq_syntax.text.languages import language_code
 
 _SIZES = ("sm", "md", "lg")
 _UNUSED = ["ner", "lemmatizer", "senter", "sentencizer"]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import MAX_LINE_BYTES, SPACES, check_length, read_lines
 from fairseq_syntax.syntax import dialects
 from fairseq_syntax.syntax.dialects import Dialect
-from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
 from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
 MAX_DEPTH = 500

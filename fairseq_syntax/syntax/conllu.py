@@ -8,8 +8,8 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import MAX_LINE_BYTES, SPACES, check_length, read_lines
 from fairseq_syntax.syntax.graph import Graph, HeadError, Token, check_heads, join_tokens
-from fairseq_syntax.syntax.text import MAX_LINE_BYTES, SPACES, check_length, read_lines
 
 MAX_BLOCK_CHARACTERS = 5 * MAX_LINE_BYTES
 

@@ -15,6 +15,7 @@ from dataclasses import replace
 from itertools import accumulate
 from urllib.parse import unquote
 
+from fairseq_syntax.io.lines import SPACES, split_words
 from fairseq_syntax.syntax.graph import (
     ROOT_RELATION,
     UNKNOWN_RELATION,
@@ -23,7 +24,6 @@ from fairseq_syntax.syntax.graph import (
     Token,
 )
 from fairseq_syntax.syntax.headed import Arc, children_of, nest, unnest
-from fairseq_syntax.syntax.text import SPACES, split_words
 from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Tree
 
 _AND, _IS, _MAIN = "+", "=", "*"

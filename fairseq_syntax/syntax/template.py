@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NoReturn
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import SPACES, check_length, compose
 from fairseq_syntax.syntax.brackets import MAX_DEPTH, TOP_LABELS, plain_word
-from fairseq_syntax.syntax.text import SPACES, check_length, compose
 from fairseq_syntax.syntax.tree import ROOT, Node, Tree
 
 NO_TAG = ""

@@ -16,9 +16,9 @@ from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 from torch import Tensor, nn
 
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.data.codecs.dictionaries import load_dictionary
 from fairseq_syntax.data.datasets import SyntaxDataset
-from fairseq_syntax.data.dictionaries import load_dictionary
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.integrity import check_sentence_ends
 from fairseq_syntax.data.profile import TrainingProfile, measure_clitics, measure_length
@@ -26,20 +26,21 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.options import NEEDS_TERMS, TREE_FLAGS, SearchOptions, check_flags
 from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.models.syntax_model import SyntaxModel
 from fairseq_syntax.models.vocabulary_check import check_fingerprints
-from fairseq_syntax.optim import spare_bert
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_graph
-from fairseq_syntax.tasks import checks, overlong
-from fairseq_syntax.tasks.autocast import in_bfloat16
+from fairseq_syntax.tasks import checks
 from fairseq_syntax.tasks.caches import open_cache
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
-from fairseq_syntax.tasks.interactive import Interactive, PrintsTree, reading_raw_terms
-from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
-from fairseq_syntax.tasks.tree_output import TreeOutput
+from fairseq_syntax.tasks.decoding import overlong
+from fairseq_syntax.tasks.decoding.interactive import Interactive, PrintsTree, reading_raw_terms
+from fairseq_syntax.tasks.decoding.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.tasks.decoding.tree_output import TreeOutput
 from fairseq_syntax.tasks.validation_bleu import score_batch
+from fairseq_syntax.training.autocast import in_bfloat16
+from fairseq_syntax.training.optim import spare_bert
 
 logger = logging.getLogger(__name__)
 

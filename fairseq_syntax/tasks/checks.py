@@ -7,13 +7,13 @@ from pathlib import Path
 from omegaconf import DictConfig
 from torch import nn
 
-from fairseq_syntax.criterions import syntax_cross_entropy, tree_cross_entropy
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.errors import InputError, flag_name
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.syntax.conllu import is_conllu
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.training import syntax_cross_entropy, tree_cross_entropy
 
 _BY_SENTENCE = ("tree_output", "templates", "prefixes", "translations")
 _FOR_TREES = (
@@ -79,7 +79,7 @@ def check_save_dir(run: DictConfig, restored: Path | None) -> None:
 
 
 def check_decoding(cfg: SyntaxTranslationConfig, models: Sequence[nn.Module]) -> None:
-    # A tagger's host is a stock model, so the two kinds mix.
+    # A tagger's backbone is a stock model, so the two kinds mix.
     if len({Needs.of([m]) & ~(Needs.SOURCE_DEPENDENCIES | Needs.FOR_LOSS) for m in models}) > 1:
         raise InputError("an ensemble cannot mix tree models, BERT models and stock models")
     for flag in _FOR_TREES:

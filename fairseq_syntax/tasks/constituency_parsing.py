@@ -11,26 +11,26 @@ from fairseq.data import FairseqDataset, LanguagePairDataset, data_utils
 from fairseq.tasks import register_task
 from torch import Tensor, nn
 
-from fairseq_syntax.criterions.parse_log import count_for_log, log_parse_scores
-from fairseq_syntax.data.annotation import Needs
+from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.data.datasets import SyntaxDataset
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.one_pass import OnePassParser
 from fairseq_syntax.generation.results import Hypothesis
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering.steering import Steering
+from fairseq_syntax.generation.tagging.one_pass import OnePassParser
+from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.models.bert_tagger import BertTaggerModel
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import split_words
-from fairseq_syntax.syntax.tokeniser import Tokeniser
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
-from fairseq_syntax.tasks.raw_input import EncodedSentences
-from fairseq_syntax.tasks.steering_flags import SteeringFlags
+from fairseq_syntax.tasks.decoding.raw_input import EncodedSentences
+from fairseq_syntax.tasks.decoding.steering_flags import SteeringFlags
+from fairseq_syntax.text.tokeniser import Tokeniser
+from fairseq_syntax.training.parse_log import count_for_log, log_parse_scores
 
 _NO_STEERING = "a parser's words are given, so its output cannot be steered"
 

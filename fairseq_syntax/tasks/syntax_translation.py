@@ -11,13 +11,13 @@ from torch import nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
-from fairseq_syntax.generation.steering import Steering
+from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
-from fairseq_syntax.tasks.example_parser import ExampleParser
-from fairseq_syntax.tasks.steering_flags import SteeringFlags
+from fairseq_syntax.tasks.decoding.example_parser import ExampleParser
+from fairseq_syntax.tasks.decoding.steering_flags import SteeringFlags
 
 logger = logging.getLogger(__name__)
 

@@ -15,8 +15,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import REPOSITORY, column, export, generate, preprocess, run, train, written_trees
-from tiny_bert import build_bert
+from support.commands import (
+    REPOSITORY,
+    column,
+    export,
+    generate,
+    preprocess,
+    run,
+    train,
+    written_trees,
+)
+from support.tiny.bert import build_bert
 
 UPDATES = 150
 _TREES = "--criterion tree_cross_entropy --dropout 0"
@@ -74,7 +83,10 @@ def decode(folder, arch, scratch):
 
 
 def make(folder, scratch):
-    script, sizes = REPOSITORY / "examples/synthetic/generate.py", "--train 48 --valid 4 --test 6"
+    script, sizes = (
+        REPOSITORY / "examples/common/synthetic/generate.py",
+        "--train 48 --valid 4 --test 6",
+    )
     subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
     bert = build_bert(scratch / "bert", scratch / "train.de")
     flags = "--target-trees --source-graphs --vocab-size 100 --bert"

@@ -10,8 +10,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import REPOSITORY, TAGGER, TRANSFORMER, export, generate, lines, run, train, translate
-from tiny_bert import build_bert
+from support.commands import (
+    REPOSITORY,
+    TAGGER,
+    TRANSFORMER,
+    export,
+    generate,
+    lines,
+    run,
+    train,
+    translate,
+)
+from support.tiny.bert import build_bert
 
 UPDATES = 40
 SIZES = "".join(f" --{s}coder-{d} 8" for s in ("en", "de") for d in ("embed-dim", "hidden-size"))
@@ -50,7 +60,10 @@ def decode(folder, name, scratch):
 
 
 def make(folder, scratch):
-    script, sizes = REPOSITORY / "examples/synthetic/generate.py", "--train 48 --valid 4 --test 3"
+    script, sizes = (
+        REPOSITORY / "examples/common/synthetic/generate.py",
+        "--train 48 --valid 4 --test 3",
+    )
     subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
     bert = build_bert(Path("bert"), scratch / "train.de")
     splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", scratch / name)]

@@ -10,8 +10,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pipelines
-from commands import FROZEN, REPOSITORY, TRANSFORMER, column, export, generate, train, written_trees
+from support import pipelines
+from support.commands import (
+    FROZEN,
+    REPOSITORY,
+    TRANSFORMER,
+    column,
+    export,
+    generate,
+    train,
+    written_trees,
+)
 
 UPDATES = 60
 
@@ -31,7 +40,10 @@ def decode(folder, scratch):
 
 
 def make(folder, scratch):
-    script, sizes = REPOSITORY / "examples/synthetic/generate.py", "--train 48 --valid 4 --test 3"
+    script, sizes = (
+        REPOSITORY / "examples/common/synthetic/generate.py",
+        "--train 48 --valid 4 --test 3",
+    )
     subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
     pipelines.make_raw(scratch, scratch)
     (cut := scratch / "cut").mkdir()

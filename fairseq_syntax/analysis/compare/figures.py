@@ -13,8 +13,8 @@ from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
 from fairseq_syntax.analysis.compare.tables import SELECTIONS, selection_titles
-from fairseq_syntax.analysis.figures import GREY, INK, PALETTE, add_legend, new_figure
-from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.analysis.report.figures import GREY, INK, PALETTE, add_legend, new_figure
+from fairseq_syntax.analysis.report.tables import visible
 
 _WIDTH, _NARROW = 8.0, 5.0
 _LONGEST_LABEL = 36

@@ -12,6 +12,7 @@ from pathlib import Path
 from fairseq_syntax.analysis.compare.trees import Parse, own_parses, read_parses
 from fairseq_syntax.analysis.edge_relations import UNLABELLED, edge_relations
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import read_lines
 from fairseq_syntax.metrics.system_output import (
     Reading,
     count_sentences,
@@ -22,7 +23,6 @@ from fairseq_syntax.metrics.system_output import (
 )
 from fairseq_syntax.syntax.conllu import is_conllu, read_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import read_lines
 
 _CONLLU_ROW = re.compile(r"[0-9]+(\t[^\t]*){9}")
 _EXTREME = 1e100  # The square of a score must be a float too.

@@ -6,7 +6,7 @@ from fairseq_syntax.analysis.compare.comparison import Comparison, Difference, m
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import LEVEL, is_significant
 from fairseq_syntax.analysis.compare.tables import format_p, score_format
-from fairseq_syntax.analysis.table_files import latex_text, to_csv, to_latex
+from fairseq_syntax.analysis.report.table_files import latex_text, to_csv, to_latex
 
 _DAGGER = r"$^\dagger$"
 _ONE_RUN = f"{_DAGGER}One run a side: a test of two outputs, not of two systems."

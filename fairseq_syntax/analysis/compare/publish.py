@@ -7,7 +7,7 @@ from fairseq_syntax.analysis.compare.answer import answer, notes
 from fairseq_syntax.analysis.compare.comparison import Comparison
 from fairseq_syntax.analysis.compare.paper import table_files
 from fairseq_syntax.analysis.compare.terminal import format_comparison
-from fairseq_syntax.analysis.outputs import Outputs
+from fairseq_syntax.analysis.report.outputs import Outputs
 
 _REPORT = "report.html"
 _FIGURES = "(control-)?(length|relations|probe)(-worst)?-[0-9]+"

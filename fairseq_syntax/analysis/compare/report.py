@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from fairseq_syntax.analysis.compare import answer, tables
 from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.significance import LEVEL, MIN_SENTENCES
-from fairseq_syntax.analysis.figures import to_svg
-from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.analysis.report.figures import to_svg
+from fairseq_syntax.analysis.report.tables import visible
 from fairseq_syntax.syntax.brackets import parse_tree
-from fairseq_syntax.syntax.scripts import UNSPACED
+from fairseq_syntax.text.languages import UNSPACED
 
 # A word, or one character of anything else, Chinese included.
 _PIECE = regex.compile(rf"[\w--[{UNSPACED}]]+|\X", regex.DOTALL | regex.VERSION1)

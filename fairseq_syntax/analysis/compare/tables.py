@@ -12,7 +12,7 @@ from fairseq_syntax.analysis.compare.comparison import (
 )
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
-from fairseq_syntax.analysis.tables import MISSING, format_cell
+from fairseq_syntax.analysis.report.tables import MISSING, format_cell
 
 SELECTIONS = ("all", "baseline_worst", "system_worst")
 

@@ -6,7 +6,7 @@ from fairseq_syntax.analysis.compare.answer import answer, caveat, limits, notes
 from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.examples import Example
 from fairseq_syntax.analysis.compare.tables import Table, group_table, overall_table, score_format
-from fairseq_syntax.analysis.tables import format_table, visible
+from fairseq_syntax.analysis.report.tables import format_table, visible
 
 
 def format_comparison(comparison: Comparison) -> str:

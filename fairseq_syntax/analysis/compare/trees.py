@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import read_lines
 from fairseq_syntax.metrics import own_output
 from fairseq_syntax.metrics.tree_files import read_in_order
 from fairseq_syntax.syntax.brackets import MAX_DEPTH
 from fairseq_syntax.syntax.conllu import is_conllu
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.graph_trees import to_tree
-from fairseq_syntax.syntax.spellings import letters, plainest
-from fairseq_syntax.syntax.text import read_lines
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.spellings import letters, plainest
 
 Parse = Tree | Graph
 

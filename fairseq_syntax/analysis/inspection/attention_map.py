@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from fairseq_syntax.analysis.figures import GREY
 from fairseq_syntax.analysis.inspection.canvas import SMALL_SIZE, Canvas, text_width
-from fairseq_syntax.analysis.tables import format_table
+from fairseq_syntax.analysis.report.figures import GREY
+from fairseq_syntax.analysis.report.tables import format_table
 from fairseq_syntax.syntax.drawing import parents_of
 from fairseq_syntax.syntax.tree import ROOT
 

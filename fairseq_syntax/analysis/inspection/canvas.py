@@ -10,8 +10,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
-from fairseq_syntax.analysis.figures import new_figure
-from fairseq_syntax.analysis.tables import visible
+from fairseq_syntax.analysis.report.figures import new_figure
+from fairseq_syntax.analysis.report.tables import visible
 from fairseq_syntax.syntax.drawing import cells
 
 WORD_SIZE, SMALL_SIZE = 10.0, 7.0

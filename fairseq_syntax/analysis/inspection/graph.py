@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from fairseq_syntax.analysis.figures import GREY, PALETTE
 from fairseq_syntax.analysis.inspection.canvas import SMALL_SIZE, Canvas, text_width
-from fairseq_syntax.analysis.tables import format_table
+from fairseq_syntax.analysis.report.figures import GREY, PALETTE
+from fairseq_syntax.analysis.report.tables import format_table
 
 _BAR, _BAR_HEIGHT, _LEVEL, _NARROWEST = 26, 4, 17, 42
 _ITSELF, _HEAD, _DEPENDENTS = "#B4B9C0", PALETTE[1], PALETTE[0]

@@ -10,20 +10,20 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from fairseq_syntax.analysis.figures import to_svg
 from fairseq_syntax.analysis.inspection.attention_map import AttentionMap, Step
 from fairseq_syntax.analysis.inspection.canvas import draw_panels
 from fairseq_syntax.analysis.inspection.graph import GraphWeights
-from fairseq_syntax.analysis.tables import visible
-from fairseq_syntax.data.annotation import Needs
-from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.analysis.report.figures import to_svg
+from fairseq_syntax.analysis.report.tables import visible
+from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
+from fairseq_syntax.data.codecs.codec import TextCodec
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.trace import Nodes
+from fairseq_syntax.generation.tree_search.trace import Nodes
 from fairseq_syntax.hub import Translator
+from fairseq_syntax.io.lines import compose
 from fairseq_syntax.syntax.drawing import cells
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.text import compose
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 

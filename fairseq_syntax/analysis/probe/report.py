@@ -2,10 +2,10 @@
 
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.figures import GREY, INK, new_figure
 from fairseq_syntax.analysis.probe.experiment import ProbeResults, ProbeScore
-from fairseq_syntax.analysis.relation_grid import draw_relation_grid
-from fairseq_syntax.analysis.tables import format_table
+from fairseq_syntax.analysis.report.figures import GREY, INK, new_figure
+from fairseq_syntax.analysis.report.relation_grid import draw_relation_grid
+from fairseq_syntax.analysis.report.tables import format_table
 
 
 def format_probes(results: ProbeResults) -> str:

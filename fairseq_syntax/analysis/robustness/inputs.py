@@ -10,12 +10,13 @@ from itertools import accumulate, groupby
 
 import torch
 
-from fairseq_syntax.data.codec import TextCodec
-from fairseq_syntax.data.graph_encoder import COLUMNS, EncodedGraph
+from fairseq_syntax.data.annotations.annotation import COLUMNS
+from fairseq_syntax.data.annotations.graph_encoder import EncodedGraph
+from fairseq_syntax.data.codecs.codec import TextCodec
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.spacing import space_like
 from fairseq_syntax.syntax.tree import Node, Tree
-from fairseq_syntax.tasks.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.tasks.decoding.raw_input import EncodedSentences, RawInput
+from fairseq_syntax.text.spacing import space_like
 
 
 @dataclass(frozen=True)

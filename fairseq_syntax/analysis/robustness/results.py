@@ -5,8 +5,8 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.figures import add_legend, new_figure
-from fairseq_syntax.analysis.tables import format_table, visible
+from fairseq_syntax.analysis.report.figures import add_legend, new_figure
+from fairseq_syntax.analysis.report.tables import format_table, visible
 from fairseq_syntax.metrics.scorer import TITLES
 
 

@@ -2,10 +2,10 @@
 
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.figures import GREY, new_figure
-from fairseq_syntax.analysis.relation_grid import draw_relation_grid
+from fairseq_syntax.analysis.report.figures import GREY, new_figure
+from fairseq_syntax.analysis.report.relation_grid import draw_relation_grid
+from fairseq_syntax.analysis.report.tables import format_table, visible
 from fairseq_syntax.analysis.rsa.similarity import Group, RsaResults
-from fairseq_syntax.analysis.tables import format_table, visible
 
 
 def format_rsa(results: RsaResults) -> str:

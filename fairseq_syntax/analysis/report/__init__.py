@@ -1,0 +1,1 @@
+"""The tables, figures and output folders that all analyses share."""

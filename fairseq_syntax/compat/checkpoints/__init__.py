@@ -1,0 +1,1 @@
+"""Reading checkpoints without running their code, and writing them whole."""

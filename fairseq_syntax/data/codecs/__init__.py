@@ -1,0 +1,1 @@
+"""Codecs turn natural text into the ids of a dictionary, and back."""

@@ -1,1 +1,0 @@
-"""Modules under the names that they were released with. This folder is on the package's path."""

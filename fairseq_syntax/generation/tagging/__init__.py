@@ -1,0 +1,1 @@
+"""Trees for finished translations, or for given words, from a tagger."""

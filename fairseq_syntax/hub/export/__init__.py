@@ -1,0 +1,1 @@
+"""Model folders, which `fairseq-syntax export` makes for sharing."""

@@ -1,0 +1,1 @@
+"""Reading lines, writing whole files, and passing records between processes."""

@@ -1,0 +1,1 @@
+"""Starting from a trained model: BERT, or the user's own Transformer."""

@@ -1,0 +1,1 @@
+"""`fairseq-syntax preprocess`: from text and its parses to a data folder."""

@@ -1,0 +1,1 @@
+"""`--add-layers`: annotations for a data-bin that the user has already."""

@@ -1,0 +1,1 @@
+"""What fairseq's decoding commands read and write besides a data folder."""

@@ -1,0 +1,130 @@
+"""Several sentences on one line."""
+
+import json
+import shutil
+
+import pytest
+from support.commands import generate, lines, run, translate
+from support.small_corpus import write
+
+import fairseq_syntax
+from fairseq_syntax import Translation, Tree, read_graphs
+from fairseq_syntax.hub import paragraphs
+from fairseq_syntax.syntax.brackets import parse_tree
+from fairseq_syntax.text.sentences import split
+
+
+@pytest.fixture(scope="module")
+def model(tree_model):
+    return fairseq_syntax.load(tree_model)
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences", "space"),
+    [
+        ("de", ["Dr. Weber kam am 3. Mai, d. h. spät.", "Zum 100. Geburtstag?", "Nein."], " "),
+        ("deu", ["„Es ist spät.", "Wir gehen heim.“", "Er ging."], " "),
+        ("de", ["ein hund rennt .", "zwei kinder spielen.", "es regnet."], " "),
+        ("en", ["Mr. Lee paid Ms. Ito $3.50.", "Acme Inc. made it!"], "  "),
+        ("en_XX", ['"It is late.', 'Come home!" she said.', "We went. ---"], " "),
+        ("en", ["2024. That was the year.", "It cost 5 bln. yuan."], " "),
+        ("fr", ["Il a vu M. Dupont hier.", "« Bonjour », dit-il."], " "),
+        ("ru", ["Дело ушло в суд.", "Он живёт на ул. Ленина."], " "),
+        ("zh-CN", ["天黑了。", "“猫头鹰醒了！”", "他说。"], ""),
+        ("hi", ["यह घर है।", "वह जाता है।"], " "),
+        ("src", ["One is here.", "Two is there."], " "),
+        ("en", ["A title", "Some text."], "\r\n\r\n"),
+        ("en", [""], " "),
+    ],
+)
+def test_a_line_is_cut_into_its_sentences(language, sentences, space):
+    assert split(space.join(sentences), language) == sentences
+
+
+@pytest.mark.parametrize("language", ["en", "de", "ru", "zh"])
+def test_few_real_sentences_are_cut_or_left_joined(real_data, language):
+    texts = [x.text for x in read_graphs(real_data / f"pud/{language}_pud-ud-test.conllu")]
+    assert sum(len(split(text, language)) > 1 for text in texts) <= 0.02 * len(texts)
+    space = "" if language == "zh" else " "
+    threes = [space.join(texts[start : start + 3]) for start in range(0, 999, 3)]
+    assert sum(len(split(text, language)) == 3 for text in threes) >= 0.95 * len(threes)
+
+
+def test_chinese_sentences_are_joined_without_a_space():
+    parts = [Translation(text, -1.0) for text in ("天黑了。", "", "它醒了。")]
+    assert paragraphs.join("A. B. C.", ["A.", "B.", "C."], parts).text == "天黑了。它醒了。"
+
+
+def test_each_sentence_is_translated_as_it_is_alone(corpus, tree_model, tmp_path):
+    sentences, source = lines(corpus / "test.de")[:5], tmp_path / "source"
+    source.write_text(f"{' '.join(sentences[:4])}\n\n{sentences[4]}\n", encoding="utf-8")
+    output = run("fairseq-syntax", "translate", tree_model, source, "--format json")
+    paragraph, blank, single = map(json.loads, output.splitlines())
+    *alone, last = fairseq_syntax.load(tree_model).translate(sentences)
+    assert paragraph["text"] == " ".join(result.text for result in alone)
+    assert parse_tree(paragraph["tree"]).nodes == sum((result.tree.nodes for result in alone), ())
+    assert (blank["text"], single["text"]) == ("", last.text)
+
+
+def test_alignments_count_the_words_of_the_whole_line(corpus, tree_model):
+    model, sentences = fairseq_syntax.load(tree_model), lines(corpus / "test.de")[:2]
+    first, second = model.translate(sentences, print_alignment=True)
+    both = model.translate(" ".join(sentences), print_alignment=True)
+    source, target = len(sentences[0].split()), len(first.text.split())
+    assert both.alignment == (
+        *first.alignment,
+        *((i + source, j + target) for i, j in second.alignment),
+    )
+
+
+def test_a_document_keeps_its_line_breaks_and_what_has_no_letters(corpus, model):
+    sources = lines(corpus / "test.de")[:3]
+    a, b, c = (result.text for result in model.translate(sources))
+    document = model.translate("{} {}\r\n\r\n---\n{}\n".format(*sources))
+    assert document.text == f"{a} {b}\n\n---\n{c}" and not document.warning
+    copies = model.translate(['"', "2024", "* * *"], print_alignment=True)
+    assert [copy.text for copy in copies] == ['"', "2024", "* * *"]
+    assert (copies[1].tree, copies[1].alignment) == (Tree.flat(["2024"]), ((0, 0),))
+
+
+def test_a_request_for_the_whole_line_keeps_it_whole(corpus, model):
+    line = " ".join(lines(corpus / "test.de")[:2])
+    for options in ({"prefix": ["A", ""]}, {"constraints": [["dog"], []]}):
+        asked, free = model.translate([line, line], **options)
+        assert asked.text == model.translate([line] * 2, split_sentences=False, **options)[0].text
+        assert "2 sentences, which were translated as one" in asked.warning
+        assert len(free.sentences) == 2 and not free.warning
+    listed = model.nbest(line, 2)
+    assert [x.text for x in listed] == [x.text for x in model.nbest(line, 2, split_sentences=False)]
+
+
+def test_an_overlong_sentence_costs_a_line_only_itself(corpus, model):
+    source = lines(corpus / "test.de")[0]
+    result = model.translate(f"{source} {'Hund ' * 5001}")
+    assert result.text == model.translate(source).text and result.failed
+    assert "sentence 2 is left out: the sentence has 5,001 words" in result.warning
+
+
+def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
+    corpus, tree_model, tmp_path, caplog
+):
+    sentences = lines(corpus / "test.de")
+    source = write(tmp_path / "source", [sentences[0], " ".join(sentences)])
+    translate(tree_model, source, "--split-sentences --beam 1")
+    assert "far longer" not in caplog.text
+    output, _ = translate(tree_model, source, "--no-split-sentences --beam 1 --format json")
+    (warning,) = (message for message in caplog.messages if "far longer" in message)
+    assert warning.endswith("source, line 2: " + json.loads(output.splitlines()[1])["warning"])
+
+
+def test_fairseq_generate_warns_too(corpus, tree_data, tree_checkpoint, tmp_path, caplog):
+    (tmp_path / "long.de").write_text(" ".join(lines(corpus / "test.de")) + "\n", encoding="utf-8")
+    models = f"{tree_data}/sentencepiece.de.model,{tree_data}/sentencepiece.en.model"
+    flags = ["--srcdict", tree_data / "dict.de.txt", "--tgtdict", tree_data / "dict.en.txt"]
+    flags += ["--sentencepiece-model", models, "--testpref", tmp_path / "long", "--destdir"]
+    data = shutil.copytree(tree_data, tmp_path / "data")
+    run("fairseq-syntax", "preprocess -s de -t en", *flags, tmp_path / "long")
+    for path in (tmp_path / "long").glob("test.*"):
+        shutil.copy(path, data / path.name.replace("test", "long"))
+    generate(data, tree_checkpoint, "--gen-subset long --beam 1 --max-len-b 5")
+    assert "far longer" in caplog.text

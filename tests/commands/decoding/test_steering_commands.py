@@ -1,0 +1,226 @@
+"""Steering from fairseq-generate, fairseq-interactive, translate and Python."""
+
+import json
+import shutil
+
+import pytest
+from support import commands, released
+from support.commands import (
+    TRANSFORMER,
+    column,
+    generate,
+    interactive,
+    lines,
+    preprocess,
+    run,
+    train,
+    written_trees,
+)
+from support.tiny.trees import fits_template
+
+import fairseq_syntax
+from fairseq_syntax import InputError
+from fairseq_syntax.parsers.loading import ParserSettings, load_tree_parser
+from fairseq_syntax.syntax.template import top_phrases
+
+TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)"] * 3
+
+
+@pytest.fixture(scope="module")
+def model(tree_model):
+    return tree_model
+
+
+def translate(model, corpus, *flags):
+    output, _ = commands.translate(model, corpus / "test.de", "--max-len-b 40", *flags)
+    return output.splitlines()
+
+
+def save(path, texts):
+    path.write_bytes("\ufeff".encode() + "\r\n".join(texts).encode())
+    return path
+
+
+def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
+    corpus, tree_data, tree_checkpoint, model, tmp_path
+):
+    file, trees = save(tmp_path / "templates", [*TEMPLATES, " ", "", ""]), tmp_path / "trees"
+    output = generate(tree_data, tree_checkpoint, "--templates", file, "--tree-output", trees)
+    trees = written_trees(trees)
+    assert all(fits_template(tree, text) for tree, text in zip(trees, TEMPLATES) if text)
+    assert ", " in column(output, "D")[0] and " ," not in column(output, "D")[0]
+    assert column(output, "D")[1].startswith("The dog ")
+    assert translate(model, corpus, "--format tree --templates", file) == [*map(str, trees)]
+    sources = lines(corpus / "test.de")
+    results = fairseq_syntax.load(model).translate(sources, template=TEMPLATES, max_len_b=40)
+    assert [result.tree for result in results] == trees
+
+
+def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, model):
+    flag = f"--template '{TEMPLATES[1]}'"
+    expected = column(generate(tree_data, tree_checkpoint, flag), "D")
+    assert all(text.startswith("The dog ") for text in expected)
+    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", flag, "--buffer-size 5")
+    assert column(typed, "D") == translate(model, corpus, flag) == expected
+
+
+def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
+    translator, sources = fairseq_syntax.load(model), lines(corpus / "train.de")[:40]
+    plain = translator.translate(sources, template="(S (NP) (VP) .)", max_len_b=40)
+    options = {"template": TEMPLATES[0], "max_len_b": 40}
+    fronted = translator.translate(sources, **options)
+    masked = translator.translate(sources, no_template_edits=True, **options)
+    assert all(fits_template(result.tree, TEMPLATES[0]) for result in fronted + masked)
+    moved = [(p, f) for p, f, m in zip(plain, fronted, masked) if f.text != m.text]
+    assert len(moved) > 2
+    for before, after in moved:
+        words = [sorted(map(str.lower, result.tree.words)) for result in (before, after)]
+        assert sorted([*words[0], ","]) == words[1]
+
+
+def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    text, starts = "(S (NP) (VP (VBZ) (*)) .)", ["The old", "A"] * 6
+    flags, trees = [f"--template '{text}' --prefixes", save(tmp_path / "p", starts)], tmp_path / "t"
+    texts = column(generate(tree_data, tree_checkpoint, *flags, "--tree-output", trees), "D")
+    assert all(map(str.startswith, texts, starts)) and translate(model, corpus, *flags) == texts
+    assert all(fits_template(tree, text) for tree in written_trees(trees))
+    options = {"template": text, "prefix": starts, "max_len_b": 40}
+    results = fairseq_syntax.load(model).translate(lines(corpus / "test.de"), **options)
+    assert [result.text for result in results] == texts
+
+
+def test_a_tree_is_a_template_down_to_a_depth(corpus, model):
+    translator, sources = fairseq_syntax.load(model), lines(corpus / "test.de")
+    tree = fairseq_syntax.parse_tree("(S (NP (DT The) (UNHEARD dog)) (VP (VBZ runs)) (. .))")
+    cut = translator.translate(sources, template=tree, template_depth=2, max_len_b=40)
+    assert cut == translator.translate(sources, template="(S (NP) (VP) (. .))", max_len_b=40)
+    flags = "--template-depth 2 --template '(S (NP The dog) (VP (VBZ)) .)'"
+    assert translate(model, corpus, flags) == [result.text for result in cut]
+
+
+def test_like_needs_a_parser(corpus, tree_data, tree_checkpoint, model):
+    with pytest.raises(SystemExit, match="--like, it needs a constituency parser"):
+        translate(model, corpus, "--like 'The dog runs.'")
+    with pytest.raises(InputError, match="--like, it needs a constituency parser"):
+        generate(tree_data, tree_checkpoint, "--like 'The dog runs.'")
+
+
+def test_like_uses_the_parser_that_was_exported_with_the_model(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    parser, example = released.unpack(tmp_path) / "seq2drnn_parser", "Cat the sees dog the"
+    (tree,) = load_tree_parser(ParserSettings("seq2drnn", "en", str(parser))).parse([example])
+    flags = "--data", tree_data, "-o", tmp_path / "model", "--parser-model", parser
+    run("fairseq-syntax", "export", tree_checkpoint, *flags)
+    shutil.rmtree(parser)
+    translator = fairseq_syntax.load(tmp_path / "model")
+    assert translator.task.example_parser(example) == tree[0]
+    result = translator.translate("Ein Hund.", like=example, max_len_b=40)
+    assert top_phrases(result.tree) == top_phrases(tree[0])
+    deeper = translator.translate("Ein Hund.", like=example, template_depth=9).tree
+    assert [node[:2] for node in deeper.nodes] == [node[:2] for node in tree[0].nodes]
+
+
+def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    sources, terms = lines(corpus / "test.de"), ["gardenman", "old cat"]
+    typed = tmp_path / "typed"
+    typed.write_text("".join("\t".join([source, *terms]) + "\n" for source in sources))
+    flags = "--max-len-b 40 --no-repeat-ngram-size 2 --constraints"
+    texts = commands.translate(model, typed, flags)[0].splitlines()
+    assert len(texts) == 12 and all(term in text for text in texts for term in terms)
+    assert column(interactive(tree_data, tree_checkpoint, typed, flags, "unordered"), "D") == texts
+    with pytest.raises(InputError, match="--constraints needs terms"):
+        generate(tree_data, tree_checkpoint, "--constraints")
+
+
+def test_a_list_of_different_shapes(corpus, tree_data, tree_checkpoint, model):
+    listed = [
+        line.split("\t") for line in translate(model, corpus, "--distinct-shapes --format tree")
+    ]
+    shapes = {(i, top_phrases(fairseq_syntax.parse_tree(tree))) for i, _, tree in listed}
+    assert len(shapes) == len(listed) > 24
+    output = generate(tree_data, tree_checkpoint, "--nbest 5 --distinct-shapes")
+    assert len(column(output, "D")) == len(listed)
+
+
+def test_prefix_size_starts_with_the_reference(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    output = generate(tree_data, tree_checkpoint, "--prefix-size 4 --post-process none")
+    for ours, reference in zip(column(output, "H"), column(output, "T"), strict=True):
+        assert ours.split()[:4] == reference.split()[:4]
+    whole = generate(tree_data, tree_checkpoint, "--prefix-size 99")
+    assert column(whole, "D") == lines(corpus / "test.en")
+    starts = [" ".join(line.split()[:2]) for line in lines(corpus / "test.en")]
+    texts = translate(model, corpus, "--prefixes", save(tmp_path / "starts", starts))
+    assert all(map(str.startswith, texts, starts)) and texts != starts
+
+
+def test_a_finished_translation_gets_its_best_tree_and_score(
+    corpus, tree_data, tree_checkpoint, model, tmp_path
+):
+    references = corpus / "test.en"
+    output = generate(tree_data, tree_checkpoint, "--beam 30 --translations", references)
+    assert column(output, "D") == lines(references)
+    scores = [float(score) for score in column(output, "D", 1)]
+    gold = column(generate(tree_data, tree_checkpoint, "--score-reference --beam 30"), "D", 1)
+    assert scores == [*map(float, gold)]
+
+    flags = "--beam 30 --format json --translations"
+    records = map(json.loads, translate(model, corpus, flags, references))
+    assert [record["score"] for record in records] == pytest.approx(scores, abs=1e-3)
+    result = fairseq_syntax.load(model).translate("Ein Hund.", translation="A ☃ <b>dog</b>.")
+    assert result.text == "A ☃ <b>dog</b>." and "".join(result.tree.words) == "A☃<b>dog</b>."
+    blank = save(tmp_path / "blank", ["", *lines(references)[1:]])
+    first = json.loads(translate(model, corpus, "--format json --translations", blank)[0])
+    assert first == {"text": "", "score": None, "tree": "(ROOT)"}
+
+
+def test_score_reference_finds_the_tree_where_the_split_has_none(
+    corpus, tree_data, tree_checkpoint, tmp_path
+):
+    for path in corpus.iterdir():
+        if path.name != "test.en.tree":
+            (tmp_path / path.name).symlink_to(path)
+    data = preprocess(tmp_path, tmp_path / "data", "--target-trees --vocab-size 300")
+    output = generate(data, tree_checkpoint, "--score-reference")
+    given = generate(tree_data, tree_checkpoint, "--translations", corpus / "test.en")
+    assert column(output, "D") == lines(corpus / "test.en")
+    assert column(output, "D", 1) == column(given, "D", 1)
+
+
+def test_an_n_best_list_of_different_sentences(corpus, tree_data, tree_checkpoint, model):
+    texts = column(generate(tree_data, tree_checkpoint, "--nbest 5"), "D")
+    assert all(len(set(texts[i : i + 5])) == 5 for i in range(0, 60, 5))
+    listed = [line.split("\t") for line in translate(model, corpus, "--nbest 5")]
+    assert [(int(i), text) for i, _, text in listed] == [(i // 5, t) for i, t in enumerate(texts)]
+    records = [json.loads(line) for line in translate(model, corpus, "--nbest 5 --format json")]
+    assert [item["text"] for record in records for item in record] == texts
+    first = fairseq_syntax.load(model).nbest(lines(corpus / "test.de")[0], 5, max_len_b=40)
+    assert [result.text for result in first] == texts[:5]
+
+
+def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint, model, tmp_path):
+    bad, short = save(tmp_path / "bad", [*TEMPLATES[:11], "(S (NQ))"]), save(tmp_path / "two", "  ")
+    the = save(tmp_path / "the", ["The"] * 12)
+    for flags, message in [
+        (["--templates", bad], "bad, line 12: column 4: the model has no label 'NQ'"),
+        (["--template '(S'"], "--template, column 1: this bracket is never closed"),
+        (["--prefixes", save(tmp_path / "long", "A" * 13)], "long has 13 lines, but .* has 12"),
+        (["--templates", short], "two has 2 lines, but .* has 12 sentences"),
+        (["--template (NP) --translations", short], "--template and --translations exclude each"),
+        (["--template (NP) --like Hi"], "--template and --like exclude each other"),
+        (["--template-depth 2"], "--template-depth needs a template"),
+        (["--template '(S A (VP))' --prefixes", the], "the, line 1: the template and the prefix"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            generate(tree_data, tree_checkpoint, *flags)
+        with pytest.raises(SystemExit, match=message):
+            translate(model, corpus, *flags)
+    with pytest.raises(InputError, match="cannot also take --prefix-size"):
+        generate(tree_data, tree_checkpoint, "--template (NP) --prefix-size 1")
+    for flags in (["--templates", short], ["--prefix-size 2"]):
+        with pytest.raises(InputError, match="fairseq-generate only"):
+            interactive(tree_data, tree_checkpoint, corpus / "test.de", *flags)
+    with pytest.raises(InputError, match=r"template\[1\], column 1"):
+        fairseq_syntax.load(model).translate(["Ein Hund.", "Ein Hund."], template=["", "(Q)"])
+    with pytest.raises(InputError, match="--template needs a tree model"):
+        generate(tree_data, train(tree_data, tmp_path, TRANSFORMER), "--template (NP)")

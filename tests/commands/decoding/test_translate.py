@@ -1,0 +1,191 @@
+"""`translate`, as a command and in Python: its options, its batches, and input from a pipe."""
+
+import json
+import math
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support import released
+from support.commands import (
+    TRANSFORMER,
+    column,
+    export,
+    generate,
+    interactive,
+    lines,
+    train,
+    translate,
+)
+from support.small_corpus import write
+
+import fairseq_syntax
+from fairseq_syntax import InputError
+from fairseq_syntax.generation.options import SearchOptions
+from fairseq_syntax.hub.requests import Request
+from fairseq_syntax.io.streaming import as_they_come
+from fairseq_syntax.tasks.decoding import raw_input
+
+
+@pytest.fixture(scope="module")
+def model(tree_model):
+    return fairseq_syntax.load(tree_model)
+
+
+@pytest.fixture
+def sources(corpus):
+    return lines(corpus / "test.de")
+
+
+def test_a_line_on_an_open_pipe_is_answered(tree_model, model, sources):
+    command = [Path(sys.executable).with_name("fairseq-syntax"), "translate", tree_model]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **pipes) as process:
+        (watchdog := threading.Timer(120, process.kill)).start()
+        try:
+            for line in (sources[0], "", sources[1]):
+                print(line, file=process.stdin, flush=True)
+                assert process.stdout.readline() == f"{model.translate(line).text}\n"
+        finally:
+            watchdog.cancel()
+    assert process.returncode == 0
+
+
+def test_waiting_lines_are_batched_and_an_error_comes_after_them():
+    def records():
+        yield from range(25)
+        raise InputError("line 26")
+
+    batches = []
+    with pytest.raises(InputError, match="line 26"):
+        batches.extend(as_they_come(records(), 10))
+    assert [n for batch in batches for n in batch] == [*range(25)] and max(map(len, batches)) == 10
+
+
+def test_batches_shrink_with_the_beam_and_the_vocabulary():
+    def size(words, **options):
+        task = SimpleNamespace(
+            target_dictionary=range(words),
+            search_options=SearchOptions.from_fairseq,
+            is_parsing=False,
+        )
+        return Request.of(task, options, 0).batch_size
+
+    assert size(64_000, beam=50) * 50 * 64_000 < 2e7
+    assert size(4_000, beam=5) > 500
+    assert size(64_000, beam=50, batch_size=77) == 77
+
+
+def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeypatch):
+    expected, sizes, step = model.translate(sources, beam=1), [], model.task.inference_step
+
+    def watched(generator, models, sample, **options):
+        sizes.append(sample["net_input"]["src_tokens"].shape)
+        return step(generator, models, sample, **options)
+
+    monkeypatch.setattr(model.task, "inference_step", watched)
+    for options in ({"batch_size": 5}, {"max_tokens": 40}, {"max_tokens": 1}):
+        sizes.clear()
+        assert [r.text for r in model.translate(sources, beam=1, **options)] == [
+            r.text for r in expected
+        ]
+        limit = options.get("max_tokens", math.inf)
+        assert len(sizes) > 2 and all(rows == 1 or rows * n <= limit for rows, n in sizes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tree_beam": 1},
+        {"lenpen": -1},
+        {"min_len": 25},
+        {"max_tree_depth": 2},
+        {"temperature": 3},
+    ],
+    ids=str,
+)
+def test_an_option_works_by_every_route(
+    corpus, tree_data, tree_checkpoint, tree_model, model, sources, options
+):
+    options = options | {"max_len_b": 26, "beam": 2}
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
+    results = model.translate(sources, **options)
+    printed, _ = translate(tree_model, corpus / "test.de", flags)
+    assert [result.text for result in results] == printed.splitlines()
+    assert printed.splitlines() == column(generate(tree_data, tree_checkpoint, flags), "D")
+    assert results != model.translate(sources, max_len_b=26, beam=2)
+
+
+def test_values_work_as_they_were_meant(model, sources):
+    assert model.translate(iter(sources[:2])) == model.translate(sources[:2])
+    best = model.translate(sources[0], print_alignment=True)
+    assert {j for _, j in best.alignment} == {*range(len(best.text.split()))}
+    assert model.translate(sources[1], template=best.tree).tree == best.tree
+    assert model.translate(sources[:2], prefix=[None, "A"])[1].text.startswith("A")
+
+
+@pytest.mark.parametrize(
+    ("sentences", "options", "message"),
+    [
+        ("Ja", {"beam": "5"}, "--beam must be a whole number"),
+        ("Ja", {"beam": 0}, "--beam must be above 0"),
+        ("Ja", {"lenpen": math.nan}, "--lenpen must be a finite number"),
+        ("Ja", {"temperature": 0}, "--temperature must be above 0"),
+        ("Ja", {"batch_size": -1}, "batch_size"),
+        ("Ja", {"beem": 2}, "no option 'beem'"),
+        ("Ja", {"prefix_size": 2}, "fairseq's own commands only"),
+        ("Ja", {"template": 7}, "template"),
+        (["Ja", None], {}, r"sentences\[1\]"),
+        (b"Ja", {}, "sentences"),
+        (None, {}, "sentences"),
+    ],
+)
+def test_any_other_value_is_an_input_error(model, sentences, options, message):
+    with pytest.raises(InputError, match=message):
+        model.translate(sentences, **options)
+
+
+def test_fairseqs_commands_check_the_same_values(tree_data, tree_checkpoint, tagger, pipeline):
+    host = pipeline("iwslt") / "data", tagger / "host/checkpoint_last.pt"
+    for files in ((tree_data, tree_checkpoint), host):
+        with pytest.raises(InputError, match="--lenpen must be a finite number"):
+            generate(*files, "--lenpen nan")
+
+
+def test_a_given_word_is_never_split_across_phrases(model, sources):
+    text = "The bookletkeeper doesn't outsleep thegardens."
+    for result in model.translate(sources, translation=text):
+        assert {"bookletkeeper", "outsleep", "thegardens"} <= {*result.tree.words}
+
+
+def test_a_candidate_has_the_sources_limit_and_an_empty_source_gives_no_score(
+    tree_model, model, tmp_path
+):
+    with pytest.raises(InputError, match="the limit is"):
+        model.translate("Ja", translation="e" * 30_000)
+    files = write(tmp_path / "de", [""]), "--translations", write(tmp_path / "en", ["A dog."])
+    output, status = translate(tree_model, *files, "--format json")
+    assert json.loads(output)["score"] is None and "empty" in json.loads(output)["problem"]
+    assert status == 3
+
+
+def test_terms_are_raw_text(tree_data, sources, tmp_path):
+    checkpoint, term = train(tree_data, tmp_path, TRANSFORMER), "gardenman"  # It takes two pieces.
+    typed = write(tmp_path / "typed", [f"{sources[0]}\t{term}"])
+    folder, flags = export(checkpoint, tree_data, tmp_path / "model"), "--constraints --max-len-b 9"
+    for text in (
+        fairseq_syntax.load(folder).translate(sources[0], constraints=[term], max_len_b=9).text,
+        translate(folder, typed, flags)[0],
+        *column(interactive(tree_data, checkpoint, typed, flags), "D"),
+    ):
+        assert f" {term}" in f" {text}"
+
+
+def test_the_parser_runs_where_the_model_does(tmp_path, monkeypatch):
+    devices = []
+    monkeypatch.setattr(raw_input, "load_dependency_parser", lambda _, to: devices.append(to))
+    fairseq_syntax.load(released.unpack(tmp_path) / "sgbd", "stanza").task.raw_input.parse  # noqa: B018
+    assert devices == ["cpu"]

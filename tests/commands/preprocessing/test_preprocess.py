@@ -1,0 +1,217 @@
+"""`fairseq-syntax preprocess`, through its real entry point."""
+
+import json
+import shutil
+import sys
+
+import pytest
+import sentencepiece
+from fairseq.data import Dictionary, data_utils
+from support.commands import lines, preprocess, run, spawn
+
+from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.data.vocabularies import load_tree_vocabulary
+from fairseq_syntax.syntax.brackets import read_trees
+from fairseq_syntax.syntax.tree import Node, Tree
+
+MICE = "(ROOT (S (NP (NNS Mice)) (VP (VBP run)) (. .)))"
+CATS = "(ROOT (S (NP (NNS Cats)) (VP (VBP sleep)) (. .)))"
+
+
+def write(folder, de, en, tree):
+    for split in ("train", "valid", "test"):
+        for suffix, rows in (("de", de), ("en", en), ("en.tree", tree)):
+            if rows is not None:
+                (folder / f"{split}.{suffix}").write_bytes("".join(f"{r}\n" for r in rows).encode())
+    return folder
+
+
+def stored(data, split, language):
+    dictionary = Dictionary.load(str(data / f"dict.{language}.txt"))
+    sentences = data_utils.load_indexed_dataset(str(data / f"{split}.de-en.{language}"))
+    return [dictionary.string(sentences[i], "sentencepiece") for i in range(len(sentences))]
+
+
+def stored_trees(data, split):
+    folder = DataFolder(data, "de", "en")
+    vocabulary = load_tree_vocabulary(folder, Dictionary.load(str(data / "dict.en.txt")))
+    trees = data_utils.load_indexed_dataset(str(folder.trees(split)))
+    return [vocabulary.decode(trees[i].view(-1, 3).tolist()) for i in range(len(trees))]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("flags", ["--vocab-size 90", "--whole-words", "--joined-dictionary"])
+def test_text_and_trees_come_back_as_they_went_in(corpus, tmp_path, flags):
+    data = preprocess(corpus, tmp_path / "data", "--target-trees", flags)
+    assert stored(data, "train", "de") == lines(corpus / "train.de")
+    assert stored(data, "train", "en") == lines(corpus / "train.en")
+    assert stored_trees(data, "train") == list(read_trees(corpus / "train.en.tree"))
+    is_joined = (data / "dict.de.txt").read_bytes() == (data / "dict.en.txt").read_bytes()
+    assert is_joined == (flags == "--joined-dictionary")
+
+
+def test_workers_change_nothing(corpus, tree_data, tmp_path):
+    data = preprocess(corpus, tmp_path / "data", "--target-trees --vocab-size 300 --workers 2")
+    assert contents(data) == contents(tree_data)
+
+
+def test_awkward_words_survive(tmp_path):
+    words = ["你好，世界？", "…", "\u200b", "2\u00a01/2", "item(s)", "NP", "</s>", "a\u2028b", "#"]
+    line, tree = " ".join(words), Tree(tuple(Node(1, "NN", word) for word in words))
+    data = preprocess(write(tmp_path, [line], [line], [tree]), tmp_path / "data")
+    assert stored(data, "test", "de") == stored(data, "test", "en") == [line]
+    data = preprocess(tmp_path, tmp_path / "trees", "--target-trees")
+    assert stored_trees(data, "test") == [tree]
+
+
+def test_a_vocabulary_too_small_for_the_characters_gets_a_plain_message(tmp_path):
+    write(tmp_path, ["abcdefgh"], ["a"], None)
+    with pytest.raises(SystemExit, match="--vocab-size 5 is too small: the text needs 12"):
+        preprocess(tmp_path, tmp_path / "data", "--vocab-size 5")
+
+
+def test_a_long_line_without_spaces_is_learnt_like_any_other(tmp_path):
+    line = "世界杯" * 2000
+    data = preprocess(write(tmp_path, [line], ["a"], None), tmp_path / "data")
+    assert stored(data, "test", "de") == [line]
+    assert max(map(len, Dictionary.load(str(data / "dict.de.txt")).symbols)) <= 16
+
+
+def test_rare_whole_words_become_unknown_and_keep_their_space(tmp_path):
+    write(tmp_path, ["a"] * 3, ["Mice run."] * 2 + ["Mice <pad>."], None)
+    data = preprocess(tmp_path, tmp_path / "data", "--whole-words --nwordstgt 8")
+    assert stored(data, "train", "en")[1:] == ["Mice run.", "Mice <unk><unk><unk>."]
+
+
+@pytest.mark.parametrize("empty_tree", ["", "(ROOT)"])
+def test_empty_lines_and_failed_parses_leave_training_data_only(tmp_path, empty_tree):
+    source, target = ["a", "", "c", "d"], ["Mice run.", "", "Oh no.", "Cats sleep."]
+    write(tmp_path, source, target, [MICE, empty_tree, "(())", CATS])
+    files = ["--trainpref", tmp_path / "train", "--validpref", tmp_path / "valid"]
+    data = tmp_path / "data"
+    out = run("fairseq-syntax", "preprocess -s de -t en --target-trees", *files, "--destdir", data)
+    assert stored(data, "train", "en") == ["Mice run.", "Cats sleep."]
+    assert [str(tree) for tree in stored_trees(data, "valid")][::3] == [MICE, CATS]
+    assert [len(tree.words) for tree in stored_trees(data, "valid")] == [3, 0, 2, 3]
+    for part in (
+        "train: 4 read, 2 kept, 2 dropped",
+        "dropped, empty line: 1 (first at line 2)",
+        "dropped, failed parse: 1 (first at line 3)",
+        "valid: 4 read, 4 kept, 0 dropped",
+        "kept, failed parse: 1",
+        "0.000% unknown",
+        "tree depth: mean 3.0, deepest 3",
+    ):
+        assert part in out
+
+
+def test_trees_alone_are_enough_and_test_data_needs_none(tmp_path):
+    write(tmp_path, ["a", "b"], None, [MICE, CATS])
+    (tmp_path / "test.en.tree").unlink()
+    data = preprocess(tmp_path, tmp_path / "data", "--target-trees")
+    assert stored(data, "valid", "en") == ["Mice run.", "Cats sleep."]
+    assert stored(data, "test", "de") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("target", "trees", "message"),
+    [
+        (["Mice run."], [MICE, CATS], r"train.de has 2 lines, but .*train.en has 1"),
+        (["Mice run.", "Cats sleep."], [MICE], r"has 2 lines, but .*train.en.tree has 1 trees"),
+        (["Mice run.", "Cats sleep."], [MICE, CATS[:-1]], "train.en.tree, line 2: unbalanced"),
+        (["Mice run.", "Cats sleep."], [MICE, MICE], r"en.tree, line 2: .*'Mice run \.'.*Mend"),
+        (["Mice run.", "Cats sleep."], None, "there is no file .*train.en.tree"),
+        (["", ""], ["(())", "(())"], "no pair is left"),
+    ],
+)
+@pytest.mark.parametrize("workers", [1, 2])
+def test_bad_input_is_refused_and_leaves_nothing(tmp_path, target, trees, message, workers):
+    before = contents(write(tmp_path, ["a", "b"], target, trees))
+    with pytest.raises(SystemExit, match=message):
+        preprocess(tmp_path, tmp_path / "data", f"--target-trees --workers {workers}")
+    assert contents(tmp_path) == before
+
+
+def test_earlier_data_is_replaced_only_on_request_and_only_by_complete_data(tmp_path):
+    write(tmp_path, ["a", "b"], ["Mice run.", "Cats sleep."], [MICE, CATS])
+    data = preprocess(tmp_path, tmp_path / "data", "--target-trees")
+    (data / "notes.txt").write_text("mine")
+    before = contents(data)
+    with pytest.raises(SystemExit, match="--overwrite"):
+        preprocess(tmp_path, data)
+    (tmp_path / "test.en.tree").write_text(f"{CATS}\n{MICE}\n")
+    with pytest.raises(SystemExit, match="shifted"):
+        preprocess(tmp_path, data, "--target-trees --overwrite")
+    assert contents(data) == before
+    preprocess(tmp_path, data, "--overwrite")
+    assert (data / "notes.txt").exists() and not list(data.glob("*tree*"))
+
+
+def test_new_test_data_can_reuse_all_the_vocabularies(corpus, tree_data, tmp_path):
+    models = ",".join(str(tree_data / f"sentencepiece.{x}.model") for x in ("de", "en"))
+    reuse = ["--srcdict", tree_data / "dict.de.txt", "--tgtdict", tree_data / "dict.en.txt"]
+    command = ["preprocess -s de -t en --target-trees --testpref", corpus / "test", *reuse]
+    with pytest.raises(SystemExit, match="needs the --sentencepiece-model"):
+        run("fairseq-syntax", *command, "--destdir", tmp_path)
+    run("fairseq-syntax", *command, f"--sentencepiece-model '{models}' --destdir", tmp_path)
+    made = contents(tmp_path)
+    assert "test.de-en.en.tree.bin" in made
+    assert {n for n in made if made[n] != contents(tree_data)[n]} == {"syntax.json"}
+
+
+def test_layers_are_added_beside_a_stock_data_bin(corpus, tmp_path):
+    sentencepiece.SentencePieceTrainer.train(
+        input=[corpus / "train.de", corpus / "train.en"],
+        model_prefix=tmp_path / "theirs",
+        vocab_size=300,
+        model_type="bpe",
+        split_by_unicode_script=False,  # So that pieces such as "s." span two of a tree's words.
+        minloglevel=2,
+    )
+    model = sentencepiece.SentencePieceProcessor(str(tmp_path / "theirs.model"))
+    for language in ("de", "en"):
+        pieces = model.encode(lines(corpus / f"train.{language}"), out_type=str)
+        (tmp_path / f"cut.{language}").write_bytes("\n".join(map(" ".join, pieces)).encode())
+    data = tmp_path / "bin"
+    run("fairseq-preprocess", "-s de -t en --trainpref", tmp_path / "cut", "--destdir", data)
+    before = contents(data)
+
+    command = ["preprocess -s de -t en --target-trees --destdir", data]
+    command += ["--sentencepiece-model", tmp_path / "theirs.model", "--trainpref"]
+    with pytest.raises(SystemExit, match="--add-layers"):
+        run("fairseq-syntax", *command, corpus / "train")
+    with pytest.raises(SystemExit, match=r"valid\.de has 24 sentences, but .* has 600"):
+        run("fairseq-syntax", *command, corpus / "valid", "--add-layers")
+    out = run("fairseq-syntax", *command, corpus / "train", "--add-layers")
+    assert "cut differently at the tree's word boundaries: " in out
+    assert before.items() <= contents(data).items()
+    assert len(stored_trees(data, "train")) == 600
+
+
+def test_a_newer_format_is_refused_by_name(corpus, tree_data, tmp_path):
+    data = shutil.copytree(tree_data, tmp_path / "data")
+    metadata = json.loads((data / "syntax.json").read_text())
+    (data / "syntax.json").write_text(json.dumps(metadata | {"format_version": 99}))
+    with pytest.raises(SystemExit, match="format version 99"):
+        preprocess(corpus, data, "--overwrite")
+
+
+def test_help_and_the_tree_reader_need_no_torch():
+    code = "import sys, fairseq_syntax.cli, fairseq_syntax.syntax.brackets; print(*sys.modules)"
+    modules = spawn(sys.executable.rpartition("/")[2], f"-c '{code}'").stdout.split()
+    assert "fairseq_syntax.cli" in modules and "torch" not in modules
+
+
+def test_multi30k_trees_give_back_the_raw_lines(real_data, tmp_path):
+    prefix = real_data / "multi30k/train"
+    command = "preprocess -s de -t en --target-trees --trainpref"
+    run("fairseq-syntax", command, prefix, "--destdir", tmp_path)
+    raw = [" ".join(line.split()) for line in lines(prefix.with_suffix(".en"))]
+    words = Dictionary.load(str(tmp_path / "dict.en.txt"))
+    trees = data_utils.load_indexed_dataset(str(tmp_path / "train.de-en.en.tree"))
+    for index, line in enumerate(raw):
+        leaves = [label for _, label, tag in trees[index].view(-1, 3).tolist() if tag >= 0]
+        assert words.string(leaves, "sentencepiece") == line

@@ -1,0 +1,1 @@
+"""What the tests share: runners for the commands, corpora, and staged accidents."""
