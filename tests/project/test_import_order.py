@@ -10,6 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "fairseq_syntax"
 PARTS = """
     cli
+    experiment
     analysis
     hub
     tasks

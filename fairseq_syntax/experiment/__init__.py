@@ -1,0 +1,1 @@
+"""From raw parallel files to a report, by running fairseq's commands and ours."""
