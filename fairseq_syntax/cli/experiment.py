@@ -69,4 +69,5 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.experiment.run import run_experiment
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So a cluster's jobs are cancelled.
-    run_experiment(Settings(**vars(args) | {"seeds": [*dict.fromkeys(args.seeds)]}))
+    args.seeds = [*dict.fromkeys(args.seeds)]
+    run_experiment(Settings(**vars(args)))
