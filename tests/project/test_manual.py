@@ -1,12 +1,19 @@
 """The manual against the code."""
 
+import argparse
 import re
 import runpy
+import shlex
+import subprocess
+from importlib import import_module
+from pathlib import Path
 
 import pytest
+from fairseq import options
 from fairseq.models import MODEL_REGISTRY
-from support.commands import REPOSITORY, TRAINING, spawn
+from support.commands import REPOSITORY, TRAINING, lines, run, spawn, written_trees
 
+from fairseq_syntax import parse_tree
 from fairseq_syntax.models.syntax_model import SyntaxModel
 
 PAGES = [
@@ -15,6 +22,26 @@ PAGES = [
     *REPOSITORY.glob("docs/*.md"),
     *REPOSITORY.glob("examples/**/*.md"),
 ]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda x: str(x.relative_to(REPOSITORY)))
+
+# The tutorial's shell copies the synthetic corpus in place of each download. It only lists our
+# commands and fairseq's, because they start much sooner in the test's own process.
+SHELL = """
+set -euo pipefail
+curl() {
+    case ${2##*/} in train.*) split=train ;; val.*) split=valid ;; test_*) split=test ;; esac
+    head -n 100 "$corpus/$split.${2: -5:2}" | gzip
+}
+list() { printf '%s ' "${@@Q}" >>commands && echo >>commands; }
+fairseq-syntax() { list fairseq-syntax "$@"; }
+fairseq-train() { list fairseq-train "$@"; }
+fairseq-generate() { list fairseq-generate "$@"; }
+"""
+
+
+def code_blocks(page):
+    """The language and the text of each."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
 def test_the_reference_is_current_and_lists_every_preset():
@@ -25,7 +52,7 @@ def test_the_reference_is_current_and_lists_every_preset():
     assert presets and [name for name in presets if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+@each_page
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -35,9 +62,63 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def flags_of(command, arguments):
+    """Those that it takes. fairseq's depend on the task, the model and so on."""
+    if command.startswith("syntax "):
+        module = import_module(f"fairseq_syntax.cli.{command.removeprefix('syntax ')}")
+        module.add_arguments(parser := argparse.ArgumentParser())
+        return parser._option_string_actions
+    chosen = re.findall(r"--(?:task|arch|criterion|optimizer|lr-scheduler)=? ?[a-z]\w*", arguments)
+    if command == "train":
+        parser, chosen = options.get_training_parser(), ["--arch transformer", *chosen]
+    else:
+        parser = options.get_generation_parser(interactive=command == "interactive")
+    options.parse_args_and_arch(parser, ["data", *" ".join(chosen).split()])
+    return parser._option_string_actions
+
+
+@each_page
+def test_the_commands_have_the_flags_that_they_are_given(page):
+    text = "".join(text for _, text in code_blocks(page)).replace("\\\n", "")
+    pattern = r"fairseq-(syntax \w+|train|generate|interactive)\b(.*?)(?: -- | \| | # |&&|$)"
+    for command, arguments in re.findall(pattern, text, re.M):
+        known = flags_of(command, arguments)
+        assert [x for x in re.findall(r" (--?[a-z][\w-]*)", arguments) if x not in known] == []
+
+
+def test_the_tutorial_runs_in_an_empty_folder(corpus, stanza_models, tmp_path, monkeypatch, capsys):
+    tiny = {
+        "parse": ["--parser-model", stanza_models],
+        "fairseq-train": ["--max-epoch 1 --warmup-updates 1 --num-workers 0"],
+        "fairseq-generate": ["--max-len-b 10 --num-workers 0"],
+        "translate": ["--beam 2"],
+        "experiment": ["--dry-run"],  # Its own tests train the systems.
+    }
+    monkeypatch.chdir(tmp_path)
+    commands, printed = Path("commands"), {}
+    for language, text in code_blocks(REPOSITORY / "docs/tutorial.md"):
+        commands.write_text("")
+        if language == "python":
+            exec(text, {})
+        elif language == "bash":
+            script = f"corpus={shlex.quote(str(corpus))}{SHELL}{text}"
+            subprocess.run(["bash", "-c", script], check=True)
+        for line in commands.read_text("utf-8").splitlines():
+            command, first, rest = line.split(maxsplit=2)
+            name = shlex.split(first if command == "'fairseq-syntax'" else command)[0]
+            output = run(command.strip("'"), first, rest, *tiny.get(name, []))
+            printed.setdefault(name, []).append(output)
+
+    assert len(written_trees(Path("test.trees"))) == len(lines(Path("test.de")))
+    assert "BLEU" in printed["score"][0]
+    tree, steered = printed["translate"]
+    assert parse_tree(tree).words and "," in steered and steered.endswith(".\n")
+    assert "(ROOT" in capsys.readouterr().out
+    assert "--control seq2drnn_attn_control" in printed["experiment"][0]
+
+
 def test_the_example_of_a_new_encoder_trains(tree_data, tmp_path):
-    page = (REPOSITORY / "docs/architecture.md").read_text("utf-8")
-    text = re.findall("```python\n(.*?)```", page, re.S)[0]
+    text = dict(code_blocks(REPOSITORY / "docs/architecture.md"))["python"]
     (tmp_path / "my_models").mkdir(parents=True)
     (tmp_path / "my_models/__init__.py").write_text(text)
     flags = "--user-dir my_models --arch bag_seq2drnn --task syntax_translation"
