@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import subprocess
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from fairseq import options
 from fairseq.models import MODEL_REGISTRY
 from support.commands import REPOSITORY, TRAINING, lines, run, spawn, written_trees
+from support.small_corpus import write
 
 from fairseq_syntax import parse_tree
 from fairseq_syntax.models.syntax_model import SyntaxModel
@@ -32,7 +34,7 @@ curl() {
     case ${2##*/} in train.*) split=train ;; val.*) split=valid ;; test_*) split=test ;; esac
     head -n 100 "$corpus/$split.${2: -5:2}" | gzip
 }
-list() { printf '%s ' "${@@Q}" >>commands && echo >>commands; }
+list() { printf '"%s" ' "$@" >>commands && echo >>commands; }
 fairseq-syntax() { list fairseq-syntax "$@"; }
 fairseq-train() { list fairseq-train "$@"; }
 fairseq-generate() { list fairseq-generate "$@"; }
@@ -86,6 +88,13 @@ def test_the_commands_have_the_flags_that_they_are_given(page):
         assert [x for x in re.findall(r" (--?[a-z][\w-]*)", arguments) if x not in known] == []
 
 
+def commands_of(script, corpus):
+    """Run a block of the tutorial, and give the words of each command that is left to run."""
+    (listed := Path("commands")).write_text("")
+    subprocess.run(["bash", "-c", f"corpus=$1{SHELL}{script}", "bash", corpus], check=True)
+    return map(shlex.split, listed.read_text("utf-8").splitlines())
+
+
 def test_the_tutorial_runs_in_an_empty_folder(corpus, stanza_models, tmp_path, monkeypatch, capsys):
     tiny = {
         "parse": ["--parser-model", stanza_models],
@@ -95,19 +104,17 @@ def test_the_tutorial_runs_in_an_empty_folder(corpus, stanza_models, tmp_path, m
         "experiment": ["--dry-run"],  # Its own tests train the systems.
     }
     monkeypatch.chdir(tmp_path)
-    commands, printed = Path("commands"), {}
+    printed = defaultdict(list)
     for language, text in code_blocks(REPOSITORY / "docs/tutorial.md"):
-        commands.write_text("")
         if language == "python":
             exec(text, {})
         elif language == "bash":
-            script = f"corpus={shlex.quote(str(corpus))}{SHELL}{text}"
-            subprocess.run(["bash", "-c", script], check=True)
-        for line in commands.read_text("utf-8").splitlines():
-            command, first, rest = line.split(maxsplit=2)
-            name = shlex.split(first if command == "'fairseq-syntax'" else command)[0]
-            output = run(command.strip("'"), first, rest, *tiny.get(name, []))
-            printed.setdefault(name, []).append(output)
+            for program, *arguments in commands_of(text, corpus):
+                name = arguments[0] if program == "fairseq-syntax" else program
+                printed[name].append(run(program, shlex.join(arguments), *tiny.get(name, [])))
+                if name == "parse":  # This parser's labels are random, and the template needs some.
+                    trees = Path(arguments[arguments.index("-o") + 1])
+                    write(trees, lines(corpus / trees)[: len(lines(trees))])
 
     assert len(written_trees(Path("test.trees"))) == len(lines(Path("test.de")))
     assert "BLEU" in printed["score"][0]
