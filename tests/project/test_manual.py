@@ -98,9 +98,9 @@ def commands_of(script, corpus):
 def test_the_tutorial_runs_in_an_empty_folder(corpus, stanza_models, tmp_path, monkeypatch, capsys):
     tiny = {
         "parse": ["--parser-model", stanza_models],
-        "fairseq-train": ["--max-epoch 1 --warmup-updates 1 --num-workers 0"],
+        "fairseq-train": ["--max-epoch 1 --batch-size 8 --warmup-updates 1 --num-workers 0"],
         "fairseq-generate": ["--max-len-b 10 --num-workers 0"],
-        "translate": ["--beam 2"],
+        "translate": ["--lenpen 0"],  # Or so weak a model would run on to the limit.
         "experiment": ["--dry-run"],  # Its own tests train the systems.
     }
     monkeypatch.chdir(tmp_path)
