@@ -66,7 +66,7 @@ def main() -> None:
     add("models", nargs="+", metavar="MODEL", help="the others are compared with the first")
     add("--lang", default="en", help="for spaCy (default: en)")
     for flag, default in {"beam": 10, "threads": 1, "repeats": 5, "every": 1}.items():
-        meaning = "take every Nth sentence " * (flag == "every")
+        meaning = "take every Nth sentence " if flag == "every" else ""
         add(f"--{flag}", type=positive, default=default, metavar="N", help=f"{meaning}({default})")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)

@@ -25,8 +25,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -44,8 +43,7 @@ from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocessing.corpus import Corpus, Record
 from fairseq_syntax.preprocessing.preprocess import preprocess
-from fairseq_syntax.syntax.conllu import format_graph, parse_graph_at
-from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.conllu import format_graph, join_graphs, parse_graph_at
 
 TREE_MODEL = ["--arch", "seq2drnn_sync", "--criterion", "tree_cross_entropy"]
 GRAPH_MODEL = ["--arch", "sgbd_small", "--bert-layers", "2", "--criterion", "cross_entropy"]
@@ -150,24 +148,9 @@ def write_corpus(
                 print(*parts, file=file)
             if corpus.graphs:
                 graphs = [parse_graph_at(corpus.graphs, record.graph) for record in group]
-                parses.write(format_graph(reduce(_join_graphs, graphs)))
+                text = " ".join(graph.text for graph in graphs)
+                parses.write(format_graph(join_graphs(graphs, " " * len(graphs), text)))
     return str(prefix)
-
-
-def _join_graphs(first: Graph, second: Graph) -> Graph:
-    """One graph, with the roots of both."""
-    return Graph(
-        words=first.words + second.words,
-        heads=first.heads + tuple(head and head + len(first.words) for head in second.heads),
-        relations=first.relations + second.relations,
-        tags=first.tags + second.tags,
-        tokens=first.tokens + second.tokens,
-        text=f"{first.text} {second.text}",
-    )
-
-
-def _records(corpus: Corpus) -> Iterator[Record]:
-    return chain.from_iterable(corpus.chunks(500))
 
 
 def _typical_records(corpus: Corpus, count: int) -> list[Record]:
@@ -176,8 +159,8 @@ def _typical_records(corpus: Corpus, count: int) -> list[Record]:
     def lengths(record: Record) -> tuple[int, int]:
         return len(record.source.split()), len(record.target.split())
 
-    medians = [*map(median, zip(*map(lengths, _records(corpus))))]
-    return heapq.nsmallest(count, _records(corpus), lambda r: math.dist(lengths(r), medians))
+    medians = [*map(median, zip(*map(lengths, corpus.records())))]
+    return heapq.nsmallest(count, corpus.records(), lambda r: math.dist(lengths(r), medians))
 
 
 # The two questions
@@ -185,7 +168,7 @@ def _typical_records(corpus: Corpus, count: int) -> list[Record]:
 
 def scale_corpus(settings: PreprocessSettings, factor: int, scratch: Path) -> Iterator[Row]:
     corpus = Corpus.find(settings.trainpref, settings, is_test=False)
-    copies = ([record] for _ in range(factor) for record in _records(corpus))
+    copies = ([record] for _ in range(factor) for record in corpus.records())
     prefix = write_corpus(corpus, copies, scratch / "repeated", settings)
     both = settings, replace(settings, trainpref=prefix, destdir=scratch / "large")
     yield "preprocess", *(measure(preprocessing, size) for size in both)

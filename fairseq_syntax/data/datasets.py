@@ -14,14 +14,14 @@ from fairseq_syntax.data.annotations.annotation import Annotation
 from fairseq_syntax.data.annotations.word_syntax import WordSyntax
 from fairseq_syntax.data.annotations.wordpieces import Wordpieces
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.integrity import check_layer
+from fairseq_syntax.data.integrity import AnnotationCheck
 from fairseq_syntax.errors import InputError
 
-Layer = Any  # A sequence of one tensor for each sentence, with `sizes`.
+IndexedDataset = Any  # A sequence of one tensor for each sentence, with `sizes`.
 
 
 class ListLayer(list[Tensor]):
-    """A layer in memory."""
+    """An indexed dataset in memory."""
 
     @property
     def sizes(self) -> np.ndarray:
@@ -32,7 +32,7 @@ class SyntaxDataset(BaseWrapperDataset):
     """The source's annotations join each batch's net input, and the target's the batch itself.
 
     Attributes:
-        pieces, bert: the layer of the source's wordpieces and their BertSpec, if it has them.
+        pieces, bert: the source's wordpieces and their BertSpec, if it has them.
         states: the cached output [B, P, C] of BERT or a tagger's backbone, for given indices.
         has_tree: [N], False for a sentence whose target has no stored tree.
         skips_treeless: such a sentence is in no batch.
@@ -41,24 +41,27 @@ class SyntaxDataset(BaseWrapperDataset):
 
     def __init__(self, pairs: LanguagePairDataset) -> None:
         super().__init__(pairs)
-        self.annotations: list[tuple[Annotation, bool, Sequence[Layer]]] = []
-        self.pieces: Layer | None = None
+        self.annotations: list[tuple[Annotation, bool, Sequence[IndexedDataset]]] = []
+        self.pieces: IndexedDataset | None = None
         self.states: Callable[[list[int]], Tensor] | None = None
         self.has_tree = np.ones(len(pairs), dtype=bool)
         self.skips_treeless = False
         self.extras: dict[str, Callable[[int], Any]] = {}
+        self._check = AnnotationCheck()
 
-    def add(self, annotation: Annotation, is_source: bool, layers: Sequence[Layer]) -> None:
-        self.annotations.append((annotation, is_source, layers))
+    def add(
+        self, annotation: Annotation, is_source: bool, stored: Sequence[IndexedDataset]
+    ) -> None:
+        self.annotations.append((annotation, is_source, stored))
         if is_source and isinstance(annotation, Wordpieces):
-            self.pieces, self.bert = layers[0], annotation.bert.spec
+            self.pieces, self.bert = stored[0], annotation.bert.spec
             # Limits and --max-tokens count BERT's pieces where they are more.
-            self.dataset.src_sizes = np.maximum(self.dataset.src_sizes, layers[0].sizes)
+            self.dataset.src_sizes = np.maximum(self.dataset.src_sizes, stored[0].sizes)
         elif not is_source:
-            self.has_tree = np.asarray(layers[0].sizes) > 0
+            self.has_tree = np.asarray(stored[0].sizes) > 0
 
     def load(self, annotation: Annotation, folder: DataFolder, split: str, language: str) -> None:
-        """Add an annotation with its layers from a folder."""
+        """Add an annotation with its indexed datasets from a folder."""
 
         def prefix(place: int, part: str) -> Path:
             return annotation.layers(folder, part, language)[place]
@@ -66,22 +69,18 @@ class SyntaxDataset(BaseWrapperDataset):
         places = range(len(annotation.layers(folder, split, language)))
         is_source = language == folder.source
         may_lack = not is_source or annotation.is_for_loss
-        layers = [self.load_layer(partial(prefix, p), split, may_lack) for p in places]
-        self.add(annotation, is_source, layers)
+        stored = [self.load_layer(partial(prefix, p), split, may_lack) for p in places]
+        self.add(annotation, is_source, stored)
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
         batch = self.dataset.collater(samples)
         if not batch:
             return batch
-        indices, net_input, pad = (
-            batch["id"].tolist(),
-            batch["net_input"],
-            self.dataset.src_dict.pad(),
-        )
-        for annotation, is_source, layers in self.annotations:
+        indices, net_input = batch["id"].tolist(), batch["net_input"]
+        for annotation, is_source, stored in self.annotations:
             home, tokens = (net_input, "src_tokens") if is_source else (batch, "target")
-            items = [[layer[i] for i in indices] for layer in layers]
-            collated = annotation.collate(items, home[tokens], pad)
+            items = [[dataset[i] for i in indices] for dataset in stored]
+            collated = annotation.collate(items, home[tokens], self.dataset.src_dict.pad())
             home = batch if annotation.is_for_loss else home
             home.setdefault(annotation.key, {}).update(collated)
         if self.states:
@@ -101,8 +100,8 @@ class SyntaxDataset(BaseWrapperDataset):
 
     def load_layer(
         self, prefix: Callable[[str], Path], split: str, may_lack: bool = False
-    ) -> Layer:
-        """A layer of this split, put together as fairseq put train, train1... together.
+    ) -> IndexedDataset:
+        """An indexed dataset of this split, put together as fairseq put train, train1... together.
 
         Args:
             may_lack: a part after the first may be missing. Its entries are then empty.
@@ -113,7 +112,7 @@ class SyntaxDataset(BaseWrapperDataset):
         for index, text in enumerate(source.datasets if is_combined else [source]):
             path = prefix(f"{split}{index or ''}")
             if (part := data_utils.load_indexed_dataset(str(path))) is not None:
-                check_layer(Path(f"{path}.bin"))
+                self._check(Path(f"{path}.bin"))
             if part is None and index and may_lack:
                 part = ListLayer([torch.zeros(0, dtype=torch.long)] * len(text))
             if part is None:

@@ -7,19 +7,14 @@ from typing import Any
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.staging import UNFINISHED
+from fairseq_syntax.io.typed_json import from_json
 from fairseq_syntax.parsers import ParserSettings
 
 FORMAT_VERSION = 2
 _SINCE_VERSION_2 = ("pipeline", "headed")  # A folder that needs neither is still written as 1.
 METADATA = "syntax.json"
 WEIGHTS = "model.pt"  # In a model folder.
-
-_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("source_lang", "target_lang"), str),
-    **dict.fromkeys(("whole_words", "treebank", "headed"), bool),
-    **dict.fromkeys(("parser", "pipeline"), dict | None),
-    **{"fingerprints": dict, "files": list},
-}
+TREEBANK_TARGET = "tree"  # Stands in the place of the target language.
 
 
 @dataclass
@@ -49,9 +44,9 @@ class Metadata:
         if not path.exists():
             return None
         try:
-            fields = json.loads(path.read_bytes())
-            if (version := fields["format_version"]) <= FORMAT_VERSION:
-                return cls(**fields)._checked()
+            text = path.read_text(encoding="utf-8-sig")
+            if (version := json.loads(text)["format_version"]) <= FORMAT_VERSION:
+                return from_json(cls, text)
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error}); preprocess the data again") from None
         raise InputError(
@@ -59,17 +54,11 @@ class Metadata:
             f"{FORMAT_VERSION}: upgrade fairseq-syntax"
         )
 
-    def _checked(self) -> "Metadata":
-        for name, kind in _TYPES.items():
-            if not isinstance(value := getattr(self, name), kind):
-                raise ValueError(f"{name} cannot be {str(value)[:40]!r}")
-        if not all(isinstance(x, str) for x in (*self.files, *self.fingerprints.values())):
-            raise ValueError("files and fingerprints must be text")
+    def __post_init__(self) -> None:
         if any(Path(name).name != name or name == ".." for name in self.files):
             raise ValueError("files must be names within the folder")
         if self.parser:
             ParserSettings.from_json(json.dumps(self.parser))
-        return self
 
     def save(self, folder: Path) -> None:
         fields = {k: v for k, v in asdict(self).items() if v or k not in _SINCE_VERSION_2}
@@ -78,7 +67,7 @@ class Metadata:
 
     @property
     def is_cut_by_us(self) -> bool:
-        """If not, the folder is a user's data-bin with layers, or was exported from one."""
+        """If not, the folder is a user's annotated data-bin, or was exported from one."""
         ends = f".{self.source_lang}.idx", WEIGHTS
         return not self.pipeline and any(name.endswith(ends) for name in self.files)
 
@@ -94,25 +83,25 @@ class Metadata:
 
 @dataclass(frozen=True)
 class DataFolder:
-    """Names the files of one language pair."""
+    """Names the files of one language pair. An indexed dataset is named without .bin or .idx."""
 
     path: Path
     source: str
     target: str
 
     def text(self, split: str, language: str) -> Path:
-        """The prefix of a .bin and .idx pair of token ids."""
+        """The indexed dataset of token ids."""
         return self.path / f"{split}.{self.source}-{self.target}.{language}"
 
     def find_text(self, split: str, language: str) -> Path | None:
-        """That prefix, if it is there. fairseq also reads a data-bin of the other direction."""
+        """That name, if it is there. fairseq also reads a data-bin of the other direction."""
         for names in (self, DataFolder(self.path, self.target, self.source)):
             if (prefix := names.text(split, language)).is_file() or Path(f"{prefix}.idx").is_file():
                 return prefix
         return None
 
     def trees(self, split: str, language: str = "") -> Path:
-        """The prefix of a .bin and .idx pair of encoded trees; by default, the target's."""
+        """The indexed dataset of encoded trees; by default, the target's."""
         return self.text(split, f"{language or self.target}.tree")
 
     def words(self, split: str, language: str = "") -> Path:
@@ -120,15 +109,15 @@ class DataFolder:
         return self.text(split, f"{language or self.target}.words")
 
     def gold(self, split: str) -> Path:
-        """The prefix of a .bin and .idx pair of a treebank's own records, in UTF-8."""
+        """The indexed dataset of a treebank's own records, in UTF-8."""
         return self.text(split, f"{self.target}.gold")
 
     def pieces(self, split: str, language: str = "") -> Path:
-        """The prefix of a .bin and .idx pair of BERT's ids; by default, the source's."""
+        """The indexed dataset of BERT's ids; by default, the source's."""
         return self.text(split, f"{language or self.source}.bert")
 
     def graphs(self, split: str, language: str = "") -> Path:
-        """The prefix of a .bin and .idx pair of word tables; by default, the source's."""
+        """The indexed dataset of word tables; by default, the source's."""
         return self.text(split, f"{language or self.source}.graph")
 
     def dictionary(self, language: str) -> Path:

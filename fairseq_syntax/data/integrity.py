@@ -15,13 +15,14 @@ from fairseq_syntax.errors import InputError
 _FILES = ("sentencepiece.*.model", "bert.settings.json", "bert.tokenizer.json", "tokeniser.*.json")
 _OF_MODELS = ("bert.config.json", "parser/**/*")
 _WHOLE = ":bytes"  # After a file's name, among the fingerprints.
-_WITH_TEXT = ":text"  # Likewise, for a layer together with the token ids that it annotates.
+_WITH_TEXT = ":sentences"  # Likewise, for an annotation together with the token ids of its text.
 _BERT_NAME = re.compile(rb'"name": ".*",')
 _SAMPLE = 1_000
 
 
 def fingerprint_files(folder: Path, is_model: bool = False) -> dict[str, str]:
-    paths = (path for pattern in _FILES + _OF_MODELS * is_model for path in folder.glob(pattern))
+    patterns = _FILES + _OF_MODELS if is_model else _FILES
+    paths = (path for pattern in patterns for path in folder.glob(pattern))
     return {
         path.relative_to(folder).as_posix() + _WHOLE: _fingerprint(path)
         for path in sorted(filter(Path.is_file, paths))
@@ -43,37 +44,48 @@ def check_files(folder: Path, fingerprints: Mapping[str, str]) -> None:
             )
 
 
-def fingerprint_layers(layers: DataFolder, *texts: DataFolder) -> dict[str, str]:
-    """Those of a folder's layers. Each one's token ids are in the first of `texts` with any."""
-    found = {path: _with_text(path, texts) for path in sorted(layers.path.glob("*.bin"))}
+def fingerprint_annotations(folder: DataFolder, *texts: DataFolder) -> dict[str, str]:
+    """Those of a folder's annotations. The token ids are in the first of `texts` with any."""
+    check = AnnotationCheck()
+    found = {path: check.fingerprint(path, texts) for path in sorted(folder.path.glob("*.bin"))}
     return {path.name + _WITH_TEXT: x for path, x in found.items() if x}
 
 
-def check_layer(path: Path) -> None:
-    """Refuse a layer's .bin if it was made for other sentences. A whole split may be renamed."""
-    metadata = Metadata.load(path.parent)
-    if not metadata or path.name + _WITH_TEXT not in metadata.fingerprints:
-        return
-    folder = DataFolder(path.parent, metadata.source_lang, metadata.target_lang)
-    if _with_text(path, [folder]) not in metadata.fingerprints.values():
-        raise InputError(
-            f"{path} was not made for the sentences that are now in {path.stem.rpartition('.')[0]}"
-            ".bin; make it again with fairseq-syntax preprocess --add-layers --overwrite"
-        )
+class AnnotationCheck:
+    """Ties annotations to the sentences that they were made for. It reads each file only once."""
 
+    def __init__(self) -> None:
+        self._digests: dict[Path, bytes] = {}
 
-def _with_text(layer: Path, folders: Sequence[DataFolder]) -> str | None:
-    """None if the file is no layer. A layer is named SPLIT.PAIR.LANGUAGE.KIND.bin."""
-    split, names = layer.name.partition(".")[0], folders[0]
-    language = Path(layer.stem).stem.removeprefix(names.text(split, "").name)
-    if not (text := next(filter(None, (x.find_text(split, language) for x in folders)), None)):
-        return None
-    digest = hashlib.sha256()
-    for path in filter(Path.is_file, (layer, text, Path(f"{text}.bin"))):  # Raw text has no .bin.
-        with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
-    return digest.hexdigest()[:16]
+    def __call__(self, path: Path) -> None:
+        """Refuse a .bin that was made for other sentences. A whole split may be renamed."""
+        metadata = Metadata.load(path.parent)
+        if not metadata or path.name + _WITH_TEXT not in metadata.fingerprints:
+            return
+        folder = DataFolder(path.parent, metadata.source_lang, metadata.target_lang)
+        if self.fingerprint(path, [folder]) not in metadata.fingerprints.values():
+            raise InputError(
+                f"{path} was not made for the sentences that are now in {Path(path.stem).stem}.bin;"
+                " make it again with fairseq-syntax preprocess --add-layers --overwrite"
+            )
+
+    def fingerprint(self, path: Path, texts: Sequence[DataFolder]) -> str | None:
+        """None unless the file is an annotation, which is named SPLIT.PAIR.LANGUAGE.KIND.bin."""
+        split = path.name.partition(".")[0]
+        language = Path(path.stem).stem.removeprefix(texts[0].text(split, "").name)
+        if not (text := next(filter(None, (x.find_text(split, language) for x in texts)), None)):
+            return None
+        files = filter(Path.is_file, (path, text, Path(f"{text}.bin")))  # Raw text has no .bin.
+        return hashlib.sha256(b"".join(map(self._digest, files))).hexdigest()[:16]
+
+    def _digest(self, path: Path) -> bytes:
+        if path not in self._digests:
+            digest = hashlib.sha256()
+            with path.open("rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
+            self._digests[path] = digest.digest()
+        return self._digests[path]
 
 
 def check_sentence_ends(prefix: Path, eos: int) -> None:

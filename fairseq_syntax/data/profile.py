@@ -35,15 +35,14 @@ class TrainingProfile:
 
 
 def measure_length(folder: DataFolder, split: str) -> int | None:
-    for names in (folder, DataFolder(folder.path, folder.target, folder.source)):
-        prefix = str(names.text(split, folder.source))
-        if indexed_dataset.infer_dataset_impl(prefix) == "mmap":
-            index = indexed_dataset.MMapIndexedDataset.Index(f"{prefix}.idx")
-            return int(np.percentile(index.sizes, _PERCENTILE)) if len(index) else None
-    return None
+    prefix = folder.find_text(split, folder.source)
+    if not prefix or indexed_dataset.infer_dataset_impl(str(prefix)) != "mmap":
+        return None
+    index = indexed_dataset.MMapIndexedDataset.Index(f"{prefix}.idx")
+    return int(np.percentile(index.sizes, _PERCENTILE)) if len(index) else None
 
 
 def measure_clitics(folder: DataFolder, split: str, trees: TreeVocabulary) -> list[str]:
-    layer = data_utils.load_indexed_dataset(str(folder.trees(split))) or []
-    sample = range(0, len(layer), len(layer) // _SAMPLE + 1)
-    return find_clitics(trees.spaced_words(layer[index]) for index in sample)
+    stored = data_utils.load_indexed_dataset(str(folder.trees(split))) or []
+    sample = range(0, len(stored), len(stored) // _SAMPLE + 1)
+    return find_clitics(trees.spaced_words(stored[index]) for index in sample)

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairseq_syntax.errors import flag_name
+
 DEFAULT_PIECES = 8_000
 DEFAULT_WHOLE_WORDS = 50_000
-TREEBANK_TARGET = "tree"  # Stands in the place of the target language.
+# The flags that describe a user's own pipeline, but for those that name its files.
+STEPS = "tokenizer", "moses_no_dash_splits", "moses_no_escape", "lowercase", "bpe", "bpe_separator"
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,9 @@ class PreprocessSettings:
             if prefixes
             for index, prefix in enumerate(prefixes.split(","))
         }
+
+    @property
+    def pipeline_flags(self) -> list[str]:
+        """Those that were given to describe a user's own pipeline."""
+        names = *STEPS, "bpe_codes", "truecase_model"
+        return [flag_name(x) for x in names if getattr(self, x) != getattr(PreprocessSettings, x)]

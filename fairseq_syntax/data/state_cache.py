@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.batches import batch_by_length
 from fairseq_syntax.io.writing import whole_file, writing
 
 logger = logging.getLogger(__name__)
@@ -100,17 +101,15 @@ class StateCache:
         sizes, shape = np.diff(self._starts), (int(self._starts[-1]), width)
         header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
         widths = np.maximum(sizes, self.other_sizes) * (sizes > 0)
-        order, done = np.lexsort((-sizes - self.other_sizes, -widths))[: np.count_nonzero(sizes)], 0
+        order = np.lexsort((-sizes - self.other_sizes, -widths))[: np.count_nonzero(sizes)]
         progress = tqdm(desc=f"caching {self.name}", total=len(order), unit=" lines", disable=None)
         with whole_file(self.path) as file, progress:
             np.lib.format.write_array_header_1_0(file, header)
             origin, row_bytes = file.tell(), dtype.itemsize * width
-            while done < len(order):
-                rows = order[done : done + max(_BATCH_PIECES // widths[order[done]], 1)].tolist()
+            for rows in batch_by_length(order.tolist(), widths.item, _BATCH_PIECES):
                 for row, states in zip(rows, encode(rows).numpy().astype(dtype)):
                     file.seek(origin + int(self._starts[row]) * row_bytes)
                     file.write(states[: sizes[row]].tobytes())
-                done += len(rows)
                 progress.update(len(rows))
 
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,15 +19,14 @@ from fairseq_syntax.data.annotations.word_tags import WordArcs, WordTags
 from fairseq_syntax.data.annotations.wordpieces import Wordpieces
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codecs.codec import TextCodec
-from fairseq_syntax.data.codecs.cut_pipeline import CutPipeline
 from fairseq_syntax.data.codecs.dictionaries import save_dictionary
 from fairseq_syntax.data.codecs.pipeline import Pipeline
 from fairseq_syntax.data.codecs.pipeline_files import PipelineSettings
 from fairseq_syntax.data.codecs.segmenter import Segmenter, TextEncoder, made_with
-from fairseq_syntax.data.folder import METADATA, DataFolder, Metadata
+from fairseq_syntax.data.folder import METADATA, TREEBANK_TARGET, DataFolder, Metadata
 from fairseq_syntax.data.integrity import check_files, has_file_fingerprints
-from fairseq_syntax.data.settings import TREEBANK_TARGET
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.typed_json import from_json
 
 
 @dataclass(frozen=True)
@@ -145,11 +145,10 @@ def _load_codec(
 ) -> TextCodec:
     if metadata and metadata.pipeline:
         try:
-            settings = PipelineSettings(**metadata.pipeline)
-        except TypeError as error:
+            settings = from_json(PipelineSettings, json.dumps(metadata.pipeline))
+        except ValueError as error:
             raise InputError(f"{folder.path / METADATA} is damaged ({error})") from None
-        can_cut = settings.takes_raw_text or language == folder.target
-        return (Pipeline if can_cut else CutPipeline)(settings, folder, language, dictionary)
+        return Pipeline(settings, folder, language, dictionary)
     is_tree = metadata and metadata.treebank and language == folder.target
     is_cut = metadata and not metadata.whole_words and not is_tree
     segmenter = Segmenter.load(folder.sentencepiece(language)) if is_cut else Segmenter(None)
@@ -164,7 +163,3 @@ def _load_codec(
                 f"{folder.dictionary(language).name} was made with; put that back"
             )
     return TextEncoder(segmenter, dictionary)
-
-
-def load_tree_vocabulary(folder: DataFolder, words: Dictionary) -> TreeVocabulary | None:
-    return TreeVocabulary.load(folder, folder.target, words)

@@ -1,1 +1,1 @@
-"""Reading lines, writing whole files, and passing records between processes."""
+"""Reading lines and JSON, writing whole files, and passing records on in batches."""

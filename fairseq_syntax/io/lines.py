@@ -8,10 +8,11 @@ import gzip
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from fairseq_syntax.errors import InputError
 
@@ -21,9 +22,8 @@ MAX_SKIPPED_BYTES = 100 * MAX_LINE_BYTES
 MAX_WORDS = 5_000
 MAX_TOKENS = 20_000  # Pieces, in a source or a given translation.
 
-_BOM = "\ufeff"
-_READ_BYTES = MAX_LINE_BYTES + len(f"{_BOM}\r\n".encode()) + 1
-_LONG_LINE = f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+_READ_CHARACTERS = MAX_LINE_BYTES + len("\ufeff\r\n") + 1
+_BAD_BYTE = re.compile("[\ud800-\udfff]")  # As Python keeps one that is not UTF-8.
 _WORD = re.compile(f"[^{SPACES}]+")
 
 
@@ -47,7 +47,9 @@ def too_many_words(words: int) -> str | None:
 
 def too_many_bytes(line: str) -> str | None:
     """What a reader would say of the length of this line, if anything."""
-    return _LONG_LINE if len(line.encode(errors="replace")) > MAX_LINE_BYTES else None
+    if len(line.encode(errors="replace")) > MAX_LINE_BYTES:
+        return f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+    return None
 
 
 def too_long(line: str) -> str | None:
@@ -57,10 +59,8 @@ def too_long(line: str) -> str | None:
 
 def check_unicode(text: str) -> None:
     """Refuse an argument or a typed line in which Python has kept bytes that are not UTF-8."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError("the text is not UTF-8") from None
+    if _BAD_BYTE.search(text):
+        raise InputError("the text is not UTF-8")
 
 
 def compose(text: str) -> str:
@@ -75,53 +75,37 @@ def read_lines(path: Path, cut_long: bool = False) -> Iterator[str]:
     `too_many_bytes` still finds it.
     """
     lines = read_exact_lines(path, cut_long)
-    if cut_long:
-        return (line if too_many_bytes(line) else compose(line) for line in lines)
-    return map(compose, lines)
+    return (line if cut_long and too_many_bytes(line) else compose(line) for line in lines)
 
 
 def read_exact_lines(path: Path, cut_long: bool = False) -> Iterator[str]:
     """The lines of a UTF-8 file, gzipped if its name says so, without line ends and BOMs."""
+    opener: Any = gzip.open if path.suffix == ".gz" else open
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            for number, raw in enumerate(iter(partial(file.readline, _READ_BYTES), b""), 1):
-                try:
-                    if number == 1 and not raw.endswith(b"\n") and b"\r" in raw.rstrip():
-                        raise InputError(
-                            "lines end in CR alone; save the file with LF or CRLF line ends"
-                        )
-                    if len(raw) <= MAX_LINE_BYTES or len(_content(raw)) <= MAX_LINE_BYTES:
-                        yield _decode(raw)
-                    elif cut_long:
-                        _skip_rest(file, raw)
-                        yield _content(raw).decode(errors="replace")
-                    else:
-                        raise InputError(_LONG_LINE)
-                except InputError as error:
-                    raise InputError.at(path, number, error) from None
+        with opener(path, "rt", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            read = partial(file.readline, _READ_CHARACTERS)
+            for number, raw in enumerate(iter(read, ""), 1):
+                line = raw.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+                if number == 1 and not raw.endswith("\n") and "\r" in raw.rstrip():
+                    problem = "lines end in CR alone; save the file with LF or CRLF line ends"
+                    raise InputError.at(path, number, problem)
+                if "\0" in line or _BAD_BYTE.search(line):  # UTF-16 has NUL bytes.
+                    problem = "the text is not UTF-8; save the file as UTF-8"
+                    raise InputError.at(path, number, problem)
+                if not (excess := too_many_bytes(line)):
+                    yield line.rstrip("\r")
+                elif not cut_long:
+                    raise InputError.at(path, number, excess)
+                elif _skip_to_line_end(raw, read):
+                    yield line
+                else:
+                    problem = f"no line end comes in {MAX_SKIPPED_BYTES:,} bytes"
+                    raise InputError.at(path, number, problem)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
 
 
-def _content(raw: bytes) -> bytes:
-    """The bytes of a line that count towards the limit."""
-    return raw.removeprefix(_BOM.encode()).removesuffix(b"\n").removesuffix(b"\r")
-
-
-def _skip_rest(file: IO[bytes] | gzip.GzipFile, raw: bytes) -> None:
-    """Read on to the end of the line that began with `raw`."""
-    size = len(raw)
-    while raw and not raw.endswith(b"\n"):
-        size += len(raw := file.readline(_READ_BYTES))
-        if size > MAX_SKIPPED_BYTES:
-            raise InputError(f"no line end comes in {MAX_SKIPPED_BYTES:,} bytes")
-
-
-def _decode(raw: bytes) -> str:
-    try:
-        line = raw.decode()
-    except UnicodeDecodeError:
-        raise InputError("the text is not UTF-8; save the file as UTF-8") from None
-    if "\0" in line:
-        raise InputError("the line holds a NUL byte, as UTF-16 does; save the file as UTF-8")
-    return line.removeprefix(_BOM).rstrip("\r\n")
+def _skip_to_line_end(start: str, read: Callable[[], str]) -> bool:
+    """Read past the rest of a line that began with `start`. False if that is too far."""
+    parts = islice(chain([start], iter(read, None)), MAX_SKIPPED_BYTES // MAX_LINE_BYTES)
+    return any(not part or part.endswith("\n") for part in parts)

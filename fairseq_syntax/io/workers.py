@@ -1,4 +1,4 @@
-"""An ordered map over worker processes that never reads far ahead."""
+"""An ordered map over worker processes which, unlike joblib's, never reads far ahead."""
 
 import gc
 import multiprocessing
@@ -50,7 +50,7 @@ def _call(item: Any) -> Any:
 
 
 def _without_collecting(function: Callable[[Item], Result], item: Item) -> Result:
-    """Trees have many nodes and no cycles: searching them for garbage takes a third of the time."""
+    """Trees have many nodes and no cycles: searching them for garbage only costs time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

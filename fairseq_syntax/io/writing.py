@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,9 +32,9 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def whole_file(path: Path, suffix: str = ".tmp") -> Iterator[BinaryIO]:
+def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A draft beside `path`, which takes its place once it is complete and on disk."""
-    draft = path.with_name(path.name + suffix)
+    draft = path.with_name(path.name + ".tmp")
     try:
         with writing(path), draft.open("wb") as file:
             yield file
@@ -46,7 +46,10 @@ def whole_file(path: Path, suffix: str = ".tmp") -> Iterator[BinaryIO]:
 
 
 def claim(file: BinaryIO, output: Path) -> None:
-    """Refuse any other run that claims this file, until it is closed or this process dies."""
+    """Refuse any other run that claims this file, until it is closed or this process dies.
+
+    Unlike filelock's, this lock can be handed to a child process with the file.
+    """
     if sys.platform != "win32":
         import fcntl
 
@@ -56,3 +59,16 @@ def claim(file: BinaryIO, output: Path) -> None:
             raise InputError(f"another run is writing {output}") from None
         except OSError:
             pass  # Some cluster file systems have no locks.
+
+
+@contextmanager
+def locked(lock: Path, output: Path) -> Iterator[None]:
+    """Claim a file that is made for the purpose, and remove it at the end."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with lock.open("ab") as file:
+        claim(file, output)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()

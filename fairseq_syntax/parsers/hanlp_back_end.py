@@ -27,10 +27,8 @@ CONSTITUENCY_MODELS = {
     "zh": "CLOSE_TOK_POS_NER_SRL_DEP_SDP_CON_ELECTRA_BASE_ZH",
 }
 
-_UPOS = {
-    *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM"),
-    *("PART", "PRON", "PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
-}
+_UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
+_NO_TOKENISER = "it has no tokeniser; tokenise the text and pass --pretokenized"
 
 # A sentence's words, their tags, and its tree or its (head, relation) pairs.
 _Analysis = tuple[Sequence[str], Sequence[str | None], Any]
@@ -96,7 +94,7 @@ def _check_alone(model: Any, settings: ParserSettings, *kinds: type) -> None:
     if not isinstance(model, kinds):
         raise InputError(f"it is a {type(model).__name__}, not a parser of this kind")
     if not settings.pretokenized:
-        raise InputError("it has no tokeniser; tokenise the text and pass --pretokenized")
+        raise InputError(_NO_TOKENISER)
 
 
 def _find_task(model: Any, *kinds: str) -> str | None:
@@ -111,7 +109,7 @@ def _multi_task(
     """Run `task`, whose result is under `key`, with the tokeniser and a tagger."""
     tokeniser = _find_task(model, "tok")
     if not tokeniser and not settings.pretokenized:
-        raise InputError("it has no tokeniser; tokenise the text and pass --pretokenized")
+        raise InputError(_NO_TOKENISER)
     tagger = task if task.startswith("ud") else _find_task(model, "pos", "ud")
     tasks = sorted({name for name in (tokeniser, tagger, task) if name})
     tags_key = "pos" if tagger and tagger.startswith("ud") else tagger
@@ -143,7 +141,7 @@ def _graph(words: Sequence[str], tags: Sequence[str | None], arcs: Any) -> Graph
         words=tuple(words),
         heads=tuple(int(head) for head, _ in arcs),
         relations=tuple(relation for _, relation in arcs),
-        tags=tuple(tag if tag and tag in _UPOS else UNKNOWN_UPOS for tag in tags),
+        tags=tuple(tag if tag and tag in _UPOS.split() else UNKNOWN_UPOS for tag in tags),
         tokens=tuple(Token(word, 1, True) for word in words),
     )
 

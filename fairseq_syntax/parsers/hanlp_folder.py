@@ -45,7 +45,7 @@ def check_folder(folder: Path) -> None:
 
 
 def _check_vocabulary(entries: dict[str, Any]) -> dict[str, Any]:
-    return _check_settings(entries, ("type",) * ("idx_to_token" in entries))
+    return _check_settings(entries, ("type",) if "idx_to_token" in entries else ())
 
 
 def _check_settings(settings: dict[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Gets one record for each line from a parser, whatever the lines hold and the parser does."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.batches import batch_by_length
 from fairseq_syntax.io.lines import split_words, too_many_bytes
 from fairseq_syntax.text.languages import UNSPACED, compiled
 
@@ -50,7 +51,8 @@ class LineParser(Generic[Record]):
             else:
                 problem = f"it has about {size:,} tokens; the limit is {MAX_PARSED_TOKENS}"
                 results[index] = self._fallback(line), problem if size else unreadable[index]
-        for batch in _batches(sizes, batch_size):
+        budget = batch_size * _USUAL_TOKENS
+        for batch in batch_by_length(sizes, sizes.__getitem__, budget, _USUAL_TOKENS):
             results.update(zip(batch, self._parse_or_retry([lines[index] for index in batch])))
         return [results[index] for index in range(len(lines))]
 
@@ -88,16 +90,3 @@ def describe(error: BaseException) -> str:
     """A library's exception, on one line."""
     message = " ".join(str(error).split())[:500]
     return message if isinstance(error, InputError) else f"{type(error).__name__}: {message}"
-
-
-def _batches(sizes: dict[int, int], batch_size: int) -> Iterator[list[int]]:
-    """Indices of lines of like length. Long lines get smaller batches."""
-    batch: list[int] = []
-    for index in sorted(sizes, key=sizes.__getitem__):
-        padded = (len(batch) + 1) * max(sizes[index], _USUAL_TOKENS)
-        if batch and padded > batch_size * _USUAL_TOKENS:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

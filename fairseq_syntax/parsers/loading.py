@@ -1,6 +1,14 @@
 """Finds a back end and loads its model.
 
-A back end is a module with the two functions of `BackEnd`, and an entry in `BACK_ENDS`.
+A *back end* is a module with an entry in `BACK_ENDS`, and with the functions `load_dependencies`
+and `load_constituents`. Each takes the ParserSettings and a device (`cpu` or `cuda:N`), and returns
+a function from a batch of lines to their Graphs or Trees.
+
+The lines have single spaces, and none is empty or very long. The result is checked, so it may be
+wrong, and parsing may raise. A graph needs neither its text nor its spacing.
+
+If the default model depends on what is installed, the module also has `default_model`, from a
+language to a model's name. That name is then saved with the parses.
 """
 
 import contextlib
@@ -12,7 +20,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
-from typing import Protocol, cast
+from types import ModuleType
 
 from fairseq_syntax.errors import InputError, is_fairseq
 from fairseq_syntax.io.lines import split_words
@@ -33,25 +41,6 @@ BACK_ENDS = {
 _OFFLINE = ". If it cannot be downloaded here, fetch it elsewhere and pass --parser-model DIR"
 
 logger = logging.getLogger(__name__)
-
-
-class BackEnd(Protocol):
-    """Each function returns one that parses a batch of lines, which have single spaces.
-
-    No line is empty or very long. The result is checked, so it may be wrong, and parsing may
-    raise. A graph needs neither its text nor its spacing. `device` is `cpu` or `cuda:N`.
-
-    If the default model depends on what is installed, the module also has `default_model`, from a
-    language to a model's name. That name is then saved with the parses.
-    """
-
-    def load_dependencies(
-        self, settings: ParserSettings, device: str
-    ) -> Callable[[list[str]], list[Graph]]: ...
-
-    def load_constituents(
-        self, settings: ParserSettings, device: str
-    ) -> Callable[[list[str]], list[Tree]]: ...
 
 
 def load_dependency_parser(
@@ -96,7 +85,7 @@ def with_model(settings: ParserSettings) -> ParserSettings:
 
 
 @contextlib.contextmanager
-def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
+def _loading(settings: ParserSettings) -> Iterator[ModuleType]:
     """Import the back end, and turn whatever goes wrong while it loads into an InputError."""
     name = settings.parser
     if name not in BACK_ENDS:
@@ -113,11 +102,11 @@ def _loading(settings: ParserSettings) -> Iterator[BackEnd]:
                 f"in fairseq-syntax's checkout, run pip install '.[{name}]'"
             ) from None
         try:
-            yield cast(BackEnd, back_end)
+            yield back_end
         except Exception as error:
             model = f"model {settings.model}" if settings.model else "default model"
             is_by_name = not os.path.dirname(settings.model or "")
-            advice = _OFFLINE * (is_by_name and not isinstance(error, InputError))
+            advice = _OFFLINE if is_by_name and not isinstance(error, InputError) else ""
             raise InputError(
                 f"cannot load {name}'s {model} for {settings.lang}: {describe(error)}{advice}"
             ) from error

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.syntax.tree import ROOT, UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
-
-_TOP_LABELS = {ROOT, "TOP", ""}
+from fairseq_syntax.syntax.brackets import TOP_LABELS
+from fairseq_syntax.syntax.tree import UNKNOWN_PHRASE, UNKNOWN_TAG, Node, Tree
 
 
 def flatten_tree(
@@ -30,8 +29,8 @@ def flatten_tree(
                 nodes.append(Node(depth, tags[leaves] or UNKNOWN_TAG, words[leaves]))
             leaves += 1
             continue
-        if depth > 1 or label not in _TOP_LABELS:
-            nodes.append(Node(depth, UNKNOWN_PHRASE if label in _TOP_LABELS else label))
+        if depth > 1 or label not in TOP_LABELS:
+            nodes.append(Node(depth, UNKNOWN_PHRASE if label in TOP_LABELS else label))
             depth += 1
         stack.extend((child, depth) for child in reversed(children))
     if leaves != len(words):

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import read_lines, too_long
 from fairseq_syntax.io.workers import map_in_order
+from fairseq_syntax.io.writing import locked
 from fairseq_syntax.parsers.line_parser import DEFAULT_BATCH_SIZE, LineParser
 from fairseq_syntax.parsers.loading import load_graph_parser, load_tree_parser, with_model
 from fairseq_syntax.parsers.partial_output import PartialOutput
@@ -80,7 +81,6 @@ class _ChunkParser:
 
 def parse_file(job: ParseJob) -> str:
     """Do the job, or what a killed run left of it. Returns a summary."""
-    PartialOutput.clear_up(job.output.resolve())
     _check(job)
     total, digest = _survey(job.input)
     job = replace(job, settings=with_model(job.settings))
@@ -95,7 +95,9 @@ def parse_file(job: ParseJob) -> str:
     if (cutting := _cutting(job)) != Cutting():
         identity["--bpe and --tokenizer"] = flags = cutting.flags()
         print(f"{job.input} is cut text; undoing {flags}", file=sys.stderr)
-    with PartialOutput(job.output.resolve(), identity, job.overwrite) as output:
+    path = job.output.resolve()
+    with locked(Path(f"{path}.partial.lock"), path):
+        output = PartialOutput(path, identity, job.overwrite)
         if done := output.progress.lines:
             print(f"resuming after {done:,} of {end - start:,} lines", file=sys.stderr)
         _parse_lines(job, cutting, output, start, end)
@@ -138,10 +140,8 @@ def _parse_lines(
 def _check(job: ParseJob) -> None:
     if not 0 <= job.shard_id < job.num_shards:
         raise InputError(f"--shard-id must be from 0 to {job.num_shards - 1}, --num-shards less 1")
-    if not job.input.exists():
-        raise InputError(f"there is no file {job.input}")
     if not job.input.is_file():
-        raise InputError(f"{job.input} is not a regular file; save the text to one")
+        raise InputError(f"there is no file {job.input}; the text must be in a regular file")
     if job.output.exists():
         if not job.output.is_file():
             raise InputError(f"{job.output} is not a regular file; give -o a file's name")
@@ -162,6 +162,7 @@ def _survey(path: Path) -> tuple[int, str]:
 
 def _model_files(settings: ParserSettings) -> str:
     """Enough about a model folder to notice that it has been trained again."""
-    files = sorted(Path(settings.model).glob("*.pt")) if settings.model else []
-    files += Path(settings.model).glob("parser/model") if settings.model else []  # spaCy's.
+    if not settings.model:
+        return "[]"
+    files = [*sorted(Path(settings.model).glob("*.pt")), *Path(settings.model).glob("parser/model")]
     return str([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])

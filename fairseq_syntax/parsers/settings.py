@@ -7,15 +7,14 @@ import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io import typed_json
 from fairseq_syntax.text.languages import language_code
 
 OUR_PARSER = "fairseq-syntax"  # A model folder that `export` made.
 
 _TRADITIONAL = re.compile(r"[-_]hant|^[a-z]+[-_](tw|hk|mo)$", re.IGNORECASE)
-_TYPES: dict[str, Any] = {"parser": str, "lang": str, "model": str | None, "pretokenized": bool}
 
 
 def parser_of(model: str | None) -> str | None:
@@ -73,12 +72,8 @@ class ParserSettings:
 
     @classmethod
     def from_json(cls, text: str) -> "ParserSettings":
-        try:
-            fields = json.loads(text)
-            if all(isinstance(value, _TYPES[key]) for key, value in fields.items()):
-                return cls(**fields)
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            pass
+        with suppress(ValueError):
+            return typed_json.from_json(cls, text)
         raise InputError(f"expected the parser settings of fairseq-syntax, found {text[:200]!r}")
 
 

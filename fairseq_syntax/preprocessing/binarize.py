@@ -1,4 +1,4 @@
-"""Turns checked pairs into ids, and writes them as memory-mapped layers."""
+"""Turns checked pairs into ids, and writes them as indexed datasets."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ RECUT = "cut differently at the tree's word boundaries"
 WINDOWED = "longer than BERT's window, so read in parts"
 BERT = "BERT"
 
-Layers = dict[Path, list[list[int]]]  # For each layer's prefix, the ids of each sentence.
+Encoded = dict[Path, list[list[int]]]  # For each indexed dataset, the ids of each sentence.
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,22 @@ class Binarizer:
     reports_recut: bool
     keeps_gold: bool = False
 
-    def encode(self, pairs: Iterable[Pair]) -> tuple[Layers, Summary]:
-        layers: Layers = defaultdict(list)
+    def encode(self, pairs: Iterable[Pair]) -> tuple[Encoded, Summary]:
+        encoded: Encoded = defaultdict(list)
         summary = Summary()
         for pair in pairs:
-            for prefix, ids in self.layers(pair, summary):
-                layers[prefix].append(ids)
-        return layers, summary
+            for prefix, ids in self.encode_pair(pair, summary):
+                encoded[prefix].append(ids)
+        return encoded, summary
 
-    def layers(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
-        """What each layer holds for the pair."""
+    def encode_pair(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
+        """What each indexed dataset holds for the pair."""
         vocabularies, folder = self.vocabularies, self.vocabularies.folder
         texts = {folder.source: vocabularies.source.line(pair.source)}
         if vocabularies.wordpieces or vocabularies.dependencies:
-            yield from self.word_layers(pair, vocabularies.source.offsets(pair.source), summary)
+            yield from self.encode_source_words(
+                pair, vocabularies.source.offsets(pair.source), summary
+            )
         if pair.tree and vocabularies.trees:
             rows = vocabularies.trees.encode(pair.tree, vocabularies.target.word)
             yield folder.trees(self.split), [*chain.from_iterable(rows)]
@@ -92,7 +94,7 @@ class Binarizer:
                 )
             summary.note(f"{language} text changed by SentencePiece's normalisation", pair.number)
 
-    def word_layers(
+    def encode_source_words(
         self, pair: Pair, offsets: list[int], summary: Summary
     ) -> Iterator[tuple[Path, list[int]]]:
         """BERT's ids and the word table. `offsets` are where the source's own pieces end."""
@@ -109,8 +111,8 @@ class Binarizer:
         yield folder.graphs(self.split), words
 
 
-class LayerWriter:
-    """Appends sentences to any number of layers, in fairseq's mmap format."""
+class DatasetWriter:
+    """Appends sentences to any number of indexed datasets, in fairseq's mmap format."""
 
     def __init__(self, vocabularies: Vocabularies) -> None:
         symbols = max(len(vocabularies.source.dictionary), len(vocabularies.target.dictionary))
@@ -119,8 +121,8 @@ class LayerWriter:
         self._dtype = np.int32 if is_wide else np.int16
         self._builders: dict[Path, indexed_dataset.MMapIndexedDatasetBuilder] = {}
 
-    def add(self, layers: Layers) -> None:
-        for prefix, sentences in layers.items():
+    def add(self, encoded: Encoded) -> None:
+        for prefix, sentences in encoded.items():
             if prefix not in self._builders:
                 builder = indexed_dataset.MMapIndexedDatasetBuilder(f"{prefix}.bin", self._dtype)
                 self._builders[prefix] = builder

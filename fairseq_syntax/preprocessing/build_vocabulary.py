@@ -22,7 +22,7 @@ from fairseq_syntax.data.codecs.segmenter import (
 )
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
-from fairseq_syntax.data.vocabularies import Vocabularies, load_tree_vocabulary
+from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.preprocessing.corpus import Pair
@@ -70,37 +70,14 @@ class Counts:
         self.parsers.update(other.parsers)
 
 
-def check_flags(settings: PreprocessSettings, has_pipeline: bool = False) -> None:
-    """Refuse vocabulary flags that contradict each other, before any file is read."""
-    s = settings
-    reuses_dictionary = s.srcdict or s.tgtdict or s.add_layers
-    if s.whole_words and s.sentencepiece_model:
-        raise InputError("--whole-words and --sentencepiece-model exclude each other")
-    if s.vocab_size and s.sentencepiece_model:
-        raise InputError("--vocab-size cannot change the size of a --sentencepiece-model")
-    if len(s.sentencepiece_model) > 2:
-        raise InputError("--sentencepiece-model takes one model, or a source and a target model")
-    if reuses_dictionary and not (s.whole_words or s.sentencepiece_model or has_pipeline):
-        raise InputError(
-            "an existing dictionary needs the --sentencepiece-model that it was made with, "
-            "or --whole-words"
-        )
-    if s.joined_dictionary and s.srcdict and s.tgtdict:
-        raise InputError("--joined-dictionary takes --srcdict or --tgtdict, not both")
-    both_given = (s.srcdict and s.tgtdict) or (s.joined_dictionary and reuses_dictionary)
-    if not s.trainpref and not both_given:
-        raise InputError("give --trainpref, or --srcdict and --tgtdict")
-
-
 def learn_vocabularies(
-    settings: PreprocessSettings,
+    s: PreprocessSettings,
     counts: Counts,
     folder: DataFolder,
     bert: BertTokenizer | None,
     codecs: tuple[TextCodec, TextCodec] | None = None,
 ) -> Vocabularies:
     """`codecs` are those of a user's own pipeline, which leaves only the labels to be learnt."""
-    s = settings
     source, target = codecs or _learn_codecs(s, counts)
     trees = _tree_vocabulary(s, counts, target.dictionary) if s.target_trees else None
     dependencies = _dependencies(s, counts) if s.source_graphs else None
@@ -114,40 +91,34 @@ def _learn_codecs(s: PreprocessSettings, counts: Counts) -> tuple[TextCodec, Tex
         words = counts.source + counts.target
         source = _encoder(s, words, models[0], s.srcdict or s.tgtdict, s.nwordssrc)
         segmenter = Segmenter.reuse(models[-1]) if models[-1] else source.segmenter
-        target = TextEncoder(segmenter, source.dictionary)
-    elif s.treebank:
-        source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
-        target = TextEncoder(Segmenter(None), _leaf_dictionary(s, counts.target))
-    else:
-        source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
-        target = _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
-    return source, target
+        return source, TextEncoder(segmenter, source.dictionary)
+    source = _encoder(s, counts.source, models[0], s.srcdict, s.nwordssrc)
+    if s.treebank:
+        return source, TextEncoder(Segmenter(None), _leaf_dictionary(s, counts.target))
+    return source, _encoder(s, counts.target, models[-1], s.tgtdict, s.nwordstgt)
 
 
 def _encoder(
-    settings: PreprocessSettings,
-    words: Counter[str],
-    model: Path | None,
-    dictionary_path: Path | None,
-    size: int,
+    s: PreprocessSettings, words: Counter[str], model: Path | None, path: Path | None, size: int
 ) -> TextEncoder:
-    if settings.whole_words:
+    """With the user's `model` and the dictionary at `path`, where those are given."""
+    if s.whole_words:
         segmenter = Segmenter(None)
-        size = size if size > 0 else settings.vocab_size or DEFAULT_WHOLE_WORDS
+        size = size if size > 0 else s.vocab_size or DEFAULT_WHOLE_WORDS
     elif model:
         segmenter = Segmenter.reuse(model)
     else:
-        segmenter = Segmenter.learn(words, settings.vocab_size or DEFAULT_PIECES)
-    if not dictionary_path:
+        segmenter = Segmenter.learn(words, s.vocab_size or DEFAULT_PIECES)
+    if not path:
         return TextEncoder(segmenter, build_dictionary(words, segmenter, size))
-    dictionary = load_dictionary(dictionary_path)
+    dictionary = load_dictionary(path)
     if not any(symbol.startswith(SPACE) for symbol in dictionary.symbols):
         raise InputError(
-            f"no symbol of {dictionary_path} begins with {SPACE}, so every word would be unknown; "
+            f"no symbol of {path} begins with {SPACE}, so every word would be unknown; "
             "to use any other dictionary, make the data-bin with fairseq and pass --add-layers"
         )
-    if model and not _belong_together(settings, dictionary_path, dictionary, segmenter):
-        raise InputError(f"{dictionary_path} was not made with the SentencePiece model {model}")
+    if model and not _belong_together(s, path, dictionary, segmenter):
+        raise InputError(f"{path} was not made with the SentencePiece model {model}")
     return TextEncoder(segmenter, dictionary)
 
 
@@ -166,45 +137,43 @@ def _belong_together(
     return made_with(dictionary, segmenters)
 
 
-def _leaf_dictionary(settings: PreprocessSettings, words: Counter[str]) -> Dictionary:
+def _leaf_dictionary(s: PreprocessSettings, words: Counter[str]) -> Dictionary:
     """A treebank's words that occur twice. With no bare space, any other is one leaf too: <unk>."""
-    if settings.tgtdict:
-        return load_dictionary(settings.tgtdict)
+    if s.tgtdict:
+        return load_dictionary(s.tgtdict)
     dictionary = Dictionary()
     for word, count in words.items():
         dictionary.add_symbol(word.replace(" ", SPACE), n=count)
-    dictionary.finalize(threshold=2, nwords=settings.nwordstgt, padding_factor=1)
+    dictionary.finalize(threshold=2, nwords=s.nwordstgt, padding_factor=1)
     return dictionary
 
 
-def _tree_vocabulary(
-    settings: PreprocessSettings, counts: Counts, words: Dictionary
-) -> TreeVocabulary:
+def _tree_vocabulary(s: PreprocessSettings, counts: Counts, words: Dictionary) -> TreeVocabulary:
     """The labels that lie beside a reused target dictionary, or else the training data's."""
-    beside, is_headed = _beside(settings, settings.tgtdict), settings.target_dependencies
-    reused = beside and load_tree_vocabulary(beside, words)
+    beside, is_headed = _beside(s, s.tgtdict), s.target_dependencies
+    reused = beside and TreeVocabulary.load(beside, beside.target, words)
     if reused and reused.are_headed == is_headed:
         return reused
-    if not settings.trainpref:
+    if not s.trainpref:
         flag = "--target-dependencies" if is_headed else "--target-trees"
         raise InputError(f"{flag} needs --trainpref, or phrase labels of its kind beside --tgtdict")
     return replace(TreeVocabulary.build(words, counts.phrases, counts.tags), are_headed=is_headed)
 
 
-def _dependencies(settings: PreprocessSettings, counts: Counts) -> Dependencies:
+def _dependencies(s: PreprocessSettings, counts: Counts) -> Dependencies:
     """The relations that lie beside a reused source dictionary, or else the training data's."""
-    beside = _beside(settings, settings.srcdict)
+    beside = _beside(s, s.srcdict)
     if reused := beside and Dependencies.load(beside, beside.source):
         return reused
-    if not settings.trainpref:
+    if not s.trainpref:
         raise InputError("--source-graphs needs --trainpref, or relations beside --srcdict")
     # A treebank has no parses, but the format names the relations of the word table's filler.
-    return Dependencies.build({ROOT_RELATION} if settings.treebank else counts.relations)
+    return Dependencies.build({ROOT_RELATION} if s.treebank else counts.relations)
 
 
-def _beside(settings: PreprocessSettings, dictionary: Path | None) -> DataFolder | None:
-    if settings.joined_dictionary:
-        dictionary = settings.srcdict or settings.tgtdict
+def _beside(s: PreprocessSettings, dictionary: Path | None) -> DataFolder | None:
+    if s.joined_dictionary:
+        dictionary = s.srcdict or s.tgtdict
     if not dictionary:
         return None
-    return DataFolder(dictionary.parent, settings.source_lang, settings.target_lang)
+    return DataFolder(dictionary.parent, s.source_lang, s.target_lang)

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.data.codecs.codec import Piece
 from fairseq_syntax.data.settings import PreprocessSettings
-from fairseq_syntax.errors import InputError, MisfitError
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import (
     SPACES,
-    check_length,
     read_exact_lines,
     read_lines,
     split_words,
+    too_many_words,
 )
 from fairseq_syntax.parsers.settings import locate_model
 from fairseq_syntax.preprocessing.target_parses import TargetParses
@@ -30,6 +30,7 @@ EMPTY_LINE = "empty line"
 FAILED_PARSE = "failed parse"
 RESPELT = "tree respelt to fit its line"
 GUESSED = "spacing guessed, with no raw line"
+MISFIT_ADVICE = "Mend the parse or the line, or check whether one file is shifted"
 
 
 class Record(NamedTuple):
@@ -62,14 +63,12 @@ class Corpus:
 
     source: Path | None
     target: Path | None
-    trees: Path | None
+    parses: TargetParses | None
     graphs: Path | None
     target_lang: str
     size: int
     blank_trees_count: bool
-    is_for_pipeline: bool = False
-    has_dependencies: bool = False  # The file of `trees` is CoNLL-U.
-    keep_labels: bool = False
+    is_for_pipeline: bool
 
     @classmethod
     def find(
@@ -93,9 +92,10 @@ class Corpus:
         if graphs:
             texts = (record.text for record in split_graphs(graphs))
             counts.insert(bool(source), _Count.of(graphs, "parses", texts))
-        tree_count = None
+        parses = tree_count = None
         if trees:
-            texts = (record.text for record in TargetParses(trees, is_headed).records())
+            parses = TargetParses(trees, is_headed, settings.keep_labels)
+            texts = (record.text for record in parses.records())
             tree_count = _Count.of(trees, "parses" if is_headed else "trees", texts)
         if is_for_pipeline and tree_count and tree_count.filled < counts[0].to_last:
             size = _shared_size(counts, None)[0]
@@ -104,27 +104,10 @@ class Corpus:
                 size, blanks_count = _shared_size(counts, tree_count)
         else:
             size, blanks_count = _shared_size(counts, tree_count)
-        files = source, target, trees, graphs
-        return cls(
-            *files,
-            settings.target_lang,
-            size,
-            blanks_count,
-            is_for_pipeline,
-            is_headed,
-            settings.keep_labels,
-        )
+        files = source, target, parses, graphs
+        return cls(*files, settings.target_lang, size, blanks_count, is_for_pipeline)
 
-    @property
-    def parses(self) -> TargetParses | None:
-        return (
-            TargetParses(self.trees, self.has_dependencies, self.keep_labels)
-            if self.trees
-            else None
-        )
-
-    def chunks(self, size: int) -> Iterator[list[Record]]:
-        """The records, `size` at a time."""
+    def records(self) -> Iterator[Record]:
         read = read_exact_lines if self.is_for_pipeline else read_lines
         texts = (read(path) if path else repeat(None) for path in (self.source, self.target))
         trees: Iterable[TreeText | None] = repeat(None)
@@ -132,16 +115,12 @@ class Corpus:
             trees = (t for t in self.parses.records() if t.text or self.blank_trees_count)
             trees = chain(trees, repeat(TreeText(0, "")))
         graphs = split_graphs(self.graphs) if self.graphs else repeat(None)
-        records = map(Record._make, zip(range(1, self.size + 1), *texts, trees, graphs))
-        while chunk := list(islice(records, size)):
-            yield chunk
+        return map(Record._make, zip(range(1, self.size + 1), *texts, trees, graphs))
 
     def check_lengths(self, record: Record) -> None:
         for path, line in ((self.source, record.source), (self.target, record.target)):
-            try:
-                check_length(len(split_words(line or "")))
-            except InputError as error:
-                raise InputError.at(str(path), record.number, error) from None
+            if problem := too_many_words(len(split_words(line or ""))):
+                raise InputError.at(str(path), record.number, problem)
 
     def check(self, record: Record) -> Pair:
         """Read the record's tree and graph, and compare them with their lines."""
@@ -158,22 +137,23 @@ class Corpus:
                 graph = Graph.chain(split_words(source))
             if graph.is_fallback:
                 notes.append(FAILED_PARSE)
-            other = f"{self.source}, line {number}" if self.source else "its # text"
-            with _fitting(self.graphs, record.graph.line, other, number):
+            with _fitting(self.graphs, record.graph.line, self.source, number):
                 graph = spell_like(graph, source)
         if self.parses and record.tree:
             tree, parse, counted = self.parses.read(record.tree)
-            if target is None:
-                target = parse.text if parse else guess_line(tree, self.target_lang)
-                notes += [GUESSED] * (not parse)
+            if target is None and parse:
+                target = parse.text
+            elif target is None:
+                target = guess_line(tree, self.target_lang)
+                notes.append(GUESSED)
             if not tree.nodes:
                 tree = Tree.flat(split_words(target))
             if tree.is_fallback:
                 notes.append(FAILED_PARSE)
-            other = f"{self.target}, line {number}" if self.target else "its # text"
-            with _fitting(self.parses.path, record.tree.line, other, number):
+            with _fitting(self.parses.path, record.tree.line, self.target, number):
                 tree, respelt = space_like(tree, target)
-            notes += [RESPELT] * respelt
+            if respelt:
+                notes.append(RESPELT)
         assert source is not None
         if not source.strip() or (target is not None and not target.strip()):
             notes = [EMPTY_LINE]
@@ -181,11 +161,12 @@ class Corpus:
 
 
 @contextmanager
-def _fitting(path: Path, line: int, other: str, number: int) -> Iterator[None]:
+def _fitting(path: Path, line: int, text: Path | None, number: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise MisfitError.at(path, line, f"{error} ({other})").of_line(number) from None
+        other = f"{text}, line {number}" if text else "its # text"
+        raise InputError.at(path, line, f"{error} ({other}). {MISFIT_ADVICE}") from None
 
 
 class _Count(NamedTuple):
@@ -220,7 +201,8 @@ def _shared_size(counts: list[_Count], trees: _Count | None) -> tuple[int, bool]
         if size and trees_fit and all(length(count) == size for count in counts):
             return size, bool(trees and trees.filled < size)
     others = [(count, count.total) for count in counts]
-    others += [(trees, trees.filled)] if trees else []
+    if trees:
+        others.append((trees, trees.filled))
     other, found = next(pair for pair in others if pair[1] != first.total)
     raise InputError(
         f"{first.path} has {first.total} {first.unit}, but {other.path} has {found} {other.unit}"

@@ -7,15 +7,15 @@ the vocabularies learnt in between.
 import pickle
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from fairseq_syntax.data.settings import PreprocessSettings
-from fairseq_syntax.errors import InputError, MisfitError
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.workers import map_in_order
-from fairseq_syntax.preprocessing.binarize import Binarizer, Layers, LayerWriter
+from fairseq_syntax.preprocessing.binarize import Binarizer, DatasetWriter, Encoded
 from fairseq_syntax.preprocessing.build_vocabulary import Counts
 from fairseq_syntax.preprocessing.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
 from fairseq_syntax.preprocessing.data_bin.reader import DataBin
@@ -25,7 +25,6 @@ from fairseq_syntax.preprocessing.treebank import Treebank
 _CHUNK = 500
 
 Reader = Corpus | Treebank | DataBin
-Checked = tuple[bytes, Counts, Summary]
 
 
 def read_split(
@@ -35,10 +34,10 @@ def read_split(
     is_train = split.startswith("train")
     may_drop = is_train and not settings.add_layers
     check = partial(_check_chunk, corpus, may_drop, settings.whole_words)
-    summary = Summary()
+    records, summary = corpus.records(), Summary()
+    chunks = iter(lambda: [*islice(records, _CHUNK)], [])
     with spool.open("wb") as file, _progress(f"reading {split}", corpus.size) as progress:
-        checked = map_in_order(check, corpus.chunks(_CHUNK), settings.workers)
-        for pairs, words, part in _noticing_shifts(checked, corpus):
+        for pairs, words, part in map_in_order(check, chunks, settings.workers):
             pickle.dump(pairs, file)
             summary.add(part)
             if is_train:
@@ -49,27 +48,9 @@ def read_split(
     return summary
 
 
-def _noticing_shifts(checked: Iterator[Checked], corpus: Reader) -> Iterator[Checked]:
-    """One parse that does not fit its line is a bad parse. Two in a row suggest a shifted file."""
-    try:
-        yield from checked
-    except MisfitError as error:
-        following = (
-            r for r in chain.from_iterable(corpus.chunks(_CHUNK)) if r.number > error.number
-        )
-        try:
-            for record in islice(following, 1):
-                corpus.check(record)
-        except InputError:
-            raise InputError(
-                f"{error}, and the next does not fit either. Is one file shifted?"
-            ) from None
-        raise InputError(f"{error}. Mend the parse, or the line") from None
-
-
 def _check_chunk(
     corpus: Reader, may_drop: bool, whole_words: bool, records: list[Record]
-) -> Checked:
+) -> tuple[bytes, Counts, Summary]:
     """The kept pairs stay pickled, so that the main process need not look at them."""
     kept, counts, summary = [], Counts(), Summary()
     for pair in map(corpus.check, records):
@@ -88,16 +69,16 @@ def write_split(
     spool: Path,
     summary: Summary,
     workers: int,
-    select: Callable[[Layers], Layers],
+    select: Callable[[Encoded], Encoded],
 ) -> None:
     """The second pass. `select` chooses what is written of each chunk."""
-    writer = LayerWriter(binarizer.vocabularies)
+    writer = DatasetWriter(binarizer.vocabularies)
     encode = partial(_encode_chunk, binarizer)
     with _progress(f"writing {binarizer.split}", summary.kept) as progress:
-        for layers, part in map_in_order(encode, _unspool(spool), workers):
-            writer.add(select(layers))
+        for encoded, part in map_in_order(encode, _unspool(spool), workers):
+            writer.add(select(encoded))
             summary.add(part)
-            progress.update(max(map(len, layers.values()), default=0))
+            progress.update(max(map(len, encoded.values()), default=0))
     writer.finish()
 
 
@@ -107,7 +88,7 @@ def _unspool(spool: Path) -> Iterator[bytes]:
             yield pickle.load(file)
 
 
-def _encode_chunk(binarizer: Binarizer, pairs: bytes) -> tuple[Layers, Summary]:
+def _encode_chunk(binarizer: Binarizer, pairs: bytes) -> tuple[Encoded, Summary]:
     return binarizer.encode(pickle.loads(pairs))
 
 

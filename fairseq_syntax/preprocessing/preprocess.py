@@ -11,37 +11,32 @@ from typing import Any
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codecs.pipeline import Pipeline
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
-from fairseq_syntax.data.integrity import fingerprint_files, fingerprint_layers
-from fairseq_syntax.data.settings import TREEBANK_TARGET, PreprocessSettings
+from fairseq_syntax.data.integrity import fingerprint_annotations, fingerprint_files
+from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.data.vocabularies import Vocabularies
-from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.staging import publish, recover, staging_folder
 from fairseq_syntax.preprocessing.binarize import Binarizer
-from fairseq_syntax.preprocessing.build_vocabulary import Counts, check_flags, learn_vocabularies
+from fairseq_syntax.preprocessing.build_vocabulary import Counts, learn_vocabularies
 from fairseq_syntax.preprocessing.corpus import Corpus
 from fairseq_syntax.preprocessing.data_bin import add_layers
-from fairseq_syntax.preprocessing.data_bin.adopt import (
-    adopt,
-    has_pipeline,
-    judge_raw_text,
-    word_by_word,
-)
+from fairseq_syntax.preprocessing.data_bin.adopt import adopt, judge_raw_text, word_by_word
 from fairseq_syntax.preprocessing.data_bin.binarize_beside import BesideBinarizer
 from fairseq_syntax.preprocessing.data_bin.reader import DataBin
+from fairseq_syntax.preprocessing.flags import complete
 from fairseq_syntax.preprocessing.passes import read_split, write_split
-from fairseq_syntax.preprocessing.treebank import Treebank, find_treebank
-from fairseq_syntax.syntax.conllu import is_conllu
+from fairseq_syntax.preprocessing.treebank import Treebank
 
 
 def preprocess(settings: PreprocessSettings) -> str:
     """Write the data folder, and return a summary for the user."""
-    s = _for_treebank(settings) if settings.treebank else _for_pairs(settings)
+    s = complete(settings)
     destination = DataFolder(s.destdir, s.source_lang, s.target_lang)
     recover(s.destdir)
-    _check_settings(s, destination)
-    s = add_layers.settings_for(s, destination) if s.add_layers else s
-    is_theirs = has_pipeline(s, destination)
-    check_flags(s, is_theirs)
+    earlier = Metadata.load(s.destdir)
+    _check_destination(s, destination, earlier)
+    s = add_layers.settings_for(s, destination, earlier) if s.add_layers else s
+    is_theirs = s.add_layers and not (earlier and earlier.is_cut_by_us)
     corpora: dict[str, Any] = {
         split: Treebank.find(prefix, s)
         if s.treebank
@@ -59,18 +54,15 @@ def preprocess(settings: PreprocessSettings) -> str:
             reader = readers.get(split, corpus)
             summaries[split] = read_split(s, split, reader, staged.parent / split, counts)
         vocabularies = learn_vocabularies(s, counts, staging, bert, codecs)
-        for split, corpus in corpora.items():
+        for split, summary in summaries.items():
             binarizer = Binarizer(split, vocabularies, bool(s.sentencepiece_model), s.treebank)
             stored = None
             if codecs:
                 by_word = word_by_word(s, codecs[1])
                 binarizer = BesideBinarizer(split, vocabularies, True, by_word=by_word)
             elif s.add_layers:
-                text = corpus.source or corpus.graphs
-                stored = add_layers.StoredPairs(vocabularies, destination, split, text)
-            write_split(
-                binarizer, staged.parent / split, summaries[split], s.workers, stored or dict
-            )
+                stored = add_layers.StoredPairs(vocabularies, destination, split)
+            write_split(binarizer, staged.parent / split, summary, s.workers, stored or dict)
             if stored:
                 stored.finish()
         vocabularies.save(dictionaries=not s.add_layers)
@@ -80,53 +72,26 @@ def preprocess(settings: PreprocessSettings) -> str:
     return "\n".join([*(summaries[x].describe(x, c.size) for x, c in corpora.items()), *remarks])
 
 
-def _for_pairs(s: PreprocessSettings) -> PreprocessSettings:
-    """From here on, `target_trees` and `source_graphs` stand for any parses of their side."""
-    if s.target_trees and s.target_dependencies:
-        raise InputError("--target-trees and --target-dependencies exclude each other")
-    if s.source_graphs and not s.bert:
-        raise InputError("--source-graphs needs --bert; --source-dependencies does not")
-    trees, graphs = (
-        s.target_trees or s.target_dependencies,
-        s.source_graphs or s.source_dependencies,
-    )
-    return replace(s, target_trees=trees, source_graphs=graphs)
-
-
-def _for_treebank(s: PreprocessSettings) -> PreprocessSettings:
-    refused = ("target_lang", "source_graphs", "source_dependencies", "joined_dictionary")
-    for flag in (*refused, "add_layers"):
-        if getattr(s, flag):
-            raise InputError(f"--treebank does not take {flag_name(flag)}")
-    if s.prefixes and is_conllu(find_treebank(next(iter(s.prefixes.values())), s)):
-        s = replace(s, target_dependencies=True)
-    return replace(s, target_lang=TREEBANK_TARGET, target_trees=True, source_graphs=bool(s.bert))
-
-
-def _check_settings(s: PreprocessSettings, destination: DataFolder) -> None:
-    if not s.target_lang:
-        raise InputError("give --target-lang, or --treebank")
-    if not s.prefixes:
-        raise InputError("give --trainpref, --validpref or --testpref")
-    if s.source_lang == s.target_lang:
-        raise InputError(f"the source and target language are both {s.source_lang!r}")
-    if s.add_layers and not (s.target_trees or s.source_graphs or s.bert):
-        raise InputError("--add-layers needs --target-trees, --source-graphs or another layer")
-    earlier = Metadata.load(s.destdir)
-    if earlier and WEIGHTS in earlier.files:
+def _check_destination(s: PreprocessSettings, folder: DataFolder, earlier: Metadata | None) -> None:
+    """Only an earlier run's files are replaced, on request, and only if they are made again."""
+    own, indexed = earlier.files if earlier else [], {path.name for path in s.destdir.glob("*.idx")}
+    if WEIGHTS in own:
         raise InputError(f"{s.destdir} holds an exported model; choose another --destdir")
     if s.add_layers:
-        if earlier and earlier.source_lang != s.source_lang and not s.overwrite:
-            pair = f"-s {earlier.source_lang} -t {earlier.target_lang}"
-            raise InputError(f"the layers in {s.destdir} are for {pair}; see --overwrite")
-        add_layers.check_room(s, destination)
-    elif {path.name for path in s.destdir.glob("*.idx")} - {*(earlier.files if earlier else ())}:
+        if not s.overwrite:
+            add_layers.check_room(s, folder, earlier)
+    elif indexed - {*own}:
         raise InputError(
             f"{s.destdir} already holds a data-bin; choose another --destdir, "
-            "or pass --add-layers to put our layers beside it"
+            "or pass --add-layers to put annotations beside it"
         )
     elif earlier and not s.overwrite:
         raise InputError(f"{s.destdir} already holds data; pass --overwrite to replace it")
+    elif lost := sorted({name.partition(".")[0] for name in indexed} - s.prefixes.keys()):
+        raise InputError(
+            f"{s.destdir} has the split {lost[0]}, which this run would not make again; "
+            f"give it too, delete {s.destdir / lost[0]}.*, or choose another --destdir"
+        )
 
 
 def _describe(
@@ -139,7 +104,7 @@ def _describe(
         whole_words=s.whole_words,
         fingerprints=vocabularies.fingerprints(trees=True, graphs=True)
         | fingerprint_files(folder.path)
-        | fingerprint_layers(folder, folder, destination),
+        | fingerprint_annotations(folder, folder, destination),
         parser=vars(parser) if parser else None,
         treebank=s.treebank,
         headed=bool(vocabularies.trees and vocabularies.trees.are_headed),

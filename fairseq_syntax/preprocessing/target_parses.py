@@ -49,5 +49,7 @@ def convert(graph: Graph) -> Parse:
     """The headed tree, with notes on what the conversion did."""
     tree = to_tree(graph)
     back = replace(to_graph(tree, graph.text), tokens=graph.tokens, parser=graph.parser)
-    is_changed = back != graph and not graph.is_fallback
-    return Parse(tree, graph, [LIFTED] * count_lifted(tree) + [CHANGED] * is_changed)
+    notes = [LIFTED] * count_lifted(tree)
+    if back != graph and not graph.is_fallback:
+        notes.append(CHANGED)
+    return Parse(tree, graph, notes)

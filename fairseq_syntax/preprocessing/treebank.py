@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from fairseq_syntax.data.settings import PreprocessSettings
@@ -36,18 +35,17 @@ class Treebank:
             raise InputError(f"{parses.path} is empty")
         return cls(parses, size)
 
-    def chunks(self, size: int) -> Iterator[list[Record]]:
-        """The records, `size` at a time, each numbered by the line on which it begins."""
-        records = (Record(t.line, None, None, t, None) for t in self.parses.records() if t.text)
-        while chunk := list(islice(records, size)):
-            yield chunk
+    def records(self) -> Iterator[Record]:
+        """Each is numbered by the line on which it begins."""
+        return (Record(t.line, None, None, t, None) for t in self.parses.records() if t.text)
 
     def check(self, record: Record) -> Pair:
         assert record.tree
         graph = self.parses.read_graph(record.tree) if self.parses.are_dependencies else None
         tree, _, notes = convert(of_words(graph)) if graph else self.parses.read(record.tree)
         line = parser_input(tree.words)
-        notes += [EMPTY_LINE] * (not line) + [FAILED_PARSE] * tree.is_fallback
+        if not line or tree.is_fallback:
+            notes.append(FAILED_PARSE if line else EMPTY_LINE)
         spaced = tree.with_words(f" {word}" for word in tree.words)
         gold = format_graph(graph) if graph else ""
         return Pair(record.number, line, line, spaced, None, notes, tree.words, gold=gold)
@@ -56,10 +54,8 @@ class Treebank:
 def find_treebank(prefix: str, settings: PreprocessSettings) -> Path:
     """Where there are both, the brackets are taken unless dependencies are asked for."""
     language = settings.source_lang
-    brackets, conllu = (
-        [".ptb", ".mrg", f".{language}.tree", ".tree"],
-        [f".{language}.conllu", ".conllu"],
-    )
+    brackets = [".ptb", ".mrg", f".{language}.tree", ".tree"]
+    conllu = [f".{language}.conllu", ".conllu"]
     endings = conllu if settings.target_dependencies else brackets + conllu
     names = [prefix + ending for ending in ("", *endings)]
     paths = (Path(name + zipped) for name in names for zipped in ("", ".gz"))

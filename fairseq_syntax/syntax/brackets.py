@@ -46,7 +46,7 @@ class TreeText(NamedTuple):
     dialect: Dialect = Dialect.PLAIN  # Its file's.
 
 
-class Reading(NamedTuple):
+class CleanedTree(NamedTuple):
     tree: Tree
     cut_labels: int  # How many lost their function tags,
     empty_phrases: int  # and how many brackets were dropped since they held only a label.
@@ -133,7 +133,7 @@ def parse_tree_at(path: Path, record: TreeText, keep_labels: bool = False) -> Tr
     return read_brackets_at(path, record, keep_labels).tree
 
 
-def read_brackets_at(path: Path, record: TreeText, keep_labels: bool) -> Reading:
+def read_brackets_at(path: Path, record: TreeText, keep_labels: bool) -> CleanedTree:
     try:
         return _read(record.text, keep_labels, record.dialect)
     except InputError as error:
@@ -152,15 +152,15 @@ def parse_tree(text: str, keep_labels: bool = False) -> Tree:
     return _read(dialects.escape_brackets(text), keep_labels).tree
 
 
-def _read(text: str, keep_labels: bool, dialect: Dialect = Dialect.PLAIN) -> Reading:
+def _read(text: str, keep_labels: bool, dialect: Dialect = Dialect.PLAIN) -> CleanedTree:
     if text.strip() in dialects.FAILED_PARSES:
-        return Reading(Tree(), 0, 0)
+        return CleanedTree(Tree(), 0, 0)
     if not keep_labels and (wrapped := _WRAPPED.search(text)):
         raise InputError(_OWN_BRACKETS.format(wrapped[1]))
     nodes, empty, cut = _scan(text, keep_labels)
     as_words = {x for x in empty.values() if x and (keep_labels or not _LIKE_A_PHRASE.fullmatch(x))}
     if not (as_words or any(node.word for node in nodes)):
-        return Reading(Tree(), 0, 0)
+        return CleanedTree(Tree(), 0, 0)
     dropped = 0
     for place, label in empty.items():
         if not label:
@@ -178,7 +178,7 @@ def _read(text: str, keep_labels: bool, dialect: Dialect = Dialect.PLAIN) -> Rea
         nodes = dialects.without_markup(nodes, dialect)
     tree = Tree.pruned(nodes) if has_markup or empty or _TRACE in text else Tree(tuple(nodes))
     check_length(len(tree.words))
-    return Reading(tree, cut, dropped)
+    return CleanedTree(tree, cut, dropped)
 
 
 def _scan(text: str, keep_labels: bool) -> tuple[list[Node], dict[int, str], int]:

@@ -51,7 +51,8 @@ def split_graphs(path: Path, source: Iterable[str] | None = None) -> Iterator[Gr
     """
     lines: list[str] = []
     start = size = 0
-    for number, line in enumerate(read_lines(path) if source is None else source, 1):
+    source = read_lines(path) if source is None else source
+    for number, line in enumerate(chain(source, [""]), 1):
         if line.strip(SPACES):
             if not lines:
                 start, size = number, 0
@@ -64,8 +65,6 @@ def split_graphs(path: Path, source: Iterable[str] | None = None) -> Iterator[Gr
             if any(map(_shows_sentence, lines)):
                 yield GraphText(start, "\n".join(lines))
             lines.clear()
-    if any(map(_shows_sentence, lines)):
-        yield GraphText(start, "\n".join(lines))
 
 
 def parse_graph_at(path: Path, record: GraphText, any_length: bool = False) -> Graph:
@@ -166,9 +165,7 @@ class _Sentence:
             self._add_comment(line)
             return
         columns = line.split("\t")
-        if len(columns) != _COLUMNS and (
-            len(columns) < _COLUMNS or "".join(columns[_COLUMNS:]).strip()
-        ):
+        if len(columns) < _COLUMNS or "".join(columns[_COLUMNS:]).strip():
             raise InputError(
                 f"expected CoNLL-U's {_COLUMNS} columns with tabs between, found {len(columns)}"
             )

@@ -54,14 +54,16 @@ class Graph:
 class HeadError(InputError):
     """Heads that do not form a forest. `index` is a word at fault, counted from 0."""
 
-    index: int = 0
+    def __init__(self, problem: str, index: int = 0) -> None:
+        super().__init__(problem)
+        self.index = index
 
 
 def check_heads(heads: Sequence[int]) -> None:
     """Raise HeadError unless each word's heads lead to the root. Takes linear time."""
     for index, head in enumerate(heads):
         if not 0 <= head <= len(heads):
-            raise _head_error(index, f"head {head} is outside this sentence of {len(heads)} words")
+            raise HeadError(f"head {head} is outside this sentence of {len(heads)} words", index)
     first_visitor = [-1] + [0] * len(heads)
     for start in range(1, len(heads) + 1):
         word = start
@@ -69,15 +71,9 @@ def check_heads(heads: Sequence[int]) -> None:
             first_visitor[word] = start
             word = heads[word - 1]
         if first_visitor[word] == start:
-            raise _head_error(word - 1, f"the heads form a cycle through word {word}")
+            raise HeadError(f"the heads form a cycle through word {word}", word - 1)
 
 
 def join_tokens(tokens: Iterable[Token]) -> str:
     """The text that these tokens spell."""
     return "".join(token.text + " " * token.space_after for token in tokens).removesuffix(" ")
-
-
-def _head_error(index: int, problem: str) -> HeadError:
-    error = HeadError(problem)
-    error.index = index
-    return error

@@ -44,8 +44,8 @@ def to_tree(graph: Graph) -> Tree:
             continue
         # The highest word's head cannot be below the token, so the leaves have no cycle.
         main, previous = min(words, key=lambda word: depths.get(word, 0)), number
-        mark = _MAIN * any(graph.heads[word - 1] == main for word in words)
-        label = _AND.join(mark * (w == main) + _quote(graph.relations[w - 1]) for w in words)
+        marks = {main: _MAIN} if any(graph.heads[word - 1] == main for word in words) else {}
+        label = _AND.join(marks.get(w, "") + _quote(graph.relations[w - 1]) for w in words)
         arcs.append(Arc(leaf_of[graph.heads[main - 1]], label, tag, text))
     return nest(arcs)
 
@@ -103,7 +103,7 @@ def _leaves(graph: Graph) -> Iterator[tuple[range, str, str]]:
         tags = [_quote(graph.tags[word - 1]) for word in words]
         if "".join(forms) == token.text:
             parts = [
-                (range(word, word + 1), _AND * (word > start) + tag, form)
+                (range(word, word + 1), _AND + tag if word > start else tag, form)
                 for word, tag, form in zip(words, tags, forms)
             ]
         else:

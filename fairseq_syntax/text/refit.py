@@ -56,7 +56,7 @@ def move_to_pieces(
     for end in accumulate(map(len, tree.words)):
         last = bisect_left(ends, end)
         is_split = may_split and pieces[last - 1] == shown[last - 1]
-        cuts.append(shown_ends[last] - is_split * (ends[last] - end))
+        cuts.append(shown_ends[last] - (ends[last] - end if is_split else 0))
     text = "".join(shown)
     cuts[-1] = len(text)
     moved = tree.with_words(text[start:end] for start, end in pairwise(cuts))

@@ -66,7 +66,7 @@ def _align(tree: Tree, line: str) -> tuple[Tree, bool]:
             spans.append([" " + text.lstrip() if text[0].isspace() else text])
         elif end := find_letters(word, line, position):
             glued, *others = re.split(r"^\s+| ", line[position:end])
-            spans.append([glued] * bool(glued) + [f" {part}" for part in others])
+            spans.append([*filter(None, [glued]), *(f" {part}" for part in others)])
             respelt = True
         else:
             skipped, end = _resynchronise(words, index, line, position)

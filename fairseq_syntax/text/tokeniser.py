@@ -19,6 +19,7 @@ _REACH = 12  # Characters on either side of a place that can bear on it.
 # How many characters before and after a place each feature reads.
 _WINDOWS = ((1, 0), (0, 1), (1, 1), (2, 0), (0, 2), (2, 1), (1, 2), (2, 2), (3, 1), (1, 3))
 _HYPHEN_TAGS = ("HYPH",)
+_KINDS = {"Lu": "A", "Lo": "o", "L": "a", "M": "a", "N": "0"}  # By Unicode's category.
 _PLAIN = str.maketrans("’‘“”„–—", '\'\'"""--')
 
 # A *chunk* is what lies between spaces. It is cut into tokens, each of which has one word or more.
@@ -59,7 +60,8 @@ class Tokeniser:
             word_ends = {*accumulate(map(len, spelt))}
             for place, features in enumerate(_features(text, is_last), 1):
                 cuts += [(features, place in word_ends)] * min(count.bit_length(), 3)
-                joins += [(features, place not in ends)] * (place in word_ends)
+                if place in word_ends:
+                    joins.append((features, place not in ends))
         usual = {token: seen.most_common(1)[0][0] for token, seen in readings.items()}
         expansions = {token: [*words] for token, words in usual.items() if "".join(words) != token}
         return cls(_train(cuts), _train(joins), {**expansions})
@@ -82,7 +84,8 @@ class Tokeniser:
             for place, features in enumerate(_features(text, is_last), 1):
                 if _says(self.cuts, features):
                     ends[-1].append(place)
-                    ends += [] if _says(self.joins, features) else [[place]]
+                    if not _says(self.joins, features):
+                        ends.append([place])
             ends[-1].append(len(text))
             words = ([text[a:b] for a, b in pairwise(token)] for token in ends)
             return tuple(("".join(w), (*self.expansions.get("".join(w), w),)) for w in words)
@@ -136,9 +139,7 @@ def _features(text: str, is_last: bool) -> Iterator[list[str]]:
 def _kind(character: str) -> str:
     """One letter for a capital, another letter, a digit, or any other character."""
     category = unicodedata.category(character)
-    return {"Lu": "A", "Lo": "o"}.get(category) or {"L": "a", "M": "a", "N": "0"}.get(
-        category[0], "."
-    )
+    return _KINDS.get(category) or _KINDS.get(category[0], ".")
 
 
 def _says(weights: Weights, features: list[str]) -> bool:

@@ -15,17 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.commands import (
-    REPOSITORY,
-    column,
-    export,
-    generate,
-    preprocess,
-    run,
-    train,
-    written_trees,
-)
+from support.commands import column, export, generate, preprocess, run, train, written_trees
 from support.tiny.bert import build_bert
+from support.tiny.parsers import GENERATOR
 
 UPDATES = 150
 _TREES = "--criterion tree_cross_entropy --dropout 0"
@@ -82,12 +74,13 @@ def decode(folder, arch, scratch):
     }
 
 
+def write_corpus(folder, test):
+    sizes = f"--train 48 --valid 4 --test {test}".split()
+    subprocess.run([sys.executable, GENERATOR, folder, *sizes], check=True)
+
+
 def make(folder, scratch):
-    script, sizes = (
-        REPOSITORY / "examples/common/synthetic/generate.py",
-        "--train 48 --valid 4 --test 6",
-    )
-    subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
+    write_corpus(scratch, test=6)
     bert = build_bert(scratch / "bert", scratch / "train.de")
     flags = "--target-trees --source-graphs --vocab-size 100 --bert"
     settings = preprocess(scratch, folder / "data", flags, bert) / "bert.settings.json"
@@ -102,7 +95,8 @@ def make(folder, scratch):
 
     (folder / "bert").symlink_to(bert)  # A checkpoint keeps its flags, so paths are relative.
     for arch, (data, *_) in FAMILIES.items():
-        more = ["--user-dir fairseq_syntax"] + ["--bert", folder / "bert"] * (arch == "sgbd")
+        more = ["--bert", folder / "bert"] if arch == "sgbd" else []
+        more.insert(0, "--user-dir fairseq_syntax")
         last = train_family(folder, arch, folder / "checkpoints", UPDATES, *more)
         export(last.rename(folder / f"{arch}.pt"), folder / data, folder / arch)
         shutil.rmtree(last.parent)

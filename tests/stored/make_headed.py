@@ -5,22 +5,12 @@ Run it as make.py is run, with `v2-headed` for the folder and the archive.
 
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from support.commands import (
-    REPOSITORY,
-    TAGGER,
-    TRANSFORMER,
-    export,
-    generate,
-    lines,
-    run,
-    train,
-    translate,
-)
+from stored.make import write_corpus
+from support.commands import TAGGER, TRANSFORMER, export, generate, lines, run, train, translate
 from support.tiny.bert import build_bert
 
 UPDATES = 40
@@ -38,7 +28,8 @@ MODELS = {
 
 def train_model(folder, name, save_dir, updates, *more):
     data, _, task, flags = MODELS[name]
-    flags += " --tagger-hidden-size 8" * (TAGGER in flags)
+    if TAGGER in flags:
+        flags += " --tagger-hidden-size 8"
     short = f"--lr 0.03 --max-update {updates} --disable-validation --save-interval 99"
     return train(
         folder / data, save_dir, f"--task {task} --user-dir fairseq_syntax", flags, short, *more
@@ -60,11 +51,7 @@ def decode(folder, name, scratch):
 
 
 def make(folder, scratch):
-    script, sizes = (
-        REPOSITORY / "examples/common/synthetic/generate.py",
-        "--train 48 --valid 4 --test 3",
-    )
-    subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
+    write_corpus(scratch, test=3)
     bert = build_bert(Path("bert"), scratch / "train.de")
     splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", scratch / name)]
     preprocess = "fairseq-syntax", "preprocess --target-dependencies --vocab-size 100", *splits

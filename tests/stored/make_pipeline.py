@@ -5,22 +5,13 @@ Run it as make.py is run, with `v2` for the folder and the archive.
 
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from stored.make import write_corpus
 from support import pipelines
-from support.commands import (
-    FROZEN,
-    REPOSITORY,
-    TRANSFORMER,
-    column,
-    export,
-    generate,
-    train,
-    written_trees,
-)
+from support.commands import FROZEN, TRANSFORMER, column, export, generate, train, written_trees
 
 UPDATES = 60
 
@@ -40,11 +31,7 @@ def decode(folder, scratch):
 
 
 def make(folder, scratch):
-    script, sizes = (
-        REPOSITORY / "examples/common/synthetic/generate.py",
-        "--train 48 --valid 4 --test 3",
-    )
-    subprocess.run([sys.executable, script, scratch, *sizes.split()], check=True)
+    write_corpus(scratch, test=3)
     pipelines.make_raw(scratch, scratch)
     (cut := scratch / "cut").mkdir()
     pipelines.make_data_bin(scratch, cut, "truecased")

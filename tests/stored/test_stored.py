@@ -10,7 +10,7 @@ from fairseq.checkpoint_utils import load_checkpoint_to_cpu, load_model_ensemble
 from stored import make_headed, make_pipeline
 from stored.make import FAMILIES, UPDATES, decode, train_family
 from support import released
-from support.commands import export, generate, lines, run
+from support.commands import export, generate, lines, preprocess, run
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -29,6 +29,15 @@ def v1(tmp_path_factory):
 
 def expected(v1, arch):
     return json.loads((v1 / f"{arch}.json").read_bytes())
+
+
+def adam_steps(checkpoint):
+    state = load_checkpoint_to_cpu(str(checkpoint))["last_optimizer_state"]["state"]
+    return {int(moments["step"]) for moments in state.values()}
+
+
+def translated(folder, sources):
+    return fairseq_syntax.load(folder).translate(sources, beam=1, max_len_b=40)
 
 
 def sources_for(v1, arch):
@@ -72,9 +81,7 @@ def test_a_graph_model_decodes_and_scores_as_it_did(v1, tmp_path):
     for ours, theirs in zip(now["reference_scores"], then["reference_scores"], strict=True):
         assert ours == pytest.approx(theirs, abs=5e-3)
     for model in (v1 / "sgbd", export(v1 / "sgbd.pt", v1 / "data", tmp_path / "model")):
-        results = fairseq_syntax.load(model).translate(
-            sources_for(v1, "sgbd"), beam=1, max_len_b=40
-        )
+        results = translated(model, sources_for(v1, "sgbd"))
         assert [result.score for result in results] == pytest.approx(then["scores"], abs=1e-3)
         assert [result.text for result in results] == then["texts"]
 
@@ -100,9 +107,7 @@ def test_training_resumes_with_the_same_flags(v1, arch, tmp_path):
     stored = v1 / f"{arch}.pt"
     resumed = train_family(v1, arch, tmp_path, UPDATES + 1, "--restore-file", stored)
     before, after = (load_checkpoint_to_cpu(str(path)) for path in (stored, resumed))
-    assert {int(s["step"]) for s in after["last_optimizer_state"]["state"].values()} == {
-        UPDATES + 1
-    }
+    assert adam_steps(resumed) == {UPDATES + 1}
     weights = [name for name in after["model"] if name.endswith("weight")]
     steps = [(after["model"][name] - before["model"][name]).abs().max() for name in weights]
     assert 0 < statistics.median(steps) < 0.1  # One step of Adam, at a rate of 0.03.
@@ -113,15 +118,10 @@ def test_a_pipeline_and_its_tagger_decode_translate_and_resume(tmp_path):
     then, now = expected(v2, "tagger"), make_pipeline.decode(v2, tmp_path)
     assert now["trees"] == then["trees"]
     assert now["scores"] == pytest.approx(then["scores"], abs=1e-3)
-    results = fairseq_syntax.load(v2 / "model").translate(
-        lines(v2 / "test.de"), beam=1, max_len_b=40
-    )
+    results = translated(v2 / "model", lines(v2 / "test.de"))
     assert [str(result.tree) for result in results] == then["trees"]
     updates, restore = make_pipeline.UPDATES + 1, ("--restore-file", v2 / "tagger.pt")
-    resumed = load_checkpoint_to_cpu(
-        str(make_pipeline.train_tagger(v2, tmp_path, updates, *restore))
-    )
-    assert {int(s["step"]) for s in resumed["last_optimizer_state"]["state"].values()} == {updates}
+    assert adam_steps(make_pipeline.train_tagger(v2, tmp_path, updates, *restore)) == {updates}
 
 
 @pytest.mark.parametrize("name", make_headed.MODELS)
@@ -134,8 +134,7 @@ def test_a_model_of_dependencies_decodes_translates_and_resumes(name, tmp_path):
     else:
         assert now == expected(v2, name)
     last = make_headed.train_model(v2, name, tmp_path, updates, "--restore-file", v2 / f"{name}.pt")
-    state = load_checkpoint_to_cpu(str(last))["last_optimizer_state"]["state"]
-    assert {int(s["step"]) for s in state.values()} == {updates}
+    assert adam_steps(last) == {updates}
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
@@ -148,6 +147,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
         lambda: train_family(v1, "seq2drnn_sync", tmp_path, 1),
         lambda: generate(data, checkpoint),
         lambda: export(checkpoint, data, tmp_path / "model"),
+        lambda: preprocess(tmp_path, data, "--overwrite"),
         lambda: fairseq_syntax.load(model),
         lambda: run("fairseq-syntax", "translate", model, v1 / "test.de.conllu"),
     ):

@@ -9,6 +9,7 @@ from sacremoses import MosesTokenizer, MosesTruecaser
 from subword_nmt import apply_bpe, learn_bpe
 
 from support.commands import lines, run
+from support.small_corpus import write
 
 SPLITS = ("train", "valid", "test")
 AWKWARD = [
@@ -49,10 +50,6 @@ KINDS = {
 }
 
 
-def write(path, sentences):
-    path.write_text("".join(f"{line}\n" for line in sentences), encoding="utf-8")
-
-
 def make_raw(corpus, folder):
     """The awkward sentences come first in each split."""
     for split in SPLITS:
@@ -88,7 +85,7 @@ def make_data_bin(raw, folder, kind):
         apply(_learn_sentencepiece(training, folder))
     for (split, language), text in texts.items():
         write(folder / f"{split}.{language}", text)
-    flags = [*prefixes(folder), "--joined-dictionary" * ("joined" in steps)]
+    flags = [*prefixes(folder), "--joined-dictionary" if "joined" in steps else ""]
     run("fairseq-preprocess", "-s de -t en", *flags, "--destdir", folder / "data-bin")
     (folder / "data-bin/preprocess.log").unlink()  # Later commands in this process add to it.
     for split in SPLITS:

@@ -21,10 +21,18 @@ def preprocess_lines(folder, files, *flags, target="en"):
     return run("fairseq-syntax", f"preprocess -s de -t {target} --overwrite", *places, *flags)
 
 
-def stored_text(data, target="en"):
-    """The training data's target."""
+def vocabularies(data, target="en"):
     folder = DataFolder(data, "de", target)
     dictionaries = [load_dictionary(folder.dictionary(language)) for language in ("de", target)]
-    codec = Vocabularies.load(folder, Metadata.load(data), *dictionaries).target
-    sentences = data_utils.load_indexed_dataset(str(folder.text("train", target)))
-    return [codec.text(sentences[index].tolist()) for index in range(len(sentences))]
+    return Vocabularies.load(folder, Metadata.load(data), *dictionaries)
+
+
+def stored_ids(prefix):
+    dataset = data_utils.load_indexed_dataset(str(prefix))
+    return [dataset[index].tolist() for index in range(len(dataset))]
+
+
+def stored_text(data, target="en"):
+    """The training data's target."""
+    codec = vocabularies(data, target).target
+    return [*map(codec.text, stored_ids(data / f"train.de-{target}.{target}"))]

@@ -15,7 +15,7 @@ from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.syntax.graph import Token
 from fairseq_syntax.text.subwords import count_characters
 
-# A *word table* is a layer with a row for each word. Its columns are the word's head, its relation,
+# A *word table* has a row for each word. Its columns are the word's head, its relation,
 # the number of its wordpieces, and the token in which it begins.
 COLUMNS = 4
 Columns = tuple[Sequence[int], Sequence[int]]
@@ -46,7 +46,7 @@ class Needs(Flag):
 class Annotation(ABC):
     """Wordpieces, dependencies or constituents. Each is told its language, so either side will do.
 
-    A *layer* is a .bin and .idx pair, which holds one tensor for each sentence.
+    It is stored in *indexed datasets*: .bin and .idx pairs, with one tensor for each sentence.
     """
 
     key = "graph"  # Its place in the batch if it is the target's, or else in the net input.
@@ -58,13 +58,13 @@ class Annotation(ABC):
 
     @abstractmethod
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
-        """The prefixes of the layers that it reads."""
+        """The prefixes of the indexed datasets that it reads."""
 
     @abstractmethod
     def collate(
-        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+        self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
     ) -> Mapping[str, Any]:
-        """A batch, from each layer's tensors and the padded `tokens` [B, S] of its side."""
+        """A batch, from each dataset's tensors and the padded `tokens` [B, S] of its side."""
 
     def save(self, folder: DataFolder, language: str) -> None:
         for path, labels in self.symbols(folder, language).items():

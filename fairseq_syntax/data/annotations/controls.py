@@ -33,8 +33,8 @@ class ControlTrees(TreeVocabulary):
     A label that followed from a word's spelling would make the decoder guess that word early.
     """
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
-        return super().collate([[*map(self._balanced, layers[0])]], tokens, pad)
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
+        return super().collate([[*map(self._balanced, stored[0])]], tokens, pad)
 
     def _balanced(self, stored: Tensor) -> Tensor:
         phrase, unknown_tag = self.ids[0][UNKNOWN_PHRASE], self.ids[1][UNKNOWN_TAG]
@@ -60,8 +60,8 @@ class ControlTrees(TreeVocabulary):
 class ControlTags(WordTags):
     """Balanced binary trees. Each word chooses its own labels, and that of the gap after it."""
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
-        batch, trees = super().collate(layers, tokens, pad), self.trees
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
+        batch, trees = super().collate(stored, tokens, pad), self.trees
         if not len(rows := batch["rows"].zero_()):
             return batch
         sides = torch.tensor([*chain(*map(_balanced_sides, batch["lengths"].tolist()))])
@@ -76,8 +76,8 @@ class ControlTags(WordTags):
 class ControlArcs(WordArcs):
     """Chains, in which each word depends on the one before."""
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
-        batch, trees = super().collate(layers, tokens, pad), self.trees
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
+        batch, trees = super().collate(stored, tokens, pad), self.trees
         if len(rows := batch["rows"]):
             rows[:, 0] = (~padding_of(batch["lengths"])).nonzero()[:, 1]
             rows[:, 1] = _hashes(batch, 0) % len(trees.phrases)

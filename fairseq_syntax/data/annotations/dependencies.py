@@ -53,9 +53,9 @@ class Dependencies(Annotation):
         return [seeds(split, language), folder.graphs(split, language)]
 
     def collate(
-        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+        self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
     ) -> DependencyBatch:
-        return collate_dependencies(*layers)
+        return collate_dependencies(*stored)
 
 
 def collate_dependencies(seeds: Sequence[Tensor], tables: Sequence[Tensor]) -> DependencyBatch:

@@ -42,8 +42,8 @@ class SourceArcs(Annotation):
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.graphs(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> ArcBatch:
-        (head, relation, _, start), counts = read_tables(layers[0])
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> ArcBatch:
+        (head, relation, _, start), counts = read_tables(stored[0])
         sentence, position = (~padding_of(counts)).nonzero().unbind(dim=1)
         is_token = tokens != pad
         end = (is_token.sum(dim=1) - 1)[sentence]

@@ -67,8 +67,8 @@ class TreeVocabulary(Annotation):
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.trees(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
-        return collate_trees(layers[0], self.words.eos(), self.words.pad())
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:
+        return collate_trees(stored[0], self.words.eos(), self.words.pad())
 
     @cached_property
     def text(self) -> TextCodec:
@@ -95,7 +95,7 @@ class TreeVocabulary(Annotation):
         return rows
 
     def spaced_words(self, stored: Tensor) -> list[str]:
-        """Those of a tree as a layer holds it."""
+        """Those of a tree as it is stored."""
         leaves = [row for row in stored.view(-1, 3).tolist() if row[2] != PHRASE]
         words: list[str] = []
         for (_, _, tag), piece in zip(leaves, self.text.spell([label for _, label, _ in leaves])):

@@ -59,8 +59,8 @@ class WordSyntax(Annotation):
     def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [(folder.words if self.by_length else folder.trees)(split, language)]
 
-    def collate(self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
-        trees = {place: self._read(stored) for place, stored in enumerate(layers[0])}
+    def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:
+        trees = {place: self._read(rows) for place, rows in enumerate(stored[0])}
         trees = {place: x for place, x in trees.items() if x.nodes and not x.is_fallback}
         batch = TagBatch(
             sentences=torch.tensor([*trees], dtype=torch.long),

@@ -58,9 +58,9 @@ class Wordpieces(Annotation):
         return [folder.pieces(split, language), folder.graphs(split, language)]
 
     def collate(
-        self, layers: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
+        self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
     ) -> WordpieceBatch:
-        return collate_wordpieces(layers[0], layers[1], tokens != pad, self.bert.spec)
+        return collate_wordpieces(stored[0], stored[1], tokens != pad, self.bert.spec)
 
 
 def collate_wordpieces(
@@ -92,18 +92,7 @@ def collate_wordpieces(
 
 def make_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:
     """Cut each sentence's ids, which begin with [CLS] and end with [SEP], to BERT's size."""
-    is_piece = ~padding_of(_sizes(sentences))
-    if is_piece.size(1) > bert.window:
-        return _overlapping_windows(sentences, bert)
-    return Windows(
-        ids=pad_sequence([*sentences], batch_first=True, padding_value=bert.pad),
-        is_piece=is_piece,
-        read=torch.arange(is_piece.numel()).view_as(is_piece) * is_piece,
-    )
-
-
-def _overlapping_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:
-    width, room = bert.window, bert.window - 2
+    width, room = min(max(map(len, sentences)), bert.window), bert.window - 2
     rows: list[Tensor] = []
     reads = []
     for ids in sentences:

@@ -85,6 +85,8 @@ class TextCodec(ABC):
             end = start + count_characters(word)
             # An unknown piece does not show how much it stands for, so each word is measured anew.
             sizes = (len(s.strip(" ")) for s in self.spell([piece.id for piece in pieces[:-1]]))
-            ends += [min(start + size, end) for size in accumulate(sizes)] + [end] * bool(pieces)
+            ends += [min(start + size, end) for size in accumulate(sizes)]
+            if pieces:
+                ends.append(end)
             start = end
         return ends

@@ -35,7 +35,7 @@ def save_dictionary(dictionary: Dictionary, path: Path) -> None:
     """fairseq's own `save` drops the mark of a repeated symbol, and cannot then read its file."""
     seen, lines = {*dictionary.symbols[: dictionary.nspecial]}, []
     for symbol, count in [*zip(dictionary.symbols, dictionary.count)][dictionary.nspecial :]:
-        lines.append(f"{symbol} {count}{_AGAIN * (symbol in seen)}\n")
+        lines.append(f"{symbol} {count}{_AGAIN if symbol in seen else ''}\n")
         seen.add(symbol)
     text = "".join(lines)
     path.write_bytes(text.encode("utf-8-sig" if text.startswith("\ufeff") else "utf-8"))

@@ -16,7 +16,7 @@ from fairseq.data.encoders.sentencepiece_bpe import SentencepieceBPE, Sentencepi
 from subword_nmt.apply_bpe import BPE
 
 from fairseq_syntax.data.codecs.codec import Piece, TextCodec
-from fairseq_syntax.data.codecs.pipeline_files import PipelineSettings
+from fairseq_syntax.data.codecs.pipeline_files import NO_RAW_TEXT, PipelineSettings
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import split_words
@@ -35,6 +35,7 @@ class Pipeline(TextCodec):
     ) -> None:
         self.settings, self.folder, self.language = settings, folder, language
         self.dictionary = dictionary
+        self.takes_raw_text = settings.takes_raw_text or language == folder.target
         self.codes = settings.find(folder.bpe_codes(language))
         self.model = settings.find(folder.sentencepiece(language))
         self.truecase = settings.find(folder.truecase(language))
@@ -45,7 +46,11 @@ class Pipeline(TextCodec):
     # Text to pieces
 
     def symbols(self, line: str) -> list[str]:
-        """Of raw text."""
+        """Of raw text. It is refused if the pipeline may have a step that we were not told of."""
+        if not self.takes_raw_text:
+            raise InputError(
+                f"this model takes only text in pieces, through fairseq's commands: {NO_RAW_TEXT}"
+            )
         return next(self.ways_to_cut(line))
 
     def ways_to_cut(self, line: str) -> Iterator[list[str]]:
@@ -93,7 +98,7 @@ class Pipeline(TextCodec):
         """It is if it has the marks of pieces, or if nothing could cut it. Raw text has `&amp;`."""
         bpe, symbols = self.settings.bpe, line.split()
         mark = subwords.SPACE if bpe == "sentencepiece" else f"{self.settings.bpe_separator} "
-        if bpe and (mark in line or not self._bpe):
+        if not self.takes_raw_text or (bpe and (mark in line or not self._bpe)):
             return True
         if symbols == self.symbols(line):
             return None
@@ -152,12 +157,15 @@ class Pipeline(TextCodec):
 
     @cached_property
     def _moses(self) -> MosesTokenizer:
-        switches = ("moses_no_dash_splits", "moses_no_escape")
-        flags = {name: getattr(self.settings, name) for name in switches}
         # Under a name such as `src`, only the dictionary can show that the rules were English.
         has_clitics = any(map(_CLITIC.match, self.dictionary.symbols))
         language = moses_language(self.language) if has_clitics else language_code(self.language)
-        return MosesTokenizer(MosesTokenizerConfig(source_lang=language, **flags))
+        config = MosesTokenizerConfig(
+            source_lang=language,
+            moses_no_dash_splits=self.settings.moses_no_dash_splits,
+            moses_no_escape=self.settings.moses_no_escape,
+        )
+        return MosesTokenizer(config)
 
     @cached_property
     def _truecaser(self) -> Any:

@@ -1,43 +1,49 @@
-"""What --add-layers keeps of a folder: its sentences, its vocabularies and its other layers."""
+"""What --add-layers keeps of a folder: its sentences, vocabularies and other annotations."""
 
 import re
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
-from fairseq.data import indexed_dataset
+from fairseq.data import data_utils
 
 from fairseq_syntax.data.folder import DataFolder, Metadata
-from fairseq_syntax.data.settings import PreprocessSettings
+from fairseq_syntax.data.settings import STEPS, PreprocessSettings
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.preprocessing.binarize import Layers
-from fairseq_syntax.preprocessing.data_bin.adopt import FLAGS, describes_pipeline
+from fairseq_syntax.preprocessing.binarize import Encoded
 
 _OF_TREES = re.compile(r".*\.(tree|words)\.(bin|idx)|(phrases|tags)\..*")
 _OF_WORDS = re.compile(r".*\.(bert|graph)\.(bin|idx)|(bert|relations)\..*")
 
 
-def settings_for(s: PreprocessSettings, folder: DataFolder) -> PreprocessSettings:
+def settings_for(
+    s: PreprocessSettings, folder: DataFolder, earlier: Metadata | None
+) -> PreprocessSettings:
     """With the folder's dictionaries and, unless flags say otherwise, its way of cutting text."""
     languages = folder.source, folder.target
     srcdict, tgtdict = map(folder.dictionary, languages)
+    if not srcdict.is_file():
+        raise InputError(f"--add-layers needs a data-bin in --destdir, and there is no {srcdict}")
     s = replace(s, srcdict=srcdict, tgtdict=tgtdict, joined_dictionary=False)
-    earlier = Metadata.load(folder.path)
-    if not earlier or describes_pipeline(s) or s.sentencepiece_model or s.whole_words:
+    if earlier and earlier.is_cut_by_us and s.pipeline_flags:
+        raise InputError(f"{folder.path} was cut by us, so it takes no {s.pipeline_flags[0]}")
+    if not earlier or s.pipeline_flags or s.sentencepiece_model or s.whole_words:
         return s
     names = folder.sentencepiece, folder.bpe_codes, folder.truecase
     models, codes, truecase = (tuple(filter(Path.exists, map(x, languages))) for x in names)
-    flags = {key: value for key, value in (earlier.pipeline or {}).items() if key in FLAGS}
+    flags = {key: value for key, value in (earlier.pipeline or {}).items() if key in STEPS}
     flags |= {"bpe": "subword_nmt"} if codes else {}  # fastBPE's codes were converted.
     flags |= {"sentencepiece_model": models, "bpe_codes": codes, "truecase_model": truecase}
     return replace(s, whole_words=earlier.whole_words, **flags)
 
 
-def check_room(s: PreprocessSettings, folder: DataFolder) -> None:
-    """Refuse to replace a layer unasked, or to spoil the table that BERT and the parses share."""
+def check_room(s: PreprocessSettings, folder: DataFolder, earlier: Metadata | None) -> None:
+    """Refuse to replace an annotation unasked, or to spoil the word table, which two share."""
     has_bert, has_parses = folder.bert()[0].exists(), folder.relations().exists()
-    if s.overwrite:
-        return
+    if earlier and earlier.source_lang != s.source_lang:
+        pair = f"-s {earlier.source_lang} -t {earlier.target_lang}"
+        raise InputError(f"the annotations in {s.destdir} are for {pair}; see --overwrite")
     if (s.bert or s.source_graphs) and (has_bert > bool(s.bert) or has_parses > s.source_graphs):
         raise InputError(
             f"{folder.path} stores BERT's pieces and the source's parses together: "
@@ -45,15 +51,17 @@ def check_room(s: PreprocessSettings, folder: DataFolder) -> None:
         )
     adds_words = bool(s.bert) > has_bert or s.source_graphs > has_parses
     for split in s.prefixes:
-        layers = [folder.trees(split)] * s.target_trees
-        layers += [folder.graphs(split)] * bool((s.bert or s.source_graphs) and not adds_words)
-        for layer in layers:
-            if Path(f"{layer}.idx").exists():
-                raise InputError(f"{layer}.bin is there already; pass --overwrite to replace it")
+        is_made = {
+            folder.trees(split): s.target_trees,
+            folder.graphs(split): (s.bert or s.source_graphs) and not adds_words,
+        }
+        for prefix in filter(is_made.get, is_made):
+            if Path(f"{prefix}.idx").exists():
+                raise InputError(f"{prefix}.bin is there already; pass --overwrite to replace it")
 
 
 def replaced_files(s: PreprocessSettings, earlier: Metadata, now: Metadata) -> set[str]:
-    """The earlier files that cannot stay: all the layers of a kind share their symbols."""
+    """The earlier files that cannot stay: all the annotations of a kind share their symbols."""
     before = {k: x for k, x in earlier.fingerprints.items() if ".bin:" not in k}  # See check_room.
     changed = [k.partition(":")[0] for k, x in now.fingerprints.items() if before.get(k, x) != x]
     if changed and not s.overwrite:
@@ -78,73 +86,53 @@ def merge(earlier: Metadata, now: Metadata, replaced: set[str], s: PreprocessSet
     return replace(
         now,
         fingerprints=kept | now.fingerprints,
-        parser=now.parser if s.source_graphs or s.bert else earlier.parser,
+        parser=now.parser if s.trainpref and (s.source_graphs or s.bert) else earlier.parser,
         headed=now.headed if s.target_trees else earlier.headed,
         files=sorted({*earlier.files} - replaced | {*now.files}),
     )
 
 
 class StoredPairs:
-    """Selects the new layers of the pairs that a folder of ours holds, and checks their text.
+    """Selects the new annotations of the pairs that a folder of ours holds, and checks their text.
 
     Training data may have lost pairs when it was preprocessed, so there others are passed over.
     """
 
-    def __init__(
-        self, vocabularies: Vocabularies, old: DataFolder, split: str, text: object
-    ) -> None:
-        self._split, self._text, self._next, new = split, text, 0, vocabularies.folder
-        self._prefix = old.text(split, old.source)
-        if indexed_dataset.infer_dataset_impl(str(self._prefix)) != "mmap":
-            raise InputError(
-                f"--add-layers needs {self._prefix}.bin and .idx, in fairseq's mmap format"
-            )
-        self._texts = [new.text(split, language) for language in (new.source, new.target)]
-        prefixes = (str(old.text(split, language)) for language in (old.source, old.target))
-        self._sides = [
-            (layer, codec, indexed_dataset.MMapIndexedDataset(prefix))
-            for layer, codec, prefix in zip(
-                self._texts, (vocabularies.source, vocabularies.target), prefixes
-            )
-            if indexed_dataset.MMapIndexedDataset.exists(prefix)
-        ]
+    def __init__(self, vocabularies: Vocabularies, old: DataFolder, split: str) -> None:
+        self._split, self._next, self._codec = split, 0, vocabularies.target
+        new, self._prefix = vocabularies.folder, old.text(split, old.source)
+        self._texts = new.text(split, new.source), new.text(split, new.target)
+        self._sources = data_utils.load_indexed_dataset(str(self._prefix))
+        self._targets = data_utils.load_indexed_dataset(str(old.text(split, old.target)))
+        if self._sources is None:
+            raise InputError(f"--add-layers needs {self._prefix}.bin and .idx")
 
-    def __call__(self, layers: Layers) -> Layers:
+    def __call__(self, encoded: Encoded) -> Encoded:
+        sources, targets = (encoded.pop(prefix, []) for prefix in self._texts)
         rows = []
-        for row in range(len(layers[self._texts[0]])):
-            if self._is_next(layers, row):
+        for row, (source, target) in enumerate(zip_longest(sources, targets)):
+            if self._is_next(source, target):
                 rows.append(row)
                 self._next += 1
             elif not self._split.startswith("train"):
                 self._refuse()
-        return {k: [ids[row] for row in rows] for k, ids in layers.items() if k not in self._texts}
+        return {prefix: [ids[row] for row in rows] for prefix, ids in encoded.items()}
 
     def finish(self) -> None:
-        if self._next < len(self._sides[0][2]):
+        if self._next < len(self._sources):
             self._refuse()
 
-    def _is_next(self, layers: Layers, row: int) -> bool:
-        """We put a space before an unknown word, and stock fairseq does not, so none counts."""
-        if self._next == len(self._sides[0][2]):
+    def _is_next(self, source: list[int], target: list[int] | None) -> bool:
+        """Targets are compared as text, since a tree changes where they are cut."""
+        if self._next == len(self._sources) or source != self._sources[self._next].tolist():
             return False
-        layer, codec, stored = self._sides[0]
-        ids = layers[layer][row]
-        if ids != stored[self._next].tolist() and codec.dictionary.unk() not in ids:
-            return False
-        return all(
-            codec.text(layers[layer][row]).replace(" ", "")
-            == codec.text(stored[self._next].tolist()).replace(" ", "")
-            for layer, codec, stored in self._sides
-            if layer in layers
-        )
+        if target is None or self._targets is None:
+            return True
+        ours, stored = map(self._codec.text, (target, self._targets[self._next].tolist()))
+        return ours.replace(" ", "") == stored.replace(" ", "")
 
     def _refuse(self) -> None:
-        count = len(self._sides[0][2])
-        if self._next == count:
-            raise InputError(
-                f"{self._text} has more sentences than the {count} of {self._prefix}.bin"
-            )
         raise InputError(
-            f"{self._text}: sentence {self._next + 1} is not that of {self._prefix}.bin, "
-            "or is cut differently"
+            f"the {self._split} files are not those that {self._prefix}.bin was made from: "
+            f"they differ at its sentence {self._next + 1}"
         )

@@ -1,4 +1,4 @@
-"""Encodes the layers that go beside a user's data-bin, whose own files are not written."""
+"""Encodes the annotations that go beside a user's data-bin, whose own files are not written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ class BesideBinarizer(Binarizer):
 
     by_word: TextCodec | None = None
 
-    def layers(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
+    def encode_pair(self, pair: Pair, summary: Summary) -> Iterator[tuple[Path, list[int]]]:
         vocabularies, folder = self.vocabularies, self.vocabularies.folder
         source, target = pair.pieces
         if vocabularies.wordpieces or vocabularies.dependencies:
             offsets = [*accumulate(count_characters(piece.spelling) for piece in source)]
-            yield from self.word_layers(pair, offsets, summary)
+            yield from self.encode_source_words(pair, offsets, summary)
         if pair.tree is None or not (trees := vocabularies.trees):
             return
         spellings = vocabularies.target.spell([piece.id for piece in target])

@@ -3,17 +3,23 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 from fairseq.data import indexed_dataset
 
 from fairseq_syntax.data.codecs.codec import Piece
 from fairseq_syntax.data.codecs.pipeline import Pipeline
-from fairseq_syntax.data.datasets import Layer
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.errors import InputError, MisfitError
-from fairseq_syntax.preprocessing.corpus import FAILED_PARSE, RESPELT, Corpus, Pair, Record
+from fairseq_syntax.errors import InputError
+from fairseq_syntax.preprocessing.corpus import (
+    FAILED_PARSE,
+    MISFIT_ADVICE,
+    RESPELT,
+    Corpus,
+    Pair,
+    Record,
+)
 from fairseq_syntax.syntax.brackets import TreeText
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.text.refit import fit_to_text
@@ -23,6 +29,8 @@ NO_TREE = "no tree"
 _SAMPLE, _RAW_SHARE = 1_000, 0.95  # Of a file's first lines, so many must be raw.
 _TOKENISED = re.compile(r"\s[.,。，।](\s|$)")
 
+Codecs = tuple[Pipeline, Pipeline]  # The source's and the target's.
+
 
 class StoredText:
     """One side of a split, in any of fairseq's formats, and the file that it was made from."""
@@ -30,7 +38,7 @@ class StoredText:
     def __init__(self, prefix: Path, codec: Pipeline, file: Path | None) -> None:
         self.prefix, self.codec, self.file = prefix, codec, file
         kind = indexed_dataset.infer_dataset_impl(str(prefix))
-        self._ids: Layer = indexed_dataset.make_dataset(
+        self._ids = indexed_dataset.make_dataset(
             str(prefix), "lazy" if kind == "cached" else kind, True, codec.dictionary
         )
 
@@ -39,13 +47,6 @@ class StoredText:
 
     def __len__(self) -> int:
         return len(self._ids)
-
-    @classmethod
-    def find(
-        cls, folder: DataFolder, split: str, codec: Pipeline, file: Path | None
-    ) -> "StoredText | None":
-        prefix = folder.find_text(split, codec.language)
-        return cls(prefix, codec, file) if prefix else None
 
     def read(self, number: int, line: str | None) -> list[Piece]:
         """The stored pieces of a sentence, spelt as in its line, which may be raw or cut."""
@@ -99,36 +100,33 @@ class DataBin:
 
     @classmethod
     def find(
-        cls,
-        corpus: Corpus,
-        folder: DataFolder,
-        split: str,
-        codecs: tuple[Pipeline, Pipeline],
-        has_bert: bool,
+        cls, corpus: Corpus, folder: DataFolder, split: str, codecs: Codecs, has_bert: bool
     ) -> "DataBin":
-        source = StoredText.find(folder, split, codecs[0], corpus.source)
-        target = StoredText.find(folder, split, codecs[1], corpus.target)
-        if source is None or (corpus.trees and target is None):
-            missing = folder.text(split, folder.source if source is None else folder.target)
-            raise InputError(f"--add-layers needs {missing}.bin and .idx")
-        for side in (source, target):
-            if side is not None and len(side) != corpus.size:
+        def side(codec: Pipeline, file: Path | None) -> StoredText:
+            if not (prefix := folder.find_text(split, codec.language)):
+                missing = folder.text(split, codec.language)
+                raise InputError(f"--add-layers needs {missing}.bin and .idx")
+            if len(text := StoredText(prefix, codec, file)) != corpus.size:
                 raise InputError(
                     f"{corpus.source or corpus.graphs} has {corpus.size} sentences, but "
-                    f"{side.prefix}.bin has {len(side)}; only the file of trees may be shorter"
+                    f"{prefix}.bin has {len(text)}; only the file of trees may be shorter"
                 )
-        return cls(corpus, source, target, has_bert)
+            return text
+
+        source = side(codecs[0], corpus.source)
+        has_target = corpus.parses or folder.find_text(split, folder.target)
+        return cls(corpus, source, side(codecs[1], corpus.target) if has_target else None, has_bert)
 
     @property
     def size(self) -> int:
         return self.corpus.size
 
-    def chunks(self, size: int) -> Iterator[list[Record]]:
-        return self.corpus.chunks(size)
+    def records(self) -> Iterator[Record]:
+        return self.corpus.records()
 
     def is_raw(self) -> bool:
         """Whether the source's file is raw text, from which the pipeline rebuilds the data-bin."""
-        records, codec = next(self.chunks(_SAMPLE)), self.source.codec
+        records, codec = [*islice(self.records(), _SAMPLE)], self.source.codec
         is_lower = "".join(record.source or "" for record in records).islower()
         if is_lower and not codec.settings.lowercase:
             return False
@@ -159,9 +157,8 @@ class DataBin:
             tree, is_rewritten = fit_to_text(tree, text, self.target.codec.join)
         except InputError as error:
             problem = f"this tree is not of sentence {number} of {self.target.prefix}: {error}"
-            place = self.corpus.parses.path, record.line
-            if has_moses_marks(text):
-                raise InputError.at(*place, f"{problem}. Pass --tokenizer moses") from None
-            raise MisfitError.at(*place, problem).of_line(number) from None
-        notes += [RESPELT] * is_rewritten + counted
+            advice = "Pass --tokenizer moses" if has_moses_marks(text) else MISFIT_ADVICE
+            path = self.corpus.parses.path
+            raise InputError.at(path, record.line, f"{problem}. {advice}") from None
+        notes += [RESPELT, *counted] if is_rewritten else counted
         return tree

@@ -13,11 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.small_corpus import write
 from support.tiny import parsers as tiny_parsers
 
 from fairseq_syntax import cli
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import read_lines, split_words
+from fairseq_syntax.io.writing import locked
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.parsers.partial_output import PartialOutput
 from fairseq_syntax.parsers.settings import locate_model
@@ -82,15 +84,12 @@ def each(cases):
     return pytest.mark.parametrize("settings", cases, indirect=True, ids=str)
 
 
-def write(path, lines):
-    path.write_bytes("".join(line + "\n" for line in lines).encode())
-    return path
-
-
 def arguments(source, output, settings, *flags, kind="dependencies"):
     words = ["parse", source, "-o", output, "--kind", kind, "--lang", settings.lang]
     words += ["--parser", settings.parser, "--parser-model", settings.model, "--device", "cpu"]
-    return [str(word) for word in words + ["--pretokenized"] * settings.pretokenized + list(flags)]
+    if settings.pretokenized:
+        words.append("--pretokenized")
+    return [*map(str, (*words, *flags))]
 
 
 def parse(source, output, *others, **options):
@@ -235,8 +234,8 @@ def test_a_killed_run_resumes(settings, tmp_path, capsys):
 @pytest.mark.parametrize("notes", [None, "{", "[]"])
 def test_overwrite_replaces_another_jobs_work(settings, tmp_path, notes):
     source, output = write(tmp_path / "in", PLAIN), tmp_path / "out"
-    with PartialOutput(output, {"input": "other"}, overwrite=False) as other:
-        other.append("old\n" * 1000, lines=1, fallbacks=0)
+    PartialOutput(output, {"input": "other"}, False).append("old\n" * 1000, lines=1, fallbacks=0)
+    with locked(tmp_path / "out.partial.lock", output):
         assert "another run is writing" in refusal(source, output, settings, "--overwrite")
     if notes:
         (tmp_path / "out.progress").write_text(notes)
@@ -256,22 +255,12 @@ def test_mistakes_get_a_message_and_leave_no_files(settings, tmp_path):
         "line 2: the text is not UTF-8": (tmp_path / "latin", output, settings),
         "is the input": (source, source, settings, "--overwrite"),
         "exists; pass --overwrite": (source, tmp_path / "latin", settings),
-        "--shard-id must be from 0 to 1": (
-            source,
-            output,
-            settings,
-            "--num-shards=2",
-            "--shard-id=2",
-        ),
+        "must be from 0 to 1": (source, output, settings, "--num-shards=2", "--shard-id=2"),
         "cpu, cuda or cuda:N": (source, output, settings, "--device", "gpu"),
         "there is no cuda:99": (source, output, settings, "--device", "cuda:99"),
         "no such folder": (source, output, replace(settings, model="no/where")),
         "nor tokenize.pt": (source, output, replace(settings, model=str(tmp_path))),
-        f"cannot load stanza's model {broken}": (
-            source,
-            output,
-            replace(settings, model=str(broken)),
-        ),
+        f"stanza's model {broken}": (source, output, replace(settings, model=str(broken))),
     }.items():
         assert message in refusal(*job)
     assert sorted(os.listdir(tmp_path)) == ["broken", "in", "latin"]

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support.commands import SGB_SIZES, export, lines, preprocess, run, spawn, train
+from support.small_corpus import write
 from support.tiny.random_graphs import assert_valid, ud_errors
 
 import fairseq_syntax
@@ -37,8 +38,7 @@ def arguments(source, *flags):
 
 
 def parse(text, folder, *flags):
-    (source := folder / "text").write_text("".join(f"{line}\n" for line in text), encoding="utf-8")
-    run("fairseq-syntax", *arguments(source, "--overwrite", *flags))
+    run("fairseq-syntax", *arguments(write(folder / "text", text), "--overwrite", *flags))
     return [*read_graphs(folder / "text.conllu")]
 
 

@@ -72,9 +72,9 @@ def test_awkward_words_come_out_as_they_went_in(bert, stanza_models, tmp_path):
     data = preprocess(tmp_path, tmp_path / "data", "--target-trees --source-graphs --bert", bert)
     graphs = list(read_graphs(tmp_path / "test.de.conllu"))
     assert "dem" in graphs[0].words and graphs[-1].words == GRAPH.words
-    layer = data_utils.load_indexed_dataset(str(data / "test.de-en.de.graph"))
+    tables = data_utils.load_indexed_dataset(str(data / "test.de-en.de.graph"))
     for index, graph in enumerate(graphs):
-        _, _, pieces, _ = layer[index].view(-1, COLUMNS).t()
+        _, _, pieces, _ = tables[index].view(-1, COLUMNS).t()
         assert len(pieces) == max(len(graph.words), 1) and pieces.min() >= 1
 
     flags = "--arch sgb_seq2drnn_small --criterion tree_cross_entropy --max-update 2"

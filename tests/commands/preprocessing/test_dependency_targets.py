@@ -1,4 +1,4 @@
-"""Translating into dependencies, and the layers of a source that has no BERT or no parses."""
+"""Translating into dependencies, and the annotations of a source that has no BERT or no parses."""
 
 import json
 import shutil
@@ -17,6 +17,7 @@ from support.commands import (
     train,
     translate,
 )
+from support.small_corpus import preprocess_lines
 from support.tiny.random_graphs import assert_valid, ud_errors
 
 import fairseq_syntax
@@ -67,10 +68,8 @@ def test_every_route_gives_the_same_valid_parses(corpus, data, trained, name, tm
 
 @each_model
 def test_given_translations_get_their_parses_and_contractions(corpus, trained, name, tmp_path):
-    found, flags = (
-        tmp_path / "found.conllu",
-        ("--format conllu --translations", corpus / "valid.de"),
-    )
+    found = tmp_path / "found.conllu"
+    flags = "--format conllu --translations", corpus / "valid.de"
     model = trained(name) / "model"
     found.write_text(run("fairseq-syntax", "translate", model, corpus / "valid.en", *flags))
     graphs = [*read_graphs(found)]
@@ -78,20 +77,6 @@ def test_given_translations_get_their_parses_and_contractions(corpus, trained, n
     assert any(token.size == 2 for graph in graphs for token in graph.tokens)
     scores = json.loads(run("fairseq-syntax", "las", corpus / "valid.de.conllu", found, "--json"))
     assert scores["las"] > 40 and not scores["left_out"]
-
-
-def test_a_paragraph_is_one_record_with_a_root_for_each_sentence(corpus, trained):
-    model, sentences = (
-        fairseq_syntax.load(trained("tagger") / "model"),
-        lines(corpus / "test.en")[:3],
-    )
-    whole = model.translate(" ".join(sentences), split_sentences=True).graph
-    parts = [result.graph for result in model.translate(sentences)]
-    assert whole.heads.count(0) == 3
-    assert whole.words == sum((part.words for part in parts), ())
-    start = len(parts[0].words)
-    heads = whole.heads[start : start + len(parts[1].words)]
-    assert heads == tuple(head and head + start for head in parts[1].heads)
 
 
 def test_conllu_has_a_block_for_each_sentence_and_is_read_back(corpus, trained, tmp_path):
@@ -103,6 +88,11 @@ def test_conllu_has_a_block_for_each_sentence_and_is_read_back(corpus, trained, 
     assert [*read_graphs(found)] == [result.graph for result in translator.translate(sentences)]
     assert not ud_errors(found)
     results = translator.translate(lines(source))
+    whole, parts = results[0].graph, [*read_graphs(found)][:3]
+    assert whole.heads.count(0) == 3 and whole.words == sum((part.words for part in parts), ())
+    start = len(parts[0].words)
+    heads = whole.heads[start : start + len(parts[1].words)]
+    assert heads == tuple(head and head + start for head in parts[1].heads)
     assert read_output(found) == [result.text for result in results]
     assert graphs_by_line(found) == [result.graph for result in results]
     termed = translator.translate(sentences[0], constraints=["{Name}"])
@@ -112,13 +102,9 @@ def test_conllu_has_a_block_for_each_sentence_and_is_read_back(corpus, trained, 
 
 def test_the_summary_counts_crossing_arcs(tmp_path):
     rows = [("a", 3, "obl"), ("b", 4, "obj"), ("c", 0, "root"), ("d", 3, "xcomp")]
-    block = "".join(
-        f"{n}\t{w}\t_\tX\t_\t_\t{h}\t{r}\t_\t_\n" for n, (w, h, r) in enumerate(rows, 1)
-    )
-    for name, text in {"en": "x\n", "de": "a b c d\n", "de.conllu": block}.items():
-        (tmp_path / f"p.{name}").write_text(text)
-    flags = "preprocess -s en -t de --target-dependencies --trainpref", tmp_path / "p", "--destdir"
-    assert "crossing arcs" in run("fairseq-syntax", *flags, tmp_path / "data")
+    block = [f"{n}\t{w}\t_\tX\t_\t_\t{h}\t{r}\t_\t_" for n, (w, h, r) in enumerate(rows, 1)]
+    files = {"de": ["x"], "en": ["a b c d"], "en.conllu": block}
+    assert "crossing arcs" in preprocess_lines(tmp_path, files, "--target-dependencies")
 
 
 def test_constituents_cannot_be_written_as_conllu(

@@ -1,10 +1,12 @@
 """Trees beside a data-bin that other tools made."""
 
 import json
+import re
 import shutil
 
 import pytest
 import torch
+from support.accidents import contents
 from support.commands import (
     FROZEN,
     PLUGIN,
@@ -20,7 +22,8 @@ from support.commands import (
     train,
     written_trees,
 )
-from support.pipelines import AWKWARD, KINDS, add_trees, flags_of, write
+from support.pipelines import AWKWARD, KINDS, add_trees, flags_of
+from support.small_corpus import write
 
 import fairseq_syntax
 from fairseq_syntax import InputError, parse_tree, read_trees
@@ -29,10 +32,6 @@ from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 TINY = TRANSFORMER.removeprefix("--arch transformer")
 TREE_DECODER = "--criterion tree_cross_entropy --max-update 1 --arch"
 AS_STORED = "--post-process none --max-len-b 8"
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def letters(text):
@@ -44,7 +43,7 @@ def shape(tree):
 
 
 def stored_trees(data, split):
-    """As a tagger is taught them."""
+    """As a tagger is trained on them."""
     task, _ = build(data, TAGGER, TINY)
     task.load_dataset(split)
     dataset, vocabulary = task.dataset(split), task.vocabularies.require_tags()
@@ -85,14 +84,14 @@ def test_the_data_bin_stays_and_the_trees_keep_their_words(pipeline, raw, kind, 
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_frozen_host_keeps_its_weights_and_its_output(pipeline, raw, kind, tmp_path):
+def test_a_frozen_backbone_keeps_its_weights_and_its_output(pipeline, raw, kind, tmp_path):
     folder, trees = pipeline(kind), tmp_path / "trees"
-    host = train(folder / "data-bin", tmp_path / "host", TRANSFORMER, "--task translation")
-    tagger = train(folder / "data", tmp_path / "tagger", FROZEN, host, "--max-update 2")
-    before, after = (read_checkpoint(path)["model"] for path in (host, tagger))
+    backbone = train(folder / "data-bin", tmp_path / "host", TRANSFORMER, "--task translation")
+    tagger = train(folder / "data", tmp_path / "tagger", FROZEN, backbone, "--max-update 2")
+    before, after = (read_checkpoint(path)["model"] for path in (backbone, tagger))
     assert all(torch.equal(after[name], before[name]) for name in before if "_float" not in name)
 
-    stock = generate(folder / "data-bin", host, AS_STORED, "--task translation")
+    stock = generate(folder / "data-bin", backbone, AS_STORED, "--task translation")
     ours = generate(folder / "data", tagger, AS_STORED, "--tree-output", trees)
     for field in (1, 2):
         assert column(ours, "H", field) == column(stock, "H", field)
@@ -115,8 +114,8 @@ def test_a_frozen_host_keeps_its_weights_and_its_output(pipeline, raw, kind, tmp
 def test_a_tree_decoder_trains_on_it_and_gives_natural_text(pipeline, kind, arch, tmp_path):
     folder, flags = pipeline(kind), []
     if arch == "seq2drnn_transformer":
-        host = train(folder / "data-bin", tmp_path / "host", TRANSFORMER, "--task translation")
-        flags = ["--init-from-transformer", host]
+        backbone = train(folder / "data-bin", tmp_path / "host", TRANSFORMER, "--task translation")
+        flags = ["--init-from-transformer", backbone]
     checkpoint = train(folder / "data", tmp_path, TREE_DECODER, arch, *flags)
     model = fairseq_syntax.load(export(checkpoint, folder / "data", tmp_path / "model"))
     for source, reference, _ in AWKWARD:
@@ -131,8 +130,8 @@ def test_a_graph_model_trains_on_it(corpus, bert, tmp_path):
     sides = "--joined-dictionary --destdir", tmp_path / "data"
     splits = "-s de -t en --trainpref", corpus / "valid", "--validpref", corpus / "valid"
     run("fairseq-preprocess", *splits, *sides)
-    layers = "--add-layers --target-trees --source-graphs --bert", bert
-    run("fairseq-syntax", "preprocess", *splits, "--destdir", tmp_path / "data", *layers)
+    flags = "--add-layers --target-trees --source-graphs --bert", bert
+    run("fairseq-syntax", "preprocess", *splits, "--destdir", tmp_path / "data", *flags)
     checkpoint = train(tmp_path / "data", tmp_path, TREE_DECODER, "sgb_seq2drnn_small")
     output = generate(tmp_path / "data", checkpoint, AS_STORED, "--gen-subset valid --beam 1")
     assert len(column(output, "H")) == len(lines(corpus / "valid.de"))
@@ -143,7 +142,7 @@ def test_a_graph_model_trains_on_it(corpus, bert, tmp_path):
     [
         (f"{TAGGER} {TINY}", 300),
         (f"{TREE_DECODER} seq2drnn_sync_small", 39),
-        (f"{FROZEN} HOST", 39),
+        (f"{FROZEN} BACKBONE", 39),
     ],
 )
 def test_trees_for_part_of_the_data(pipeline, tagger, text, data_bin, tmp_path, flags, seen):
@@ -151,7 +150,7 @@ def test_trees_for_part_of_the_data(pipeline, tagger, text, data_bin, tmp_path, 
     write(text / "train.en.tree", [*trees[:5], "", *trees[6:]])
     summary = add_trees(text, data_bin, flags_of("iwslt", pipeline("iwslt")))
     assert "no tree: 261" in summary
-    flags = flags.replace("HOST", f"'{tagger}/host/checkpoint_last.pt'")
+    flags = flags.replace("BACKBONE", f"'{tagger}/host/checkpoint_last.pt'")
     last = train(data_bin, tmp_path / "out", flags, "--batch-size 8 --max-update 0 --max-epoch 1")
     assert read_checkpoint(last)["optimizer_history"][-1]["num_updates"] == -(-seen // 8)
     assert [*stored_trees(data_bin, "valid")] == [
@@ -175,6 +174,8 @@ def swap_lines(path):
         (None, "iwslt'/code", "wmt'/code", r"(?s)train.\w+, line \d+: .*leave out --bpe-codes"),
         (None, "subword_nmt", "fastbpe", r"code, line 1: .*--bpe subword_nmt"),
         (None, "--bpe subword_nmt", "", "--bpe-codes needs --bpe"),
+        (None, "--bpe.*", "", "pieces that end in @@; pass --bpe subword_nmt"),
+        (None, "$", " --validpref TEXT/train", r"train.de has 300 sentences, but .* has 27"),
     ],
 )
 def test_a_mismatch_is_named_and_the_data_bin_is_untouched(
@@ -185,7 +186,7 @@ def test_a_mismatch_is_named_and_the_data_bin_is_untouched(
     if swapped:
         swap_lines(text / swapped)
     with pytest.raises(SystemExit, match=message):
-        add_trees(text, data_bin, flags.replace(old, new))
+        add_trees(text, data_bin, re.sub(old, new, flags).replace("TEXT", str(text)))
     assert contents(data_bin) == before
 
 
@@ -193,7 +194,7 @@ def test_a_mismatch_is_named_and_the_data_bin_is_untouched(
 def test_raw_text_is_taken_only_once_the_steps_have_rebuilt_the_data(
     pipeline, tagger, raw, data_bin, tmp_path, left_out
 ):
-    cut, host = pipeline("iwslt"), tagger / "host/checkpoint_last.pt"
+    cut, backbone = pipeline("iwslt"), tagger / "host/checkpoint_last.pt"
     flags, source = flags_of("iwslt", cut), lines(raw / "test.de")[0]
     for split in ("train", "valid", "test"):  # Without the tokeniser, no escape could be undone.
         write(tmp_path / f"{split}.en.tree", ["", "", "", *lines(raw / f"{split}.en.tree")[3:9]])
@@ -202,15 +203,15 @@ def test_raw_text_is_taken_only_once_the_steps_have_rebuilt_the_data(
     write(tmp_path / "train.en.tree", [*[""] * 30, *lines(raw / "train.en.tree")[30:39]])
     assert "not been tried on raw" in add_trees(tmp_path, data_bin, flags.replace(left_out, ""))
     with pytest.raises(InputError, match="takes only text in pieces"):
-        fairseq_syntax.load(export(host, data_bin, tmp_path / "a")).translate(source)
-    typed = interactive(data_bin, host, cut / "test.de", AS_STORED)
-    assert column(typed, "H") == column(generate(data_bin, host, AS_STORED), "H")
+        fairseq_syntax.load(export(backbone, data_bin, tmp_path / "a")).translate(source)
+    typed = interactive(data_bin, backbone, cut / "test.de", AS_STORED)
+    assert column(typed, "H") == column(generate(data_bin, backbone, AS_STORED), "H")
 
     trees = (data_bin / "train.de-en.en.tree.bin").read_bytes()
     again = "preprocess -s de -t en --add-layers --target-trees --overwrite --validpref"
     run("fairseq-syntax", again, raw / "valid", "--destdir", data_bin, flags)
     assert (data_bin / "train.de-en.en.tree.bin").read_bytes() == trees
-    models = export(host, data_bin, tmp_path / "b"), tagger / "model"
+    models = export(backbone, data_bin, tmp_path / "b"), tagger / "model"
     ours, expected = (fairseq_syntax.load(model).translate(source).text for model in models)
     assert ours == expected
 
@@ -227,7 +228,7 @@ def test_overwriting_spares_the_users_own_files(pipeline, raw, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [f"{TAGGER} {TINY}", "--arch seq2drnn_sync_small"])
-def test_layers_are_refused_once_the_data_bin_has_been_made_again(pipeline, flags, tmp_path):
+def test_annotations_are_refused_once_the_data_bin_has_been_made_again(pipeline, flags, tmp_path):
     cut = shutil.copytree(pipeline("iwslt"), tmp_path / "cut")
     for language in ("de", "en"):
         swap_lines(cut / f"valid.{language}")
@@ -253,9 +254,11 @@ def test_pieces_are_joined_by_default_in_our_folders_only(pipeline, tree_data, t
     assert "▁" in log(theirs, train(theirs, tmp_path / "b", TRANSFORMER))[0][0][0]
 
 
-def test_pieces_need_their_flags(raw, data_bin):
-    with pytest.raises(SystemExit, match="pieces that end in @@; pass --bpe subword_nmt"):
-        add_trees(raw, data_bin)
+def test_with_sentencepiece_alone_a_tree_decoders_pieces_stop_at_words(pipeline, raw, tmp_path):
+    cut = pipeline("sentencepiece")
+    data = shutil.copytree(cut / "data-bin", tmp_path / "data")
+    summary = add_trees(raw, data, "--sentencepiece-model", cut / "spm.model")
+    assert "cut differently at the tree's word boundaries: " in summary
 
 
 def test_swapped_codes_are_noticed(tagger, pipeline, tmp_path):

@@ -5,12 +5,12 @@ import shutil
 import sys
 
 import pytest
-import sentencepiece
-from fairseq.data import Dictionary, data_utils
+from fairseq.data import Dictionary
+from support import small_corpus
+from support.accidents import contents
 from support.commands import lines, preprocess, run, spawn
 
-from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.vocabularies import load_tree_vocabulary
+from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.syntax.brackets import read_trees
 from fairseq_syntax.syntax.tree import Node, Tree
 
@@ -22,25 +22,20 @@ def write(folder, de, en, tree):
     for split in ("train", "valid", "test"):
         for suffix, rows in (("de", de), ("en", en), ("en.tree", tree)):
             if rows is not None:
-                (folder / f"{split}.{suffix}").write_bytes("".join(f"{r}\n" for r in rows).encode())
+                small_corpus.write(folder / f"{split}.{suffix}", rows)
     return folder
 
 
 def stored(data, split, language):
     dictionary = Dictionary.load(str(data / f"dict.{language}.txt"))
-    sentences = data_utils.load_indexed_dataset(str(data / f"{split}.de-en.{language}"))
-    return [dictionary.string(sentences[i], "sentencepiece") for i in range(len(sentences))]
+    sentences = small_corpus.stored_ids(data / f"{split}.de-en.{language}")
+    return [dictionary.string(ids, "sentencepiece") for ids in sentences]
 
 
 def stored_trees(data, split):
-    folder = DataFolder(data, "de", "en")
-    vocabulary = load_tree_vocabulary(folder, Dictionary.load(str(data / "dict.en.txt")))
-    trees = data_utils.load_indexed_dataset(str(folder.trees(split)))
-    return [vocabulary.decode(trees[i].view(-1, 3).tolist()) for i in range(len(trees))]
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    decode = small_corpus.vocabularies(data).trees.decode
+    trees = small_corpus.stored_ids(data / f"{split}.de-en.en.tree")
+    return [decode(zip(ids[::3], ids[1::3], ids[2::3])) for ids in trees]
 
 
 @pytest.mark.parametrize("flags", ["--vocab-size 90", "--whole-words", "--joined-dictionary"])
@@ -67,10 +62,18 @@ def test_awkward_words_survive(tmp_path):
     assert stored_trees(data, "test") == [tree]
 
 
-def test_a_vocabulary_too_small_for_the_characters_gets_a_plain_message(tmp_path):
-    write(tmp_path, ["abcdefgh"], ["a"], None)
-    with pytest.raises(SystemExit, match="--vocab-size 5 is too small: the text needs 12"):
-        preprocess(tmp_path, tmp_path / "data", "--vocab-size 5")
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--vocab-size 5", "--vocab-size 5 is too small: the text needs 12"),
+        ("--whole-words --sentencepiece-model m", "does not take --sentencepiece-model"),
+        ("--lowercase", "--lowercase describes an existing data-bin"),
+        ("--add-layers --target-trees", "--add-layers needs a data-bin in --destdir"),
+    ],
+)
+def test_flags_that_cannot_work_get_a_plain_message(tmp_path, flags, message):
+    with pytest.raises(SystemExit, match=message):
+        preprocess(write(tmp_path, ["abcdefgh"], ["a"], None), tmp_path / "data", flags)
 
 
 def test_a_long_line_without_spaces_is_learnt_like_any_other(tmp_path):
@@ -145,6 +148,9 @@ def test_earlier_data_is_replaced_only_on_request_and_only_by_complete_data(tmp_
     (tmp_path / "test.en.tree").write_text(f"{CATS}\n{MICE}\n")
     with pytest.raises(SystemExit, match="shifted"):
         preprocess(tmp_path, data, "--target-trees --overwrite")
+    only_train = "preprocess -s de -t en --overwrite --trainpref", tmp_path / "train"
+    with pytest.raises(SystemExit, match="has the split test, which this run would not make"):
+        run("fairseq-syntax", *only_train, "--destdir", data)
     assert contents(data) == before
     preprocess(tmp_path, data, "--overwrite")
     assert (data / "notes.txt").exists() and not list(data.glob("*tree*"))
@@ -162,41 +168,31 @@ def test_new_test_data_can_reuse_all_the_vocabularies(corpus, tree_data, tmp_pat
     assert {n for n in made if made[n] != contents(tree_data)[n]} == {"syntax.json"}
 
 
-def test_layers_are_added_beside_a_stock_data_bin(corpus, tmp_path):
-    sentencepiece.SentencePieceTrainer.train(
-        input=[corpus / "train.de", corpus / "train.en"],
-        model_prefix=tmp_path / "theirs",
-        vocab_size=300,
-        model_type="bpe",
-        split_by_unicode_script=False,  # So that pieces such as "s." span two of a tree's words.
-        minloglevel=2,
-    )
-    model = sentencepiece.SentencePieceProcessor(str(tmp_path / "theirs.model"))
-    for language in ("de", "en"):
-        pieces = model.encode(lines(corpus / f"train.{language}"), out_type=str)
-        (tmp_path / f"cut.{language}").write_bytes("\n".join(map(" ".join, pieces)).encode())
-    data = tmp_path / "bin"
-    run("fairseq-preprocess", "-s de -t en --trainpref", tmp_path / "cut", "--destdir", data)
-    before = contents(data)
-
-    command = ["preprocess -s de -t en --target-trees --destdir", data]
-    command += ["--sentencepiece-model", tmp_path / "theirs.model", "--trainpref"]
-    with pytest.raises(SystemExit, match="--add-layers"):
-        run("fairseq-syntax", *command, corpus / "train")
-    with pytest.raises(SystemExit, match=r"valid\.de has 24 sentences, but .* has 600"):
-        run("fairseq-syntax", *command, corpus / "valid", "--add-layers")
-    out = run("fairseq-syntax", *command, corpus / "train", "--add-layers")
-    assert "cut differently at the tree's word boundaries: " in out
-    assert before.items() <= contents(data).items()
-    assert len(stored_trees(data, "train")) == 600
-
-
-def test_a_newer_format_is_refused_by_name(corpus, tree_data, tmp_path):
+def test_annotations_are_added_to_a_folder_of_ours(corpus, bert, tree_data, graph_data, tmp_path):
     data = shutil.copytree(tree_data, tmp_path / "data")
-    metadata = json.loads((data / "syntax.json").read_text())
-    (data / "syntax.json").write_text(json.dumps(metadata | {"format_version": 99}))
-    with pytest.raises(SystemExit, match="format version 99"):
-        preprocess(corpus, data, "--overwrite")
+    preprocess(corpus, data, "--add-layers --source-graphs --bert", bert)
+    for prefix in (path.with_suffix("") for path in graph_data.glob("*.bin")):
+        assert small_corpus.stored_ids(data / prefix.name) == small_corpus.stored_ids(prefix)
+    with pytest.raises(SystemExit, match="is there already; pass --overwrite"):
+        preprocess(corpus, data, "--add-layers --target-trees")
+
+    metadata = json.loads((data / "syntax.json").read_bytes())
+    parser = {"parser": "stanza", "lang": "de"}
+    (data / "syntax.json").write_text(json.dumps(metadata | {"parser": parser}, indent=2) + "\n")
+    before = contents(data)
+    again = "preprocess -s de -t en --add-layers --overwrite --source-graphs --bert", bert
+    with pytest.raises(SystemExit, match=r"test files are not those .* its sentence 1$"):
+        run("fairseq-syntax", *again, "--testpref", corpus / "valid", "--destdir", data)
+    run("fairseq-syntax", *again, "--testpref", corpus / "test", "--destdir", data)
+    assert contents(data) == before
+
+
+def test_added_trees_pass_over_the_training_pairs_that_were_dropped(tmp_path):
+    write(tmp_path, ["a", "", "c"], ["Mice run.", "Mice run.", "Cats sleep."], [MICE, MICE, CATS])
+    data = preprocess(tmp_path, tmp_path / "data", "--whole-words")
+    preprocess(tmp_path, data, "--add-layers --target-trees")
+    assert [*map(str, stored_trees(data, "train"))] == [MICE, CATS]
+    assert {*Metadata.load(data).files, "syntax.json"} == {*contents(data)}
 
 
 def test_help_and_the_tree_reader_need_no_torch():
@@ -210,8 +206,6 @@ def test_multi30k_trees_give_back_the_raw_lines(real_data, tmp_path):
     command = "preprocess -s de -t en --target-trees --trainpref"
     run("fairseq-syntax", command, prefix, "--destdir", tmp_path)
     raw = [" ".join(line.split()) for line in lines(prefix.with_suffix(".en"))]
-    words = Dictionary.load(str(tmp_path / "dict.en.txt"))
-    trees = data_utils.load_indexed_dataset(str(tmp_path / "train.de-en.en.tree"))
-    for index, line in enumerate(raw):
-        leaves = [label for _, label, tag in trees[index].view(-1, 3).tolist() if tag >= 0]
-        assert words.string(leaves, "sentencepiece") == line
+    assert stored(tmp_path, "train", "en") == raw
+    leaves = ["".join(tree.words) for tree in stored_trees(tmp_path, "train")]
+    assert leaves == [line.replace(" ", "") for line in raw]

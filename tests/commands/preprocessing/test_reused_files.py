@@ -83,11 +83,10 @@ def test_a_dictionary_with_a_repeated_symbol_stays_loadable(tmp_path):
 @pytest.mark.parametrize("damage", ["swapped", "cut", "missing"])
 def test_a_model_folder_notices_another_sentencepiece_model(tree_model, tmp_path, damage):
     path = shutil.copytree(tree_model, tmp_path / "model") / "sentencepiece.de.model"
+    other = path.with_name("sentencepiece.en.model")
+    path.write_bytes(other.read_bytes() if damage == "swapped" else path.read_bytes()[:2048])
     if damage == "missing":
         path.unlink()
-    else:
-        other = path.with_name("sentencepiece.en.model")
-        path.write_bytes(other.read_bytes() if damage == "swapped" else path.read_bytes()[:2048])
     with pytest.raises(InputError, match=r"sentencepiece\.de\.model"):
         fairseq_syntax.load(path.parent)
 
@@ -115,7 +114,7 @@ def test_a_dictionary_is_refused_beside_another_model(
 
 @pytest.mark.parametrize("name", ["de.bin", "de.idx", "en.tree.bin", "en.tree.idx"])
 @pytest.mark.parametrize("damage", ["cut", "empty", "swapped"])
-def test_a_damaged_layer_is_named(tree_data, tree_checkpoint, tmp_path, name, damage):
+def test_a_damaged_dataset_is_named(tree_data, tree_checkpoint, tmp_path, name, damage):
     path = shutil.copytree(tree_data, tmp_path / "data") / f"test.de-en.{name}"
     other = path.with_name(f"valid.de-en.{name}").read_bytes()
     path.write_bytes({"cut": path.read_bytes()[:-9], "empty": b"", "swapped": other}[damage])

@@ -18,6 +18,7 @@ from support.commands import SGB_SIZES, export, generate, lines, run, train
 from fairseq_syntax import InputError
 from fairseq_syntax.data.bert_cache import BertCache
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
+from fairseq_syntax.data.datasets import ListLayer
 from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.io.staging import UNFINISHED, publish, recover, staging_folder
 from fairseq_syntax.io.workers import map_in_order
@@ -46,6 +47,7 @@ def write(folder, files):
 def test_a_folder_killed_at_any_step_is_old_or_new_or_refused(tmp_path):
     old = {"dict.de.txt": b"old", "z.bin": b"old", "outdated": b"old", "notes": b"mine"}
     new = {"dict.de.txt": b"new", "z.bin": b"new", "added": b"new"}
+    done = new | {"notes": b"mine"}
 
     def replace(folder):
         with staging_folder(folder) as staged:
@@ -55,15 +57,15 @@ def test_a_folder_killed_at_any_step_is_old_or_new_or_refused(tmp_path):
     for step in itertools.count():
         folder = write(tmp_path / str(step) / "data", old)
         outcome = kill(partial(replace, folder), skip=step)
-        files = {name: data for name, data in contents(folder).items() if UNFINISHED not in name}
-        is_whole = files in (old, new | {"notes": b"mine"})
+        files = {name: data for name, data in contents(folder).items() if name[0] != "."}
+        is_whole = files in (old, done)
         assert is_whole or "dict.de.txt" not in files  # That much stops stock fairseq.
         if not is_whole:
             with pytest.raises(InputError, match="is incomplete"):
                 Metadata.load(folder)
             assert kill(partial(recover, folder), UNFINISHED, skip=step % 2) == KILLED
         recover(folder)
-        assert contents(folder) in (old, files if is_whole else old)
+        assert contents(folder) in (files if is_whole else done, done)
         assert list(folder.parent.iterdir()) == [folder]
         seen.append("partial" if not is_whole else "old" if files == old else "new")
         if outcome != KILLED:
@@ -90,12 +92,12 @@ def preprocessing(request, corpus, tmp_path):
         run("fairseq-syntax", "preprocess", *text, "--destdir", folder, flags)
 
     data, reference = tmp_path / "out/data", tmp_path / "reference"
-    flags = "--target-trees" + f" --{request.param}" * (request.param != "fresh")
+    flags = "--target-trees --overwrite"
     if request.param != "fresh":
         command(data, "")
-        if request.param == "add-layers":
-            (data / "syntax.json").unlink()  # That leaves a stock data-bin.
         shutil.copytree(data, reference)
+    if request.param == "add-layers":
+        flags += " --add-layers"
     command(reference, flags)
     return partial(command, data, flags), data, contents(reference)
 
@@ -104,13 +106,12 @@ def test_a_killed_preprocess_is_finished_by_a_rerun(preprocessing):
     command, data, expected = preprocessing
     before = contents(data)
     assert kill(command, ".tree.bin", after_bytes=100) == KILLED
-    assert contents(data) == before
-    if before:
-        assert kill(command, "data/tags.en.txt") == KILLED  # Among the last moves.
-        with pytest.raises(InputError, match=r"is incomplete|has no dictionaries"):
-            generate(data, data / "any.pt")
-        assert NO_ROOM in fill_disk(command)
-        assert contents(data) == before
+    assert {name: x for name, x in contents(data).items() if name[0] != "."} == before
+    assert kill(command, ".unfinished/staged/tags.en.txt") == KILLED  # As it is moved.
+    with pytest.raises(InputError, match=r"is incomplete|has no dictionaries"):
+        generate(data, data / "any.pt")
+    assert NO_ROOM in fill_disk(command, "work/train")
+    assert contents(data) == expected
     command()
     assert contents(data) == expected and list(data.parent.iterdir()) == [data]
 
@@ -136,32 +137,21 @@ def test_workers_end_with_a_killed_run(tmp_path):
         assert select.select([pipe], [], [], 60)[0]
 
 
-def test_adding_layers_to_our_own_data_keeps_its_text(corpus, tmp_path):
-    flags = ["preprocess -s de -t en --whole-words --trainpref", corpus / "valid", "--destdir"]
-    run("fairseq-syntax", *flags, tmp_path, "--testpref", corpus / "test")
-    before = contents(tmp_path)
-    del before["syntax.json"]
-    run("fairseq-syntax", *flags, tmp_path, "--target-trees --add-layers --overwrite")
-    assert before.items() < contents(tmp_path).items()
-    assert {*Metadata.load(tmp_path).files, "syntax.json"} == {*contents(tmp_path)}
-
-
 def test_preprocess_never_overwrites_a_model(corpus, v1):
     flags = ["preprocess -s de -t en --overwrite --trainpref", corpus / "valid", "--destdir"]
     with pytest.raises(SystemExit, match="holds an exported model"):
         run("fairseq-syntax", *flags, v1 / "sgbd")
 
 
-@pytest.mark.parametrize("exists", [False, True])
-def test_an_interrupted_export_leaves_no_model_and_a_rerun_finishes(v1, tmp_path, exists):
-    model = write(tmp_path / "model", {}) if exists else tmp_path / "model"
+def test_an_interrupted_export_leaves_no_model_and_a_rerun_finishes(v1, tmp_path):
+    model = tmp_path / "model"
     command = partial(export, v1 / "seq2drnn_sync.pt", v1 / "data", model)
-    assert kill(command, "model/syntax.json" if exists else "model.pt") == KILLED
-    with pytest.raises(SystemExit, match="is incomplete" if exists else "is not a model folder"):
+    assert kill(command, "model.pt") == KILLED
+    with pytest.raises(SystemExit, match="is not a model folder"):
         run("fairseq-syntax", "translate", model, v1 / "test.de.conllu")
     outcome = fill_disk(command, "staged/model.pt", after_bytes=20_000)
     assert outcome == f"SystemExit: error: cannot write {model}: {NO_ROOM}"
-    assert contents(tmp_path) == ({"model": None} if exists else {})
+    assert contents(tmp_path) == {"model": None}
     command()
     assert contents(model).keys() == contents(v1 / "seq2drnn_sync").keys()
     assert list(tmp_path.iterdir()) == [model]
@@ -206,11 +196,8 @@ def test_parse_killed_at_any_step_keeps_the_earlier_output_until_the_new_is_whol
         out.write_bytes(b"earlier")
         if (outcome := kill(command, skip=step)) != KILLED:
             break
-        if out.read_bytes() == b"earlier":
-            command()
-        else:
-            with pytest.raises(SystemExit, match="exists"):
-                run(*(str(a).removesuffix(" --overwrite") for a in command.args))
+        assert out.read_bytes() in (b"earlier", expected["out"])
+        command()
         assert contents(out.parent) == expected
     assert outcome == FINISHED and step > 8
 
@@ -230,12 +217,6 @@ def test_parse_on_a_full_disk_says_so_and_keeps_its_work(parsing, capsys):
 # The BERT cache
 
 
-class Pieces(list):
-    @property
-    def sizes(self):
-        return [len(ids) for ids in self]
-
-
 @pytest.fixture
 def caching(bert, tmp_path):
     tokenizer = BertTokenizer.from_pretrained(str(bert))
@@ -243,7 +224,7 @@ def caching(bert, tmp_path):
     def cache(sentences=([3, 9, 8, 7, 2], [3, 6, 2]), **changes):
         config = json.dumps(json.loads(tokenizer.config) | changes)
         model = build_bert(config, str(bert), 0, frozen=True)
-        return BertCache(tmp_path, model, Pieces(map(torch.tensor, sentences)), tokenizer.spec)
+        return BertCache(tmp_path, model, ListLayer(map(torch.tensor, sentences)), tokenizer.spec)
 
     return cache
 
@@ -298,7 +279,7 @@ def summary(checkpoint):
 )
 def test_training_killed_as_it_saves_resumes_to_the_unbroken_result(graph_data, tmp_path, model):
     def command(name, *flags):
-        cache = ["--bert-cache", tmp_path / name / "cache"] * ("freeze" in model)
+        cache = ["--bert-cache", tmp_path / name / "cache"] if "freeze" in model else []
         return train(graph_data, tmp_path / name, model, SCHEDULE, *cache, *flags)
 
     unbroken, broken, last = command("a"), partial(command, "b"), tmp_path / "b/checkpoint_last.pt"

@@ -50,6 +50,7 @@ def as_people_save_it(text, folder, record_end=None):
         "trailing spaces": text.replace("\n", "  \n"),
     }
     if record_end:
+        ways["joined files with boms"] = text.replace(record_end, record_end + "\ufeff")
         ways["blank lines"] = "\n" + text.replace(record_end, record_end + " \n\n")
     for name, saved in ways.items():
         (folder / name).write_bytes(saved.encode())
@@ -127,7 +128,7 @@ def test_final_blank_lines_are_sentences_only_where_the_files_agree(
         with pytest.raises(InputError, match=expected):
             Corpus.find(str(tmp_path / "x"), settings, is_test=False)
     else:
-        [records] = Corpus.find(str(tmp_path / "x"), settings, is_test=False).chunks(9)
+        records = Corpus.find(str(tmp_path / "x"), settings, is_test=False).records()
         assert [record.tree.text for record in records] == expected
 
 

@@ -31,40 +31,28 @@ def fallbacks(parse_batch, lines):
     return [graph.text for graph, _ in parses if graph.is_fallback]
 
 
-def test_a_failed_batch_costs_only_the_line_at_fault():
-    def parse(lines):
-        if "bad" in lines:
-            raise MemoryError
-        return list(map(good, lines))
-
-    assert fallbacks(parse, ["one two", "bad", "", "three"]) == ["bad"]
-
-
-def test_a_dropped_line_shifts_nothing():
-    def parse(lines):
-        return [good(line) for line in lines if line != "lost"]
-
-    assert fallbacks(parse, ["one", "lost", "two"]) == ["lost"]
-
-
-def test_parses_of_other_lines_are_noticed():
-    assert fallbacks(lambda lines: list(map(good, lines[::-1])), ["a", "b", "c"]) == ["a", "c"]
+def out_of_memory(lines):
+    if "b" in lines:
+        raise MemoryError
+    return lines
 
 
 @pytest.mark.parametrize(
-    ("heads", "is_refused"),
+    ("fault", "lost"),
     [
-        ((2, 7), True),
-        ((2, 1), True),
-        ((0, 2), True),
-        ((0, -1), True),
-        ((0,), True),
-        ((0, 0), False),
+        (out_of_memory, ["b"]),
+        (lambda lines: [line for line in lines if line != "b"], ["b"]),
+        (reversed, ["a", "c"]),
     ],
 )
-def test_heads_are_checked(heads, is_refused):
+def test_a_failed_dropped_or_swapped_line_costs_no_other(fault, lost):
+    assert fallbacks(lambda lines: [*map(good, fault(lines))], ["a", "b", "", "c"]) == lost
+
+
+@pytest.mark.parametrize("heads", [(2, 7), (2, 1), (0, 2), (0, -1), (0,), (0, 0)])
+def test_heads_are_checked_and_may_have_several_roots(heads):
     refused = fallbacks(lambda lines: [replace(good(x), heads=heads) for x in lines], ["a b"])
-    assert refused == ["a b"] * is_refused
+    assert refused == ([] if heads == (0, 0) else ["a b"])
 
 
 def test_a_parser_that_breaks_for_good_stops_the_run():
@@ -83,32 +71,33 @@ def test_batches_hold_lines_of_like_length_and_never_a_huge_one():
 
     lines = [" ".join("w" * size) for size in (9, 1, 1200, 8, 2, 100, 3, 100, 100, 4)]
     parses = guarded(parse).parse([*lines, "字" * 600], batch_size=4)
-    assert batches[1:] == [[1, 2, 3, 4], [8, 9], [100, 100], [100]]
+    assert batches[1:] == [[100, 100], [100, 9], [8, 4, 3, 2], [1]]
     assert [i for i, (graph, _) in enumerate(parses) if graph.is_fallback] == [2, 10]
 
 
-def test_a_line_of_too_many_bytes_costs_only_its_own_record(tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def job(tmp_path, monkeypatch):
     parser = guarded(lambda lines: list(map(good, lines)))
     monkeypatch.setitem(KINDS, "dependencies", (lambda *_: parser, format_graph))
-    source, output = tmp_path / "in", tmp_path / "out"
-    source.write_text(f"one\n{'word ' * 500_000}\ntwo\n")
-    summary = parse_file(ParseJob(source, output, "dependencies", ParserSettings("stanza", "de")))
-    assert [graph.text for graph in read_graphs(output)] == ["one", "", "two"]
+    settings = ParserSettings("stanza", "de")
+    return ParseJob(tmp_path / "in", tmp_path / "out", "dependencies", settings, overwrite=True)
+
+
+def test_a_line_of_too_many_bytes_costs_only_its_own_record(job, capsys):
+    job.input.write_text(f"one\n{'word ' * 500_000}\ntwo\n")
+    summary = parse_file(job)
+    assert [graph.text for graph in read_graphs(job.output)] == ["one", "", "two"]
     assert summary.endswith("lines: 3, fallbacks: 1")
     assert "line 2: fallback: the line is longer than the limit" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("bad", "size"), [(2, 2), (4, 30), (11, 100)])
-def test_a_large_share_of_fallbacks_fails_the_job(tmp_path, monkeypatch, bad, size):
-    parser = guarded(lambda lines: list(map(good, lines)))
-    monkeypatch.setitem(KINDS, "dependencies", (lambda *_: parser, format_graph))
-    source, output = tmp_path / "in", tmp_path / "out"
-    job = ParseJob(source, output, "dependencies", ParserSettings("stanza", "de"), overwrite=True)
-    source.write_text(f"{'a ' * 600}\n" * bad + "one\n" * (size - bad))
+def test_a_large_share_of_fallbacks_fails_the_job(job, bad, size):
+    job.input.write_text(f"{'a ' * 600}\n" * bad + "one\n" * (size - bad))
     with pytest.raises(InputError, match=f"fallbacks: {bad}, which is too many"):
         parse_file(job)
-    assert len([*read_graphs(output)]) == size
-    source.write_text(f"{'a ' * 600}\n" * (bad - 1) + "one\n" * (size - bad + 1))
+    assert len([*read_graphs(job.output)]) == size
+    job.input.write_text(f"{'a ' * 600}\n" * (bad - 1) + "one\n" * (size - bad + 1))
     assert parse_file(job).endswith(f"fallbacks: {bad - 1}")
 
 

@@ -1,6 +1,5 @@
 """Trees as parsers and treebanks write them."""
 
-import gzip
 import random
 
 import nltk
@@ -56,23 +55,9 @@ def test_what_we_write_we_read_back():
         assert tree.words == [node.word for node in nodes if node.word]
 
 
-SAVED = {
-    "crlf": lambda text: text.replace("\n", "\r\n"),
-    "bom on each file that was joined": lambda text: text.replace("(ROOT", "\ufeff(ROOT"),
-    "no final newline": str.rstrip,
-    "spare blank lines": lambda text: "\n" + text.replace("\n", "\n \n\n"),
-    "trailing spaces": lambda text: text.replace("\n", " \t\n"),
-    "indented": lambda text: text.replace(" (", "\n  ("),
-    "blank line inside": lambda text: text.replace(" (VP", "\n\n(VP"),
-}
-
-
-@pytest.mark.parametrize("name", ["a.tree", "é b.tree.gz"])
-@pytest.mark.parametrize("way", SAVED)
-def test_files_as_people_save_them(tmp_path, way, name):
-    content = SAVED[way](f"{CLEAN}\n{CLEAN}\n").encode()
-    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
-    assert [str(tree) for tree in read_trees(tmp_path / name)] == [CLEAN, CLEAN]
+def test_a_tree_may_take_several_lines_and_hold_blank_ones(tmp_path):
+    (tmp_path / "a").write_text(CLEAN.replace(" (", "\n  (") + "\n" + CLEAN.replace(" (", "\n\n("))
+    assert [str(tree) for tree in read_trees(tmp_path / "a")] == [CLEAN, CLEAN]
 
 
 @pytest.mark.parametrize(

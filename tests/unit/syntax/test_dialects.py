@@ -13,10 +13,7 @@ from fairseq_syntax import InputError, parse_tree, read_trees
 @pytest.mark.parametrize(
     ("text", "plain"),
     [
-        (
-            "(PRN (-LRB- () (NN pug) (-RRB- )))",
-            "(PRN (-LRB- -LRB-) (NN pug) (-RRB- -RRB-))",
-        ),
+        ("(PRN (-LRB- () (NN pug) (-RRB- )))", "(PRN (-LRB- -LRB-) (NN pug) (-RRB- -RRB-))"),
         ("(NP (NN student(s)) (PRP (s)he))", "(NP (NN student-LRB-s-RRB-) (PRP -LRB-s-RRB-he))"),
         ("(NP\u00a0(DT a)\u00a0(NN dog)\u00a0)", "(NP (DT a) (NN dog))"),
         ('(VROOT (S ($( ") (NE Ulm) ($( -)))', '(S ($-LRB- ") (NE Ulm) ($-LRB- -))'),
@@ -32,12 +29,6 @@ from fairseq_syntax import InputError, parse_tree, read_trees
         ("(S (NN 0=Sie) (VV 1=las))", "(S (NN Sie) (VV las))"),
         ("( (SENT (NP-SUJ (NC##lem=chat|n=s## chat))))", "(SENT (NP (NC chat)))"),
         ("(S1 (S (NP=2 (NN a))))", "(S (NP (NN a)))"),
-        # Without the signs of their treebanks, these are words.
-        (
-            "(S (CD 0) (SYM *) (NN x=1) (JJ well-known))",
-            "(S (CD 0) (SYM *) (NN x=1) (JJ well-known))",
-        ),
-        ("(S (NN ID) (NN CODE))", "(S (NN ID) (NN CODE))"),
     ],
 )
 def test_markup_is_not_taken_for_words_and_no_word_is_lost(text, plain, tmp_path):
@@ -49,6 +40,7 @@ def test_markup_is_not_taken_for_words_and_no_word_is_lost(text, plain, tmp_path
     "tree",
     [
         "(S (LS 0) (NN $AAPL) (NN *-1) (NN *really*) (NN @me))",
+        "(S (CD 0) (SYM *) (NN x=1) (NN ID) (NN CODE))",
         "(NP (CD 1=2))",
         "(NP (CD 0=0))",
         "(S (JJ well-known) (NN *T*) (JJ so-called))",

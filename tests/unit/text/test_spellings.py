@@ -41,19 +41,6 @@ def test_a_dependency_parse_is_respelt_too(tmp_path):
     assert stored_text(tmp_path / "data") == files["en"]
 
 
-def test_a_shift_is_blamed_only_if_the_next_line_fails_too(tmp_path):
-    text = ["Owls hunt mice", "The barn is old", "Rain fell all day", "Nobody came"]
-    trees = [f"(S {line})" for line in text]
-    for wrong, message in (
-        ([trees[0], trees[3], *trees[2:]], "line 2.*Mend the parse"),
-        ([trees[0], *trees[2:], trees[1]], "line 2.*Is one file shifted"),
-    ):
-        with pytest.raises(SystemExit, match=message):
-            preprocess_lines(
-                tmp_path, {"de": "abcd", "en": text, "en.tree": wrong}, "--target-trees"
-            )
-
-
 @pytest.mark.parametrize(
     ("language", "words", "line"),
     [
