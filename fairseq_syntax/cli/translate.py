@@ -82,8 +82,6 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.tasks.decoding.steering_flags import FLAGS, SteeringFlags
 
     for flag in filter(vars(args).get, FLAGS):
-        if not translator.task.makes_trees:
-            raise InputError(f"--{flag} needs a tree model, and {args.model} is none")
         require_trees(translator.task.needs, flag, f"--{flag}")
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
@@ -146,7 +144,7 @@ def _record(index: int, found: list["Translation"], kind: str, is_list: bool) ->
     if kind == "conllu":
         names = (f"{index + 1}-best-{n}" if is_list else f"{index + 1}" for n in count(1))
         return "".join(map(_blocks, found, names))
-    starts = (f"{index}\t{result.score:.4f}\t" * is_list for result in found)
+    starts = (f"{index}\t{result.score:.4f}\t" if is_list else "" for result in found)
     return "".join(f"{x}{r.tree if kind == 'tree' else r.text}\n" for x, r in zip(starts, found))
 
 

@@ -56,6 +56,7 @@ class Request:
             if name in TREE_FLAGS:
                 require_trees(task.needs, name, flag_name(name))
         given["print_alignment"] = "hard" if given.get("print_alignment") else None
+        given["constraints"] = "unordered" if given.get("constraints") else None
         if "max_len_b" not in given:
             given.setdefault("max_len_a", _TOKENS_PER_SOURCE_TOKEN)
         if n:

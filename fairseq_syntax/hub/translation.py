@@ -1,8 +1,12 @@
 """What translating one line gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
+from fairseq_syntax.hub.offsets import locate, renumber_words
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.graph_trees import to_graph
 from fairseq_syntax.syntax.tree import Tree
 
 
@@ -12,7 +16,7 @@ class Translation:
 
     A line that could not be translated has no text, a score of -inf, and the reason as `problem`.
     One that was translated, but perhaps not whole or not as asked, has a `warning`. `failed` is
-    true for a problem, and for a warning that is a certainty.
+    true for a problem, and for every warning but that of a source without a parse.
 
     `alignment` is there if it was asked for. Each pair is a word of the source and a word of
     `text`, counted from 0, where words are what lies between spaces.
@@ -32,9 +36,28 @@ class Translation:
     failed: bool = False
     sentences: tuple["Translation", ...] = ()
 
-    def marked(self, warning: str | None, failed: bool = False) -> "Translation":
+    def marked(self, warning: str | None, failed: bool = True) -> "Translation":
         """With one more warning, if there is one."""
         if not warning:
             return self
         both = "; ".join(filter(None, (self.warning, warning)))
         return replace(self, warning=both, failed=self.failed or failed)
+
+    def respelt(self, characters: Sequence[str]) -> "Translation":
+        """With each character of its text replaced by a string, in the tree and the graph too."""
+        text, ends = "".join(characters), [*accumulate(map(len, characters), initial=0)]
+        tree, alignment = self.tree, self.alignment
+        if tree:
+            spans, nodes = iter(locate(tree.words, self.text)), []
+            for node in tree.nodes:
+                if node.word is None:
+                    nodes.append(node)
+                else:
+                    words = "".join(characters[slice(*next(spans))]).split()
+                    nodes += (node._replace(word=word) for word in words)
+            tree = Tree.pruned(nodes)
+        if alignment:
+            new = renumber_words(self.text, text, [*pairwise(ends)])
+            alignment = tuple(dict.fromkeys((i, k) for i, j in alignment for k in new[j]))
+        graph = to_graph(tree, text) if tree and self.graph else None
+        return replace(self, text=text, tree=tree, graph=graph, alignment=alignment)

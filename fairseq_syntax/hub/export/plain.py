@@ -1,4 +1,4 @@
-"""Takes all that is ours out of a Transformer's checkpoint, so that fairseq alone can load it."""
+"""Strips the syntax heads from a Transformer's checkpoint, so that fairseq alone can load it."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
