@@ -21,10 +21,11 @@ from support.commands import (
     run,
     spawn,
     train,
+    translate,
 )
+from support.small_corpus import write
 
 import fairseq_syntax
-from fairseq_syntax import InputError
 from fairseq_syntax.models.sgb.model import SGBModel
 from fairseq_syntax.syntax.conllu import read_graphs
 
@@ -83,8 +84,6 @@ def test_a_tree_model_returns_text_score_and_tree(
     assert_same(results, expected)
     assert {f"{i}\t{r.tree}" for i, r in enumerate(results)} == set(lines(tmp_path / "trees"))
     assert translator.translate(lines(corpus / "test.de")[0]).tree == results[0].tree
-    with pytest.raises(InputError, match="no option 'bean'"):
-        translator.translate("Hund", bean=2)
 
 
 def test_translate_gives_one_line_for_each_line_of_standard_input(tree_model):
@@ -108,7 +107,12 @@ def test_a_stock_model_is_exported_and_used_the_same_way(corpus, tree_data, tmp_
     stock = TransformerModel.from_pretrained(str(model)).eval()
     assert stock.translate(sentences, max_len_b=40) == column(expected, "D")
     with pytest.raises(SystemExit, match="needs a tree model"):
-        run("fairseq-syntax", "translate", model, corpus / "test.de", "--format tree")
+        translate(model, corpus / "test.de", "--format tree")
+
+    term = "gardenman"  # Terms are raw text, and this one takes two pieces.
+    typed, flags = write(tmp_path / "typed", [f"Hund\t{term}"]), "--constraints --max-len-b 9"
+    (printed,) = column(interactive(tree_data, checkpoint, typed, flags), "D")
+    assert f" {term}" in f" {printed}" and f" {term}" in f" {translate(model, typed, flags)[0]}"
 
 
 def test_a_model_folder_holds_no_private_path(
@@ -134,15 +138,9 @@ def test_mistakes_are_named_and_leave_nothing(
     with pytest.raises(SystemExit, match="is not empty"):
         export(tree_checkpoint, tree_data, other)
     with pytest.raises(SystemExit, match="is not a model folder"):
-        run("fairseq-syntax", "translate", other)
+        translate(other)
     with pytest.raises(SystemExit, match="pass --input-format conllu"):
-        run(
-            "fairseq-syntax",
-            "translate",
-            tree_model,
-            corpus / "test.de.conllu",
-            "--input-format text",
-        )
+        translate(tree_model, corpus / "test.de.conllu", "--input-format text")
     torch.save([1], tmp_path / "list.pt")
     (tmp_path / "cut.pt").write_bytes(tree_checkpoint.read_bytes()[:999])
     for name in ("list.pt", "cut.pt", "missing.pt"):

@@ -27,13 +27,13 @@ def export_plain(checkpoint, data, folder):
     return folder / "model.pt"
 
 
-def test_fairseq_alone_gives_the_taught_models_output(corpus, teaching_data, taught, tmp_path):
+def test_fairseq_alone_gives_the_same_output(corpus, teaching_data, taught, tmp_path):
     state = torch.load(export_plain(taught, teaching_data, tmp_path), weights_only=True)
     assert {name.split(".")[0] for name in state["model"]} == {"encoder", "decoder"}
     assert not [
         x for x in ("syntax", "tagger", "grouped") if x in json.dumps(state["cfg"]["model"])
     ]
-    argv = [sys.executable, REPOSITORY / "tests/plain_run.py", teaching_data, tmp_path]
+    argv = [sys.executable, REPOSITORY / "tests/support/plain_run.py", teaching_data, tmp_path]
     guarded = {k: v for k, v in os.environ.items() if k != "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"}
     done = subprocess.run([*argv, corpus / "test.de"], capture_output=True, text=True, env=guarded)
     assert done.returncode == 0, done.stderr
@@ -41,10 +41,7 @@ def test_fairseq_alone_gives_the_taught_models_output(corpus, teaching_data, tau
     assert len(set(column(expected, "H", 1))) > 6
     assert [column(log, kind) for kind in "HP"] == [column(expected, kind) for kind in "HP"]
     assert texts == column(expected, "D")
-    assert translate(tmp_path, corpus / "test.de", SEARCH)[0].split("\n") == [
-        *texts,
-        "",
-    ]
+    assert translate(tmp_path, corpus / "test.de", SEARCH)[0].splitlines() == texts
 
 
 @pytest.mark.parametrize(
@@ -65,11 +62,11 @@ def test_any_variant_keeps_its_output(pipeline, variant, tmp_path):
     assert column(found, "P") == column(generate(data, checkpoint, search), "P")
 
 
-def test_it_can_be_trained_further_and_can_be_a_host(teaching_data, taught, tmp_path):
+def test_it_can_be_trained_further_and_be_a_backbone(teaching_data, taught, tmp_path):
     plain = export_plain(taught, teaching_data, tmp_path / "model")
     expected = column(generate(teaching_data, taught, SEARCH), "D")
     sizes = "--encoder-embed-dim 32 --decoder-embed-dim 32 --lr 1e-9 --disable-validation"
-    for name, flags in (("stock", "--task translation --finetune-from-model"), ("host", FROZEN)):
+    for name, flags in (("stock", "--task translation --finetune-from-model"), ("tagger", FROZEN)):
         last = train(teaching_data, tmp_path / name, TRANSFORMER, sizes, flags, plain)
         assert column(generate(teaching_data, last, SEARCH), "D") == expected
 
@@ -82,9 +79,7 @@ def test_a_tokeniser_is_claimed_only_if_no_casing_follows_it(pipeline, kind, tmp
     assert (bool(cfg["tokenizer"]), cfg["bpe"]["_name"]) == (kind == "wmt", "subword_nmt")
 
 
-def test_another_kind_of_model_is_refused(tree_data, tmp_path):
-    flags = "--arch seq2drnn_small --criterion tree_cross_entropy --max-update 1"
-    checkpoint = train(tree_data, tmp_path, flags, "--disable-validation")
-    with pytest.raises(SystemExit, match=r"--plain needs a syntax_transformer .* seq2drnn_small"):
-        export_plain(checkpoint, tree_data, tmp_path / "model")
+def test_another_kind_of_model_is_refused(tree_data, tree_checkpoint, tmp_path):
+    with pytest.raises(SystemExit, match=r"--plain needs a syntax_transformer .* seq2drnn_sync"):
+        export_plain(tree_checkpoint, tree_data, tmp_path / "model")
     assert not (tmp_path / "model").exists()

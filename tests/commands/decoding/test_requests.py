@@ -22,7 +22,7 @@ def folder(request, once):
     tagger, data = request.getfixturevalue("tagger"), request.getfixturevalue("pipeline")("iwslt")
     if request.param == "tagger":
         return tagger / "model"
-    return once("host", lambda to: export(tagger / "host/checkpoint_last.pt", data / "data", to))
+    return once("stock", lambda to: export(tagger / "host/checkpoint_last.pt", data / "data", to))
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +130,11 @@ def test_bpe_codes_are_read_as_utf_8_in_any_locale(tagger, sources, monkeypatch)
         monkeypatch.setenv(name, value)
     done = spawn("fairseq-syntax", "translate", tagger / "model", input="\n".join(sources))
     assert done.stdout.splitlines() == [result.text for result in expected]
+
+
+@pytest.mark.parametrize("folder", ["stock"], indirect=True)
+def test_a_line_that_may_lose_words_fails(model, sources):
+    line = " ".join(sources * 2)
+    whole, listed = model.translate(line, split_sentences=False), model.nbest(line, 2)[0]
+    assert whole.failed and "far longer" in whole.warning
+    assert listed.failed and "translated as one" in listed.warning

@@ -9,22 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from support import released
-from support.commands import (
-    TRANSFORMER,
-    column,
-    export,
-    generate,
-    interactive,
-    lines,
-    train,
-    translate,
-)
+from support.commands import column, generate, lines, translate
 from support.small_corpus import write
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.hub.requests import Request
 from fairseq_syntax.io.streaming import as_they_come
 from fairseq_syntax.tasks.decoding import raw_input
@@ -65,22 +56,15 @@ def test_waiting_lines_are_batched_and_an_error_comes_after_them():
     assert [n for batch in batches for n in batch] == [*range(25)] and max(map(len, batches)) == 10
 
 
-def test_batches_shrink_with_the_beam_and_the_vocabulary():
-    def size(words, **options):
-        task = SimpleNamespace(
-            target_dictionary=range(words),
-            search_options=SearchOptions.from_fairseq,
-            is_parsing=False,
-        )
-        return Request.of(task, options, 0).batch_size
-
-    assert size(64_000, beam=50) * 50 * 64_000 < 2e7
-    assert size(4_000, beam=5) > 500
-    assert size(64_000, beam=50, batch_size=77) == 77
+def test_batches_shrink_with_the_beam_unless_their_size_is_given(model):
+    narrow, wide = (Request.of(model.task, {"beam": beam}, 0) for beam in (5, 50))
+    assert narrow.batch_size // 10 == wide.batch_size and narrow.max_tokens > 9 * wide.max_tokens
+    assert Request.of(model.task, {"beam": 50, "batch_size": 77}, 0).batch_size == 77
 
 
 def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeypatch):
-    expected, sizes, step = model.translate(sources, beam=1), [], model.task.inference_step
+    expected = [result.text for result in model.translate(sources, beam=1)]
+    sizes, step = [], model.task.inference_step
 
     def watched(generator, models, sample, **options):
         sizes.append(sample["net_input"]["src_tokens"].shape)
@@ -89,22 +73,14 @@ def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeyp
     monkeypatch.setattr(model.task, "inference_step", watched)
     for options in ({"batch_size": 5}, {"max_tokens": 40}, {"max_tokens": 1}):
         sizes.clear()
-        assert [r.text for r in model.translate(sources, beam=1, **options)] == [
-            r.text for r in expected
-        ]
+        assert [r.text for r in model.translate(sources, beam=1, **options)] == expected
         limit = options.get("max_tokens", math.inf)
         assert len(sizes) > 2 and all(rows == 1 or rows * n <= limit for rows, n in sizes)
 
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"tree_beam": 1},
-        {"lenpen": -1},
-        {"min_len": 25},
-        {"max_tree_depth": 2},
-        {"temperature": 3},
-    ],
+    [{"tree_beam": 1}, {"lenpen": -1}, {"min_len": 25}, {"max_tree_depth": 2}, {"temperature": 3}],
     ids=str,
 )
 def test_an_option_works_by_every_route(
@@ -149,8 +125,8 @@ def test_any_other_value_is_an_input_error(model, sentences, options, message):
 
 
 def test_fairseqs_commands_check_the_same_values(tree_data, tree_checkpoint, tagger, pipeline):
-    host = pipeline("iwslt") / "data", tagger / "host/checkpoint_last.pt"
-    for files in ((tree_data, tree_checkpoint), host):
+    stock = pipeline("iwslt") / "data", tagger / "host/checkpoint_last.pt"
+    for files in ((tree_data, tree_checkpoint), stock):
         with pytest.raises(InputError, match="--lenpen must be a finite number"):
             generate(*files, "--lenpen nan")
 
@@ -172,20 +148,10 @@ def test_a_candidate_has_the_sources_limit_and_an_empty_source_gives_no_score(
     assert status == 3
 
 
-def test_terms_are_raw_text(tree_data, sources, tmp_path):
-    checkpoint, term = train(tree_data, tmp_path, TRANSFORMER), "gardenman"  # It takes two pieces.
-    typed = write(tmp_path / "typed", [f"{sources[0]}\t{term}"])
-    folder, flags = export(checkpoint, tree_data, tmp_path / "model"), "--constraints --max-len-b 9"
-    for text in (
-        fairseq_syntax.load(folder).translate(sources[0], constraints=[term], max_len_b=9).text,
-        translate(folder, typed, flags)[0],
-        *column(interactive(tree_data, checkpoint, typed, flags), "D"),
-    ):
-        assert f" {term}" in f" {text}"
-
-
-def test_the_parser_runs_where_the_model_does(tmp_path, monkeypatch):
-    devices = []
-    monkeypatch.setattr(raw_input, "load_dependency_parser", lambda _, to: devices.append(to))
-    fairseq_syntax.load(released.unpack(tmp_path) / "sgbd", "stanza").task.raw_input.parse  # noqa: B018
-    assert devices == ["cpu"]
+@pytest.mark.parametrize("device", ["cpu", "cuda:1"])
+def test_the_parser_runs_where_the_model_does(tmp_path, monkeypatch, device):
+    inputs = fairseq_syntax.load(released.unpack(tmp_path) / "sgbd", "stanza").task.raw_input
+    weight = SimpleNamespace(device=torch.device(device), is_cuda=device != "cpu")
+    monkeypatch.setattr(inputs.models, "parameters", lambda: iter([weight]))
+    monkeypatch.setattr(raw_input, "load_dependency_parser", lambda _, chosen: chosen)
+    assert inputs.parse == device

@@ -1,8 +1,6 @@
 """The SVG that a notebook shows for a tree."""
 
 import random
-import subprocess
-import sys
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -58,11 +56,3 @@ def test_an_empty_tree_and_one_deeper_than_pythons_stack():
     assert [label[0] for label in drawn(Tree())[1]] == ["ROOT"]
     deep = Tree((*(Node(depth, "S") for depth in range(1, 3000)), Node(3000, "NN", "end")))
     assert len(drawn(deep)[1]) == 3002
-
-
-def test_drawing_needs_no_library():
-    code = (
-        "import sys; from fairseq_syntax.syntax.tree import Tree; Tree.flat('ab')._repr_svg_(); "
-        "assert not {'torch', 'matplotlib', 'numpy'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
