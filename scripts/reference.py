@@ -1,7 +1,6 @@
 """Print docs/reference.md: every command and flag, from the code that defines them."""
 
 import argparse
-import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import Field, fields
 from importlib import import_module
@@ -11,7 +10,7 @@ from fairseq.models import MODEL_DATACLASS_REGISTRY
 from fairseq.optim.adam import FairseqAdamConfig
 from fairseq.tasks import TASK_DATACLASS_REGISTRY as TASKS
 
-import fairseq_syntax.cli
+from fairseq_syntax.cli import COMMANDS
 from fairseq_syntax.errors import flag_name
 from fairseq_syntax.models.syntax_transformer.model import TaggerConfig
 from fairseq_syntax.training.optim import GroupedAdamConfig
@@ -40,13 +39,10 @@ def table(title: str, headers: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def commands() -> Iterator[str]:
-    for found in pkgutil.iter_modules(fairseq_syntax.cli.__path__):
-        module = import_module(f"fairseq_syntax.cli.{found.name}")
-        if hasattr(module, "add_arguments"):
-            module.add_arguments(parser := argparse.ArgumentParser(add_help=False))
-            title = f"### `fairseq-syntax {found.name}`\n\n{module.__doc__}"
-            rows = [*map(describe_argument, parser._actions)]
-            yield table(title, ["Argument", "Meaning"], rows) if rows else f"{title}\n"
+    for name, module in zip(COMMANDS, map(import_module, COMMANDS.values())):
+        module.add_arguments(parser := argparse.ArgumentParser(add_help=False))
+        title = f"### `fairseq-syntax {name}`\n\n{module.__doc__}"
+        yield table(title, ["Argument", "Meaning"], map(describe_argument, parser._actions))
 
 
 def describe_argument(action: argparse.Action) -> list[str]:
@@ -55,8 +51,10 @@ def describe_argument(action: argparse.Action) -> list[str]:
         action.nargs, value
     )
     usage = f"{', '.join(action.option_strings)} {value}".strip()
-    is_required = action.required and action.option_strings
-    return [f"`{usage}`", (action.help or "") % vars(action) + " (required)" * bool(is_required)]
+    meaning = (action.help or "") % vars(action)
+    if action.required and action.option_strings:
+        meaning += " (required)"
+    return [f"`{usage}`", meaning]
 
 
 def flags(title: str, configs: dict[str, type], base: type | None = None) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
-from fairseq import utils
+from fairseq.data.data_utils import batch_by_size
 from torch import Tensor
 from tqdm import tqdm
 
@@ -67,23 +68,19 @@ class BertReader:
 
     @torch.no_grad()
     def _read(self, graphs: Sequence[Graph]) -> Iterator[tuple[int, Tensor]]:
-        """Longest first: a sentence's index and states [1 + layers, P, C], less [CLS] and [SEP]."""
+        """In any order: a sentence's index and states [1 + layers, P, C], less [CLS] and [SEP]."""
         spec, device = self.tokenizer.spec, next(self.bert.parameters()).device
         pieces = ([i for word in g.words for i in self.tokenizer.word(word)] for g in graphs)
         ids = [torch.tensor([spec.first, *inner, spec.last]) for inner in pieces]
-        waiting = sorted(range(len(ids)), key=lambda index: len(ids[index]))
-        with tqdm(desc="BERT", total=len(ids), unit=" lines", disable=None, leave=False) as bar:
-            while waiting:
-                size = min(max(_BATCH_PIECES // len(ids[waiting[-1]]), 1), len(waiting))
-                batch = [waiting.pop() for _ in range(size)]
-                windows = make_windows([ids[index] for index in batch], spec)
-                windows = utils.apply_to_sample(lambda tensor: tensor.to(device), windows)
-                hidden = self.bert.model(
-                    input_ids=windows["ids"],
-                    attention_mask=windows["is_piece"].long(),
-                    output_hidden_states=True,
-                ).hidden_states
-                states = torch.stack(hidden[: 1 + self.layers]).flatten(1, 2).float().cpu()
-                for index, places in zip(batch, windows["read"].cpu()):
-                    yield index, states[:, places[1 : len(ids[index]) - 1]]
-                bar.update(size)
+        sizes = np.minimum([*map(len, ids)], _BATCH_PIECES)
+        batches = batch_by_size(np.argsort(-sizes), sizes.item, max_tokens=_BATCH_PIECES)
+        for batch in tqdm(batches, "BERT", disable=None, leave=False):
+            windows = make_windows([ids[index] for index in batch], spec)
+            hidden = self.bert.model(
+                input_ids=windows["ids"].to(device),
+                attention_mask=windows["is_piece"].long().to(device),
+                output_hidden_states=True,
+            ).hidden_states
+            states = torch.stack(hidden[: 1 + self.layers]).flatten(1, 2).float().cpu()
+            for index, places in zip(batch.tolist(), windows["read"]):
+                yield index, states[:, places[1 : len(ids[index]) - 1]]

@@ -2,15 +2,19 @@
 
 import argparse
 import io
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from fairseq_syntax.errors import FAIRSEQ_IS_MISSING, InputError, is_fairseq
 
-# Every other module here is a subcommand, with `add_arguments` and `run`.
-_COMMANDS = [m.name for m in pkgutil.iter_modules(__path__) if m.name != "arguments"]
+# By name, each subcommand's module, which has `add_arguments` and `run`.
+COMMANDS = {
+    path.stem: ".".join([__name__, *path.relative_to(__path__[0]).with_suffix("").parts])
+    for path in sorted(Path(__path__[0]).rglob("[a-z]*.py"), key=lambda path: path.stem)
+    if path.stem != "arguments"
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -20,8 +24,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     argv = sys.argv[1:] if argv is None else argv
     # Only the chosen command is imported, so that `doctor` runs whatever the others lack.
-    for name in [name for name in argv[:1] if name in _COMMANDS] or _COMMANDS:
-        module = import_module(f"{__name__}.{name}")
+    for name in [name for name in argv[:1] if name in COMMANDS] or COMMANDS:
+        module = import_module(COMMANDS[name])
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

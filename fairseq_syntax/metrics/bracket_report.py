@@ -8,19 +8,14 @@ from fairseq_syntax.metrics.evalb import (
     BracketCounts,
     count_brackets,
     count_by_label,
+    percent,
     with_gold_tags,
 )
 from fairseq_syntax.metrics.tree_files import TreePair
 
 CUT_OFF = 40
 
-_BRACKETS = ("precision", "recall", "f1", "matched", "gold", "test")
 _REASONS = ("skipped", "word_errors", "tag_errors", "malformed")
-_SUMMARY = (
-    *_BRACKETS,
-    *("exact_match", "sentences", "scored", "errors", *_REASONS, "tagging_accuracy"),
-    *("crossing", "average_crossing", "no_crossing", "two_or_fewer_crossing"),
-)
 _MALFORMED = BracketCounts(sentences=1, errors=1, malformed=1)
 
 
@@ -48,17 +43,26 @@ def report(pairs: Iterable[TreePair], gold_tags: bool = False) -> dict[str, Any]
     commonest = sorted(labels, key=lambda label: (-labels[label].gold, label))
     return _summarise(everything) | {
         f"up_to_{CUT_OFF}_words": _summarise(short),
-        "labels": {label: _pick(labels[label], _BRACKETS) for label in commonest},
+        "labels": {label: _brackets(labels[label]) for label in commonest},
         "left_out": left_out,
     }
 
 
 def _summarise(sentences: list[tuple[BracketCounts, BracketCounts]]) -> dict[str, Any]:
-    labelled, unlabelled = (sum((s[side] for s in sentences), BracketCounts()) for side in (0, 1))
-    return _pick(labelled, _SUMMARY) | {
-        "unlabelled": _pick(unlabelled, (*_BRACKETS, "exact_match"))
+    counts, bare = (sum((s[side] for s in sentences), BracketCounts()) for side in (0, 1))
+    return _brackets(counts) | {
+        "exact_match": percent(counts.exact, counts.scored),
+        **{name: getattr(counts, name) for name in ("sentences", "scored", "errors", *_REASONS)},
+        "tagging_accuracy": percent(counts.right_tags, counts.words),
+        "crossing": counts.crossing,
+        "average_crossing": counts.crossing / max(counts.scored, 1),
+        "no_crossing": percent(counts.uncrossed, counts.scored),
+        "two_or_fewer_crossing": percent(counts.barely_crossed, counts.scored),
+        "unlabelled": _brackets(bare) | {"exact_match": percent(bare.exact, bare.scored)},
     }
 
 
-def _pick(counts: BracketCounts, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(counts, name) for name in names}
+def _brackets(counts: BracketCounts) -> dict[str, Any]:
+    matched, gold, test = counts.matched, counts.gold, counts.test
+    scores = {"precision": percent(matched, test), "recall": percent(matched, gold)}
+    return scores | {"f1": counts.f1, "matched": matched, "gold": gold, "test": test}

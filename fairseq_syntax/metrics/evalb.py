@@ -54,36 +54,8 @@ class BracketCounts:
         return self.errors - self.tag_errors - self.malformed
 
     @property
-    def precision(self) -> float:
-        return _percent(self.matched, self.test)
-
-    @property
-    def recall(self) -> float:
-        return _percent(self.matched, self.gold)
-
-    @property
     def f1(self) -> float:
-        return _percent(2 * self.matched, self.gold + self.test)
-
-    @property
-    def exact_match(self) -> float:
-        return _percent(self.exact, self.scored)
-
-    @property
-    def average_crossing(self) -> float:
-        return self.crossing / max(self.scored, 1)
-
-    @property
-    def no_crossing(self) -> float:
-        return _percent(self.uncrossed, self.scored)
-
-    @property
-    def two_or_fewer_crossing(self) -> float:
-        return _percent(self.barely_crossed, self.scored)
-
-    @property
-    def tagging_accuracy(self) -> float:
-        return _percent(self.right_tags, self.words)
+        return percent(2 * self.matched, self.gold + self.test)
 
 
 def count_brackets(gold: Tree, test: Tree, labelled: bool = True) -> BracketCounts:
@@ -155,5 +127,5 @@ def _count_crossing(gold: Counter[Bracket], test: Counter[Bracket]) -> int:
     )
 
 
-def _percent(part: int, whole: int) -> float:
+def percent(part: int, whole: int) -> float:
     return 100 * part / whole if whole else 0.0

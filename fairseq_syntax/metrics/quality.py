@@ -14,7 +14,6 @@ from fairseq_syntax.errors import InputError
 logger = logging.getLogger(__name__)
 
 _BATCH = 16
-_TRANSQUEST_LENGTH = 128
 
 
 class QualityModel:
@@ -45,46 +44,47 @@ class QualityModel:
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{name} has no tokeniser files; save them beside the weights")
         self.model = model.to(choose_device(cpu))
-        limits = self.tokenizer.model_max_length, usable_positions(model.config), _own_length(name)
-        self.max_length = min(limits)
+        self.cut_length = _transquest_length(name)
+        limit = min(self.tokenizer.model_max_length, usable_positions(model.config))
+        self.max_length = min(limit, self.cut_length or limit)
         self.signature = (
             f"model:{name}|maxlen:{self.max_length}|transformers:{transformers.__version__}"
         )
 
     def score(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
-        """The raw output for each pair. One that is too long loses the end of its longer side."""
+        """The raw output for each pair. Only a TransQuest model cuts a pair, as it was trained."""
         import torch
 
-        order = sorted(range(len(sources)), key=lambda i: len(sources[i]) + len(translations[i]))
-        scores = [0.0] * len(order)
-        cut = 0
-        for start in tqdm(range(0, len(order), _BATCH), "estimating", leave=False, disable=None):
-            indices = order[start : start + _BATCH]
+        pairs = [*zip(sources, translations)]
+        sizes = [*map(len, self.tokenizer(pairs, verbose=False)["input_ids"])]
+        if long := [number for number, size in enumerate(sizes, 1) if size > self.max_length]:
+            problem = f"{len(long):,} pairs, first in line {long[0]}, pass the quality model's"
+            problem += f" limit of {self.max_length} pieces"
+            if not self.cut_length:
+                raise InputError(f"{problem}; split those lines into sentences")
+            logger.warning("%s, and are cut there as TransQuest cuts them", problem)
+        order, scores = torch.tensor(sizes).argsort(stable=True), torch.empty(len(pairs))
+        for rows in tqdm(order.split(_BATCH), "estimating", leave=False, disable=None):
             batch = self.tokenizer(
-                [sources[i] for i in indices],
-                [translations[i] for i in indices],
+                [pairs[row] for row in rows],
                 padding=True,
                 truncation=True,
                 max_length=self.max_length,
                 return_tensors="pt",
             )
-            cut += int((batch["attention_mask"].sum(1) == self.max_length).sum())
-            with torch.inference_mode():
-                outputs = self.model(**batch.to(self.model.device)).logits[:, 0]
-            for index, score in zip(indices, outputs.tolist()):
-                scores[index] = score
-        if cut:
-            logger.warning(
-                "%d pairs reach the limit of %d pieces and end there", cut, self.max_length
-            )
-        return scores
+            with torch.no_grad():
+                scores[rows] = self.model(**batch.to(self.model.device)).logits[:, 0].cpu()
+        return scores.tolist()
 
 
-def _own_length(name: str) -> int:
-    """The pieces that TransQuest would read: what a folder's settings say, or its default."""
-    path = Path(name, "model_args.json")
+def _transquest_length(name: str) -> int | None:
+    """The pieces that TransQuest reads, if the model has its settings."""
+    from transformers.utils import cached_file
+
     try:
-        settings = json.loads(path.read_bytes()) if path.is_file() else {}
-        return int(settings.get("max_seq_length", _TRANSQUEST_LENGTH))
-    except (ValueError, TypeError, AttributeError):
+        path = Path(cached_file(name, "model_args.json") or "")
+        return int(json.loads(path.read_bytes())["max_seq_length"])
+    except OSError:
+        return None
+    except (ValueError, TypeError, KeyError):
         raise InputError(f"{path} is damaged: expected JSON with a max_seq_length") from None

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,30 +25,28 @@ _LOGGER_NOISE = re.compile(r"\d\d:\d\d:\d\d \| [A-Z]+ \| ")
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read a system's output. The first fields are flags of `score` and `compare`."""
+class ReadOptions:
+    """How to read a system's output. The first four are flags of `score` and `compare`."""
 
     input_format: str | None = None  # One of INPUT_FORMATS. By default the contents say.
     detokenize: bool = False
     lowercase: bool = False
+    language: str = "en"
     is_scored: bool = True  # Text that is only shown may have any form.
 
 
 def read_output(
-    path: Path,
-    references: Sequence[Sequence[str]] = (),
-    language: str | None = None,
-    reading: Reading = Reading(),
+    path: Path, references: Sequence[Sequence[str]] = (), options: ReadOptions = ReadOptions()
 ) -> list[str]:
     """A system's translations in input order, from text, a log, or any output of our commands.
 
     Pieces are joined, and so are tokens unless the `references` are tokenised. What is then not
     plain text of the references' form is refused.
     """
-    lines, language = read_text(path), language or "en"
-    if reading.input_format == "text":
-        return _detokenised(lines, language) if reading.detokenize else lines
-    kind = reading.input_format or _find_format(path, lines)
+    lines, language = read_text(path), options.language
+    if options.input_format == "text":
+        return _detokenised(lines, language) if options.detokenize else lines
+    kind = options.input_format or _find_format(path, lines)
     if kind == "log":
         lines = _read_log(path, lines)
     elif kind != "text":
@@ -62,12 +60,12 @@ def read_output(
         if references
         else bool(cutting.tokenizer)
     )
-    if is_respaced := reading.detokenize or has_tokens:
+    if is_respaced := options.detokenize or has_tokens:
         logger.warning("%s is detokenised, by Moses's rules for --lang %s", path, language)
         lines = _detokenised(lines, language)
     is_respaced |= kind == "tree"
-    fault = text_form.find_fault(lines, references, reading.lowercase, is_respaced)
-    if fault and reading.is_scored:
+    fault = text_form.find_fault(lines, references, options.lowercase, is_respaced)
+    if fault and options.is_scored:
         raise InputError(f"{path} {fault}{_AS_IT_IS if kind == 'text' else ''}")
     return lines
 
@@ -95,17 +93,16 @@ def _read_ours(path: Path, lines: list[str], kind: str, language: str) -> tuple[
     return [guess_line(tree, language) for tree in read_in_order(path, lines)], "tree"
 
 
-def read_references(paths: Sequence[Path], reading: Reading | None = None) -> list[list[str]]:
+def read_references(paths: Sequence[Path], options: ReadOptions | None = None) -> list[list[str]]:
     """One list for each file. A blank line is a missing reference, so another file's stands in.
 
-    They must be plain text, unless the command has a `reading` that says to take them as they are.
+    They must be plain text, unless the command has `options` that say to take them as they are.
     """
     files = [*map(read_text, paths)]
+    is_checked = not options or options.input_format != "text"
     for path, lines in zip(paths, files):
-        if (fault := text_form.find_fault(lines)) and not (
-            reading and reading.input_format == "text"
-        ):
-            raise InputError(f"{path} {fault}{_AS_IT_IS if reading else ''}")
+        if is_checked and (fault := text_form.find_fault(lines)):
+            raise InputError(f"{path} {fault}{_AS_IT_IS if options else ''}")
     for place, row in enumerate(zip(*files)):
         filled = next((line for line in row if line.strip()), "")
         for lines in files:
@@ -138,25 +135,20 @@ def read_scores(path: Path, limit: float = math.inf) -> list[float]:
     return scores
 
 
-def check_same_length(files: Mapping[Path, Sized]) -> None:
-    """Refuse files that do not hold the same number of sentences."""
-    (first, expected), *others = ((path, len(lines)) for path, lines in files.items())
-    for path, length in others:
-        if length != expected:
+def match_lengths(files: Sequence[tuple[Path, list]]) -> None:
+    """Refuse files of different lengths, unless removing their final blank lines mends that."""
+    (first, expected), *others = files
+    if len({len(records) for _, records in files}) > 1:
+        sizes = {_length_without_blank_end(records) for _, records in files}
+        if len(sizes) == 1 and (size := sizes.pop()):
+            for _, records in files:
+                del records[size:]
+    for path, records in others:
+        if len(records) != len(expected):
             raise InputError(
-                f"the files differ in length: {first} has {expected:,} sentences "
-                f"and {path} has {length:,}"
+                f"the files differ in length: {first} has {len(expected):,} sentences "
+                f"and {path} has {len(records):,}"
             )
-
-
-def count_sentences(files: Mapping[Path, Sequence[object]]) -> int:
-    """The length that the files share, if need be without the blank lines at their ends."""
-    lengths = {*map(len, files.values())}
-    if len(lengths) > 1:
-        lengths = {*map(_length_without_blank_end, files.values())}
-    if len(lengths) > 1 or lengths == {0}:
-        check_same_length(files)
-    return lengths.pop()
 
 
 def _length_without_blank_end(records: Sequence[object]) -> int:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import types
 from importlib import metadata
 from pathlib import Path
 
@@ -53,34 +52,29 @@ def test_each_missing_package_comes_with_its_command(monkeypatch, capsys):
     )
 
 
-def test_an_old_fairseq_is_named(monkeypatch, capsys):
-    pretend_versions(monkeypatch, fairseq="0.10.2")
-    assert "fairseq must be 0.12.2 or 0.12.3: pip install" in problems(capsys)
+def without_numpy(tensor):
+    raise RuntimeError("Numpy is not available")
 
 
-def test_a_torch_that_cannot_use_numpy_is_named(monkeypatch, capsys):
-    def refuse(tensor):
-        raise RuntimeError("Numpy is not available")
-
-    monkeypatch.setattr(torch.Tensor, "numpy", refuse)
-    assert 'pip install "numpy<2"' in problems(capsys)
-
-
-def test_a_transformers_without_models_is_named(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "transformers", types.ModuleType("transformers"))
-    assert "transformers cannot build a BERT" in problems(capsys)
-
-
-def test_a_fairseq_without_its_compiled_part_is_named(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "fairseq.data.data_utils_fast", None)
-    report = problems(capsys)
-    assert "fairseq cannot be used" in report and "pip install --no-deps --force" in report
+@pytest.mark.parametrize(
+    ("damage", "advice"),
+    [
+        (lambda m: pretend_versions(m, fairseq="0.10.2"), "must be 0.12.2 or 0.12.3: pip install"),
+        (lambda m: m.setattr(torch.Tensor, "numpy", without_numpy), 'pip install "numpy<2"'),
+        (lambda m: m.setitem(sys.modules, "transformers", os), "cannot build a BERT"),
+        (lambda m: m.setitem(sys.modules, "fairseq.data.data_utils_fast", None), "--force"),
+    ],
+)
+def test_a_broken_library_is_named(monkeypatch, capsys, damage, advice):
+    damage(monkeypatch)
+    assert advice in problems(capsys)
 
 
 def test_it_runs_where_no_library_can_be_imported(tmp_path):
     for package in ("fairseq", "numpy", "regex", "sacrebleu", "tabulate", "torch"):
         (tmp_path / f"{package}.py").write_text("raise OSError('bad ELF header')")
-    done = spawn("fairseq-syntax", "doctor", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    path = os.pathsep.join([str(tmp_path), str(PACKAGE.parent)])
+    done = spawn("fairseq-syntax", "doctor", env=os.environ | {"PYTHONPATH": path})
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "torch cannot be imported (OSError('bad ELF header'))" in done.stdout
     assert str(PACKAGE) in done.stdout

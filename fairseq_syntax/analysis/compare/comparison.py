@@ -1,13 +1,12 @@
 """Compares systems with a baseline: over the test set, by group, and sentence by sentence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import fmean, stdev
 
 import numpy as np
 
-from fairseq_syntax.analysis.compare.corpus import bootstrap, pseudovalues
 from fairseq_syntax.analysis.compare.examples import Example, find_examples
 from fairseq_syntax.analysis.compare.groups import (
     Group,
@@ -15,21 +14,20 @@ from fairseq_syntax.analysis.compare.groups import (
     correct_groups,
     measure_group,
     measure_groups,
-    relation_members,
 )
-from fairseq_syntax.analysis.compare.inputs import Experiment
+from fairseq_syntax.analysis.compare.inputs import Experiment, Run
 from fairseq_syntax.analysis.compare.significance import (
     MIN_SENTENCES,
     PairedTest,
+    bootstrap,
     correct,
     holm,
+    is_significant,
     paired_t_test,
+    pseudovalues,
 )
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.analysis.edge_relations import relation_members
 from fairseq_syntax.metrics.scorer import TITLES, Scorer, Scores
-
-FILE_METRIC = "scores"
-REFERENCE_METRICS = ("chrf", "bleu", "ribes")  # chrF leads: on one sentence it is the steadiest.
 
 
 @dataclass
@@ -41,10 +39,6 @@ class Difference:
     bootstrap_p: float | None = None
     bootstrap_p_corrected: float | None = None
     corpus_test: PairedTest | None = None  # With several runs, it takes the bootstrap's place.
-
-    @property
-    def corpus_p(self) -> float | None:
-        return self.corpus_test.p if self.corpus_test else self.bootstrap_p
 
     @property
     def corpus_p_corrected(self) -> float | None:
@@ -106,6 +100,11 @@ class Comparison:
     def has_runs(self) -> bool:
         return any(map(self.spans_runs, self.systems))
 
+    @property
+    def has_single_pair(self) -> bool:
+        """Whether any test has one run a side."""
+        return not all(view.spans_runs(name) for view in self.views() for name in view.systems)
+
     def run_count(self, name: str) -> int:
         return len(self.run_scores[self.metric][name].runs)
 
@@ -113,9 +112,19 @@ class Comparison:
         """Whether this system's tests against the baseline count the variation between runs."""
         return self.run_count(name) > 1 or self.run_count(self.baseline) > 1
 
-    def scope(self, name: str) -> str:
-        """What those tests speak of."""
-        return "systems" if self.spans_runs(name) else "outputs"
+    def verdict(self, name: str, metric: str | None = None) -> str:
+        """Where both corpus and sentence scores are tested, the two tests must agree."""
+        system = self.systems[name]
+        found = system.differences[metric or self.metric]
+        if found.t_test.untested:
+            return "identical" if system.same_translations == self.sentences else "untested"
+        tests = [(found.t_test.p_corrected, found.t_test.gain or 0.0)]
+        if found.corpus_p_corrected is not None:
+            tests.append((found.corpus_p_corrected, found.corpus_gain))
+        verdicts = {
+            ("better" if gain > 0 else "worse") if is_significant(p) else "tie" for p, gain in tests
+        }
+        return verdicts.pop() if len(verdicts) == 1 else "mixed"
 
     def views(self) -> list["Comparison"]:
         """This comparison and, if there is a control, that with the control as the baseline."""
@@ -128,140 +137,96 @@ def metric_title(metric: str) -> str:
     return TITLES.get(metric, "score")
 
 
-def choose_metrics(asked: Sequence[str], experiment: Experiment, has_model: bool) -> list[str]:
-    """Those asked for, or else all that the inputs allow."""
-    missing = {
-        FILE_METRIC: "" if experiment.scores else "--scores",
-        "qe": "" if has_model and experiment.sources else "--qe-model and --source",
-    } | dict.fromkeys(REFERENCE_METRICS, "" if experiment.references else "--ref")
-    metrics = asked or [m for m in missing if not missing[m] or (m == "qe" and has_model)]
-    if not metrics:
-        raise InputError("there is nothing to score with: pass --ref, --qe-model or --scores")
-    for metric in metrics:
-        if metric not in missing:
-            raise InputError(f"unknown metric {metric!r}; choose from {', '.join(missing)}")
-        if missing[metric]:
-            raise InputError(f"the metric {metric} needs {missing[metric]}")
-    return list(dict.fromkeys(metrics))
-
-
 def compare(
     experiment: Experiment,
     scorer: Scorer,
     metrics: Sequence[str],
+    control: str | None = None,
     worst_percent: int = 30,
     length_bounds: tuple[int, int] | None = None,
     examples: int = 5,
-    lower_is_better: bool = False,
 ) -> Comparison:
     """Score and test every system. The first metric leads: groups and examples are by it."""
     baseline, *others = experiment.systems
     length = Lengths.of(experiment.sources, length_bounds) if experiment.sources else None
-    size = len(next(iter(experiment.translations.values())))
+    size = len(experiment.runs[0].translations)
     result = Comparison(baseline, size, metrics[0], worst_percent, length)
-    result.notes, result.control = list(experiment.notes), experiment.control
+    result.notes, result.control = experiment.notes, control
     for metric in metrics:
-        scores = _score(experiment, scorer, metric, lower_is_better)
-        runs = {n: RunScores.of([scores[o] for o in own]) for n, own in experiment.systems.items()}
+        runs = {
+            name: RunScores.of([_score(run, scorer, metric) for run in own])
+            for name, own in experiment.systems.items()
+        }
         result.run_scores[metric] = runs
         result.scores[metric] = {name: own.mean_run() for name, own in runs.items()}
-
-    @cache
-    def jackknife(metric: str, name: str) -> np.ndarray:
-        measure = scorer.metric(metric)
-        return np.array([pseudovalues(measure, lines) for lines in _outputs(experiment, name)])
-
     for view in result.views():  # The second one's `systems` is `result.over_control` itself.
-        names = [name for name in others if name != view.baseline]
-        differences = {m: _t_tests(view.run_scores[m], view.baseline, names) for m in metrics}
-        for metric in metrics:
-            if metric in REFERENCE_METRICS and size >= MIN_SENTENCES:
-                _test_corpus(view, experiment, scorer, metric, differences[metric], jackknife)
-        for name in names:
-            own = {metric: differences[metric][name] for metric in metrics}
-            view.systems[name] = _break_down(view, experiment, name, own, examples)
+        for name in others:
+            if name != view.baseline:
+                view.systems[name] = _measure(view, experiment, name, examples)
         correct_groups([system.overall for system in view.systems.values()])
+        for metric in metrics:
+            correct([system.differences[metric].t_test for system in view.systems.values()])
+    for metric in metrics:
+        if metric in ("bleu", "chrf", "ribes") and size >= MIN_SENTENCES:
+            _test_corpus_scores(result, experiment, scorer, metric)
     return result
 
 
-def _outputs(experiment: Experiment, name: str) -> list[list[str]]:
-    return [experiment.translations[output] for output in experiment.systems[name]]
+def _score(run: Run, scorer: Scorer, metric: str) -> Scores:
+    if metric == "scores" and run.scores:
+        return run.scores
+    return scorer.score(metric, run.translations)
 
 
-def _score(
-    experiment: Experiment, scorer: Scorer, metric: str, lower_is_better: bool
-) -> dict[str, Scores]:
-    if metric != FILE_METRIC:
-        return {name: scorer.score(metric, text) for name, text in experiment.translations.items()}
-    sign, signature = (-1, "from files, negated") if lower_is_better else (1, "from files")
-    return {
-        name: Scores(sign * fmean(scores), [sign * x for x in scores], signature, signature)
-        for name, scores in experiment.scores.items()
-    }
-
-
-def _t_tests(
-    scores: Mapping[str, RunScores], baseline: str, names: Sequence[str]
-) -> dict[str, Difference]:
-    old = scores[baseline]
-    differences = {
-        n: Difference(scores[n].mean - old.mean, paired_t_test(old.matrix(), scores[n].matrix()))
-        for n in names
-    }
-    correct([difference.t_test for difference in differences.values()])
-    return differences
-
-
-def _test_corpus(
-    view: Comparison,
-    experiment: Experiment,
-    scorer: Scorer,
-    metric: str,
-    differences: Mapping[str, Difference],
-    jackknife: Callable[[str, str], np.ndarray],
-) -> None:
-    """Fill in the corpus scores' tests: the bootstrap for one run a side, or else the jackknife."""
-    # For a system that ties with the baseline in every resample, sacrebleu gives p = 0.001.
-    tested = {n: d for n, d in differences.items() if d.corpus_gain or d.t_test.p is not None}
-    for name in filter(view.spans_runs, tested):
-        sides = (jackknife(metric, side) for side in (view.baseline, name))
-        tested[name].corpus_test = paired_t_test(*sides)
-    if not all(map(view.spans_runs, differences)):
-        single = [name for name in tested if not view.spans_runs(name)]
-        old, *new = (_outputs(experiment, name)[0] for name in (view.baseline, *single))
-        p_values, view.bootstrap_signatures[metric] = bootstrap(scorer.metric(metric), old, new)
-        for name, p in zip(single, p_values):
-            tested[name].bootstrap_p = p
-    for difference, p in zip(tested.values(), holm([d.corpus_p for d in tested.values()])):
-        if difference.corpus_test:
-            difference.corpus_test.p_corrected = p
-        else:
-            difference.bootstrap_p_corrected = p
-
-
-def _break_down(
-    view: Comparison,
-    experiment: Experiment,
-    name: str,
-    differences: dict[str, Difference],
-    examples: int,
-) -> SystemResult:
-    """One system against the baseline, by group and sentence by sentence."""
+def _measure(view: Comparison, experiment: Experiment, name: str, examples: int) -> SystemResult:
+    """One system against the baseline: by each metric, by group, and sentence by sentence."""
+    differences = {}
+    for metric, runs in view.run_scores.items():
+        test = paired_t_test(runs[view.baseline].matrix(), runs[name].matrix())
+        differences[metric] = Difference(runs[name].mean - runs[view.baseline].mean, test)
     scores = {side: view.run_scores[view.metric][side].matrix() for side in (view.baseline, name)}
     old, new = scores.values()
-    kinds = view.length.members(experiment.sources) if view.length else {}
-    members = [kinds, relation_members(experiment.relations)]
-    lengths, relations = measure_groups(members, old, new, view.worst_percent)
-    for group in relations:
+    lengths = view.length.members(experiment.sources) if view.length else {}
+    members = lengths | relation_members(experiment.source_graphs)
+    groups = measure_groups(members, old, new, view.worst_percent)
+    for group in groups:
         group.probe_f1 = experiment.probe_f1.get(group.name)
     everything = np.ones(view.sentences, bool)
-    theirs, ours = (zip(*_outputs(experiment, side)) for side in scores)
+    theirs, ours = (zip(*(r.translations for r in experiment.systems[side])) for side in scores)
     return SystemResult(
         same_translations=sum({*a} == {*b} for a, b in zip(theirs, ours)),
         differences=differences,
         overall=measure_group("all sentences", everything, old, new, view.worst_percent),
-        lengths=lengths,
-        relations=relations,
+        lengths=groups[: len(lengths)],
+        relations=groups[len(lengths) :],
         gained_most=find_examples(experiment, scores, 1, examples),
         lost_most=find_examples(experiment, scores, -1, examples),
     )
+
+
+def _test_corpus_scores(
+    result: Comparison, experiment: Experiment, scorer: Scorer, metric: str
+) -> None:
+    """These are not means: one run a side takes the bootstrap, and more take the jackknife."""
+    measure, runs = scorer.metric(metric), experiment.systems
+
+    @cache
+    def jackknife(name: str) -> np.ndarray:
+        return np.array([pseudovalues(measure, run.translations) for run in runs[name]])
+
+    for view in result.views():
+        differences = {name: system.differences[metric] for name, system in view.systems.items()}
+        for name, found in differences.items():
+            if not found.corpus_gain and found.t_test.untested:
+                continue  # For a tie in every resample, sacrebleu would give p = 0.001.
+            if view.spans_runs(name):
+                found.corpus_test = paired_t_test(jackknife(view.baseline), jackknife(name))
+            else:
+                old, new = (runs[side][0].translations for side in (view.baseline, name))
+                found.bootstrap_p, view.bootstrap_signatures[metric] = bootstrap(measure, old, new)
+        raw = [d.corpus_test.p if d.corpus_test else d.bootstrap_p for d in differences.values()]
+        for found, p in zip(differences.values(), holm(raw)):
+            if found.corpus_test:
+                found.corpus_test.p_corrected = p
+            else:
+                found.bootstrap_p_corrected = p

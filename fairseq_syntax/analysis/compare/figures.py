@@ -13,7 +13,7 @@ from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import MIN_SENTENCES, PairedTest, is_significant
 from fairseq_syntax.analysis.compare.tables import SELECTIONS, selection_titles
-from fairseq_syntax.analysis.report.figures import GREY, INK, PALETTE, add_legend, new_figure
+from fairseq_syntax.analysis.report.figures import GREY, INK, PALETTE, new_figure
 from fairseq_syntax.analysis.report.tables import visible
 
 _WIDTH, _NARROW = 8.0, 5.0
@@ -105,7 +105,7 @@ def _lengths(comparison: Comparison, name: str, shades: Sequence[str], count: in
         panels[count // 2].set_xlabel(f"source length in {comparison.length.unit}")
         names = [_label(comparison.baseline), _label(name)]
         patches = [Patch(color=shade) for shade in shades]
-        add_legend(figure, patches, names, loc="outside upper center", ncols=2)
+        figure.legend(patches, names, loc="outside upper center", ncols=2)
     return figure
 
 

@@ -1,6 +1,5 @@
 """Where a system gains: by source length and by dependency relation, overall and at its worst."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -58,29 +57,17 @@ class Lengths:
         return {name: bands == band for band, name in enumerate(names)}
 
 
-def relation_members(relations: Sequence[set[str]]) -> dict[str, np.ndarray]:
-    """For each relation, the commonest first: whether each sentence has it."""
-    counts = Counter(relation for sentence in relations for relation in sentence)
-    names = sorted(counts, key=lambda name: (-counts[name], name))
-    return {name: np.array([name in sentence for sentence in relations]) for name in names}
-
-
-def worst_members(scores: np.ndarray, percent: int) -> np.ndarray:
-    """Whether each sentence is among the lowest scored. Of equal scores, the earlier is."""
-    count = max(1, round(len(scores) * percent / 100))
-    return np.isin(np.arange(len(scores)), np.argsort(scores, kind="stable")[:count])
-
-
 def measure_group(
     name: str, members: np.ndarray, baseline: np.ndarray, system: np.ndarray, percent: int
 ) -> Group:
-    """The worst are picked from the whole test set, and then divided among the groups.
+    """`members` [sentences] is true inside the group, and scores are [runs, sentences].
 
-    Scores are [sentences], or [runs, sentences]; the worst are then those of the mean run.
+    The worst are picked from the whole test set, by the mean run. Of equal scores, the earlier is.
     """
-    baseline, system = np.atleast_2d(baseline, system)
     old, new = baseline.mean(0), system.mean(0)
-    selections = [members, *(members & worst_members(scores, percent) for scores in (old, new))]
+    count = max(1, round(len(members) * percent / 100))
+    worst = (scores.argsort(kind="stable").argsort() < count for scores in (old, new))
+    selections = [members, *(members & is_worst for is_worst in worst)]
     overall, ours, mirror = (paired_t_test(baseline[:, m], system[:, m]) for m in selections)
     elsewhere = None if members.all() else float((new - old)[~members].mean())
     return Group(name, overall, ours, mirror, elsewhere)
@@ -93,16 +80,12 @@ def correct_groups(groups: Sequence[Group]) -> None:
 
 
 def measure_groups(
-    kinds: Sequence[Mapping[str, np.ndarray]],
-    baseline: np.ndarray,
-    system: np.ndarray,
-    percent: int,
-) -> list[list[Group]]:
-    """The groups of each kind. Each column of p-values is corrected over all the kinds."""
-    by_kind = [[measure_group(*g, baseline, system, percent) for g in k.items()] for k in kinds]
-    groups = [group for kind in by_kind for group in kind]
+    members: Mapping[str, np.ndarray], baseline: np.ndarray, system: np.ndarray, percent: int
+) -> list[Group]:
+    """Each column of p-values is corrected over all the groups."""
+    groups = [measure_group(*item, baseline, system, percent) for item in members.items()]
     correct_groups(groups)
-    contrasts = [group_contrast_p(baseline, system, m) for kind in kinds for m in kind.values()]
+    contrasts = [group_contrast_p(baseline, system, inside) for inside in members.values()]
     for group, p in zip(groups, holm(contrasts)):
         group.contrast_p_corrected = p
-    return by_kind
+    return groups

@@ -1,15 +1,38 @@
-"""A comparison's tables as files: LaTeX for a paper, and CSV with the numbers unrounded."""
+"""A comparison's tables as files: LaTeX for a paper, and CSV with the numbers unrounded.
 
-from collections.abc import Iterator
+A user's text is never a command or a formula here.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from fairseq_syntax.analysis.compare.comparison import Comparison, Difference, metric_title
 from fairseq_syntax.analysis.compare.groups import Group
 from fairseq_syntax.analysis.compare.significance import LEVEL, is_significant
 from fairseq_syntax.analysis.compare.tables import format_p, score_format
-from fairseq_syntax.analysis.report.table_files import latex_text, to_csv, to_latex
+from fairseq_syntax.analysis.report.tables import visible
 
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[*"}  # At the start of a row, `\\` would take them.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+        '"': r"\texttt{\char34}",  # LaTeX's default text font has none.
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+    }
+)
+_LIGATURE = re.compile(r"([-,])(?=\1)")
 _DAGGER = r"$^\dagger$"
-_ONE_RUN = f"{_DAGGER}One run a side: a test of two outputs, not of two systems."
 
 
 def table_files(comparison: Comparison) -> dict[str, str]:
@@ -22,6 +45,20 @@ def table_files(comparison: Comparison) -> dict[str, str]:
     }
 
 
+def latex_text(text: str) -> str:
+    """LaTeX that prints the text as it is."""
+    return _LIGATURE.sub(r"\1{}", visible(text).translate(_LATEX)).replace("–", "--")
+
+
+def to_csv(records: Sequence[Mapping[str, object]]) -> str:
+    """The records under their keys. The byte-order mark tells a spreadsheet that this is UTF-8."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*records[0]], quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in records)
+    return "\ufeff" + text.getvalue()
+
+
 def _scores_latex(comparison: Comparison) -> str:
     """A block for each metric, with each system's corpus score and its gains."""
     views = comparison.views()
@@ -31,7 +68,9 @@ def _scores_latex(comparison: Comparison) -> str:
         rows: list[list[str]] = []
         for name, scores in by_system.items():
             spread = "" if scores.sd is None else rf" \pm {scores.sd:{spec}}"
-            row = ["" if rows else metric_title(metric), _name(comparison, name)]
+            row = ["" if rows else metric_title(metric), latex_text(name)]
+            if name == comparison.control != "control":
+                row[1] += " (control)"
             row += [str(len(scores.runs)), f"${scores.mean:{spec}}{spread}$"]
             for view in views:
                 if name not in view.systems:
@@ -39,16 +78,16 @@ def _scores_latex(comparison: Comparison) -> str:
                     continue
                 difference = view.systems[name].differences[metric]
                 p = _corrected_p(difference)
-                mark = "" if view.spans_runs(name) else _DAGGER
-                p_text = "--" if p is None else f"${format_p(p)}${mark}"
+                p_text = "--" if p is None else f"${format_p(p)}${_mark(view, name)}"
                 row += [f"${difference.corpus_gain:+{spec}}$", p_text]
             rows.append(row)
         blocks.append(rows)
     sections = [("", ["Metric", "System", "Runs", "Score"])]
     sections += [(f"Over {latex_text(view.baseline)}", ["Gain", "$p$"]) for view in views]
-    spread_note = r"Mean $\pm$ standard deviation over runs. " * comparison.has_runs
-    notes = [f"{spread_note}Holm's correction is applied to $p$.", *_one_run_note(comparison)]
-    return to_latex(sections, blocks, 2, notes)
+    note = "Holm's correction is applied to $p$."
+    if comparison.has_runs:
+        note = rf"Mean $\pm$ standard deviation over runs. {note}"
+    return _tabular(comparison, sections, blocks, 2, [note])
 
 
 def _groups_latex(comparison: Comparison) -> str:
@@ -56,7 +95,7 @@ def _groups_latex(comparison: Comparison) -> str:
     spec, sections = score_format(comparison), [("", ["Sentences", "$n$"])]
     columns = []
     for view in comparison.views():
-        names = [latex_text(name) + _DAGGER * (not view.spans_runs(name)) for name in view.systems]
+        names = [latex_text(name) + _mark(view, name) for name in view.systems]
         sections.append((f"Over {latex_text(view.baseline)}", names))
         columns += [([s.overall], s.lengths, s.relations) for s in view.systems.values()]
 
@@ -72,7 +111,45 @@ def _groups_latex(comparison: Comparison) -> str:
         f"Gains in mean sentence {metric_title(comparison.metric)}.",
         f"$^*p < {LEVEL}$, after Holm's correction.",
     ]
-    return to_latex(sections, [*filter(None, blocks)], 1, notes + _one_run_note(comparison))
+    return _tabular(comparison, sections, [*filter(None, blocks)], 1, notes)
+
+
+def _tabular(
+    comparison: Comparison,
+    sections: list[tuple[str, list[str]]],
+    blocks: list[list[list[str]]],
+    text_columns: int,
+    notes: list[str],
+) -> str:
+    """A `tabular` with the rules of booktabs. Every string is LaTeX already.
+
+    Args:
+        sections: the headings of the columns, under titles that may be empty.
+        blocks: lists of rows, with a rule between lists.
+        text_columns: how many leading columns go to the left.
+        notes: lines below the table.
+    """
+    if comparison.has_single_pair:
+        notes = [*notes, f"{_DAGGER}One run a side: a test of two outputs, not of two systems."]
+    titles, rules, width = [], [], 0
+    for title, headings in sections:
+        titles.append(rf"\multicolumn{{{len(headings)}}}{{c}}{{{title}}}")
+        if title:
+            rules.append(rf"\cmidrule(lr){{{width + 1}-{width + len(headings)}}}")
+        width += len(headings)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{{('l' * text_columns).ljust(width, 'r')}}}",
+        r"\toprule",
+        _row(titles),
+        " ".join(rules),
+        _row([heading for _, headings in sections for heading in headings]),
+    ]
+    for rows in blocks:
+        lines += [r"\midrule", *map(_row, rows)]
+    lines.append(r"\bottomrule")
+    lines += [_row([rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {note}}}"]) for note in notes]
+    return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _score_records(comparison: Comparison) -> Iterator[dict[str, object]]:
@@ -97,7 +174,7 @@ def _group_records(comparison: Comparison) -> Iterator[dict[str, object]]:
                     "metric": comparison.metric,
                     "system": name,
                     "baseline": view.baseline,
-                    "scope": view.scope(name),
+                    "scope": "systems" if view.spans_runs(name) else "outputs",
                     "group": group.name,
                     **{key: getattr(group.all, key) for key in numbers},
                     "contrast_p_corrected": group.contrast_p_corrected,
@@ -110,10 +187,17 @@ def _corrected_p(difference: Difference) -> float | None:
     return difference.t_test.p_corrected if p is None else p
 
 
-def _name(comparison: Comparison, name: str) -> str:
-    return latex_text(name) + " (control)" * (name == comparison.control != "control")
+def _mark(view: Comparison, name: str) -> str:
+    return "" if view.spans_runs(name) else _DAGGER
 
 
-def _one_run_note(comparison: Comparison) -> list[str]:
-    spans = (view.spans_runs(name) for view in comparison.views() for name in view.systems)
-    return [] if all(spans) else [_ONE_RUN]
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _csv_cell(value: object) -> object:
+    """Text that begins with no letter could pass for a formula, a number or a date."""
+    if not isinstance(value, str):
+        return value
+    text = visible(value)
+    return text if text[:1].isalpha() else f"'{text}"

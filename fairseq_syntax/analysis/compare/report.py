@@ -8,7 +8,8 @@ import jinja2
 import regex
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.compare import answer, tables
+from fairseq_syntax.analysis.compare import tables
+from fairseq_syntax.analysis.compare.answer import answer, limits
 from fairseq_syntax.analysis.compare.comparison import Comparison, metric_title
 from fairseq_syntax.analysis.compare.significance import LEVEL, MIN_SENTENCES
 from fairseq_syntax.analysis.report.figures import to_svg
@@ -32,10 +33,8 @@ def render_report(comparison: Comparison, figures: Mapping[str, Figure]) -> str:
     environment.filters |= {"metric_title": metric_title, "formatted": format, "drawn": _draw}
     return environment.get_template("report.html").render(
         comparison=comparison,
-        answers={name: answer.answer(comparison, name) for name in comparison.systems},
-        question=answer.question(comparison),
-        notes=answer.limits(comparison) + answer.notes(comparison),
-        caveat=answer.caveat(comparison),
+        answers={name: answer(comparison, name) for name in comparison.systems},
+        notes=limits(comparison) + comparison.notes,
         tables=tables,
         images={name: _data_url(to_svg(figure)) for name, figure in figures.items()},
         level=LEVEL,

@@ -45,12 +45,15 @@ class Canvas:
         self.width, self.top = max(self.width, right), bottom + _BETWEEN_PANELS
 
 
-def draw_panels(panels: Iterable[Callable[[Canvas], None]]) -> Figure:
+def draw_panels(panels: Iterable[Callable[[Canvas], None]], caption: str | None) -> Figure:
     """One figure, with each panel under the one before."""
     with new_figure(layout="none") as figure:
         canvas = Canvas(figure.add_axes((0, 0, 1, 1)))
         for draw in panels:
             draw(canvas)
+        if caption:
+            canvas.text(0, canvas.top, caption, ha="left")
+            canvas.end_panel(text_width(caption), canvas.top + WORD_SIZE)
         right, bottom = canvas.width + _MARGIN, canvas.top - _BETWEEN_PANELS + _MARGIN
         canvas.axes.set(xlim=(-_MARGIN, right), ylim=(bottom, -_MARGIN), xticks=[], yticks=[])
         canvas.axes.set_axis_off()

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import torch
+from fairseq.models import FairseqEncoderDecoderModel
 from matplotlib.figure import Figure
 from torch import Tensor
 
@@ -32,18 +33,23 @@ MAX_SOURCE, MAX_STEPS = 120, 300
 
 @dataclass(frozen=True)
 class Inspection:
-    """A translation and its attention. In a notebook it shows its figure."""
+    """A translation and its attention. In a notebook it shows its figure.
+
+    `warning` says that the output was cut off, if it was. The table and the figure show it.
+    """
 
     text: str
     tree: str | None
     attention: AttentionMap
     graph: GraphWeights | None
+    warning: str | None = None
 
     def figure(self) -> Figure:
-        return draw_panels(part.draw for part in (self.graph, self.attention) if part)
+        panels = (part.draw for part in (self.graph, self.attention) if part)
+        return draw_panels(panels, self.warning)
 
     def table(self) -> str:
-        lines = "\n".join(visible(line) for line in (self.text, self.tree) if line)
+        lines = "\n".join(visible(line) for line in (self.text, self.tree, self.warning) if line)
         return "\n\n".join([lines, *(p.table() for p in (self.attention, self.graph) if p)])
 
     def _repr_svg_(self) -> str:
@@ -51,10 +57,10 @@ class Inspection:
 
 
 def inspect_sentence(
-    translator: Translator, sentence: str | Graph, beam: int = 5, max_len_b: int = 200
+    translator: Translator, sentence: str | Graph, beam: int = 5, max_len_b: int = MAX_STEPS
 ) -> Inspection:
     """Look into the best translation of raw text, which is parsed if need be, or of a parse."""
-    task, models = translator.task, list(translator.models)
+    task, models = translator.task, cast(list[FairseqEncoderDecoderModel], [*translator.models])
     if task.is_parsing:
         raise InputError("this model is a parser; only translations can be inspected")
     if not (sentence.strip() if isinstance(sentence, str) else sentence.words):
@@ -71,7 +77,7 @@ def inspect_sentence(
     options = task.search_options(
         {"beam": beam, "max_len_b": max_len_b, "print_alignment": alignment}
     )
-    encoder: Any = models[0].encoder
+    encoder = models[0].encoder
     gat = getattr(encoder, "gat", None)
     with gat.recording() if gat else nullcontext([]) as layers:
         ((best, *_),) = task.inference_step(task.build_generator(models, options), models, sample)
@@ -82,7 +88,9 @@ def inspect_sentence(
         graph = _graph_weights(sentence, encoder.edges, edges, layers)
     text = task.vocabularies.target.text(best["tokens"].tolist())
     tree = str(best["tree"]) if task.makes_trees else None
-    return Inspection(text, tree, _attention_map(task, tokens[0], best), graph)
+    limit = min(max_len_b, *(model.max_positions()[1] - 1 for model in models))
+    warning = f"The output was cut off at {limit} tokens." if len(best["tokens"]) > limit else None
+    return Inspection(text, tree, _attention_map(task, tokens[0], best), graph, warning)
 
 
 def _attention_map(task: SyntaxTask, source: Tensor, hypothesis: dict[str, Any]) -> AttentionMap:
@@ -161,7 +169,7 @@ def _labels(codec: TextCodec, ids: Tensor) -> list[str]:
 def _label(piece: str) -> str:
     """A piece without its space. One that goes on with a word, as `ing` may, gets a dot: `·ing`."""
     goes_on = piece[:1].isalnum() and cells(piece[0]) == 1
-    return "·" * goes_on + (piece.removeprefix(" ") or "▁")
+    return f"·{piece}" if goes_on else piece.removeprefix(" ") or "▁"
 
 
 def _check_size(size: int, limit: int, problem: str) -> None:

@@ -76,19 +76,15 @@ def shuffle_labels(part: list[Data], seed: int) -> list[Data]:
 
 
 def _read_labelled(path: Path) -> list[Graph]:
-    graphs, left_out = [], 0
-    for record in split_graphs(path):
+    graphs = []
+    for record in (records := [*split_graphs(path)]):
         graph = parse_graph_at(path, record)
         if UNLABELLED & set(edge_relations(graph)):
-            raise InputError.at(
-                path, record.line, "a word of this sentence has no relation (DEPREL)"
-            )
+            raise InputError.at(path, record.line, "a word of this sentence has no relation")
         if any(graph.heads) and not graph.is_fallback:
             graphs.append(graph)
-        else:
-            left_out += 1
     if not graphs:
         raise InputError(f"{path} has no parsed sentence of two words or more")
-    if left_out:
+    if left_out := len(records) - len(graphs):
         logger.warning("%s: sentences left out for having no edge or no parse: %d", path, left_out)
     return graphs

@@ -3,8 +3,7 @@
 from matplotlib.figure import Figure
 
 from fairseq_syntax.analysis.probe.experiment import ProbeResults, ProbeScore
-from fairseq_syntax.analysis.report.figures import GREY, INK, new_figure
-from fairseq_syntax.analysis.report.relation_grid import draw_relation_grid
+from fairseq_syntax.analysis.report.figures import GREY, INK, draw_relation_grid, new_figure
 from fairseq_syntax.analysis.report.tables import format_table
 
 
@@ -64,9 +63,8 @@ def _draw_layers(results: ProbeResults) -> Figure:
 
 
 def _probes(results: ProbeResults) -> dict[str, ProbeScore]:
-    names = (
-        f"{s.layers}L {s.heads}H{'*' * (i == results.best)}" for i, s in enumerate(results.gat)
-    )
+    names = [f"{score.layers}L {score.heads}H" for score in results.gat]
+    names[results.best] += "*"
     return {"no GAT": results.no_gat} | dict(zip(names, results.gat))
 
 

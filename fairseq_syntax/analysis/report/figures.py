@@ -1,23 +1,20 @@
-"""The house style of figures, and how they are saved. A user's text is never markup here."""
+"""The house style of figures, and their file formats. A user's text is never markup here."""
 
 import io
 import logging
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from fairseq_syntax.analysis.report.fonts import HOUSE_FONT, families_for
-from fairseq_syntax.errors import InputError
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
@@ -53,7 +50,7 @@ _STYLE: dict[Any, Any] = {
 }
 # Without dates, the same figure gives the same bytes.
 _METADATA: dict[str, dict] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_XML = re.compile(b"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 
 
 @contextmanager
@@ -64,40 +61,36 @@ def new_figure(width: float = 6.4, height: float = 3.6, **options: Any) -> Itera
         yield Figure(figsize=(width, height), **options)
 
 
-def add_legend(
-    owner: Axes | Figure, handles: Sequence[Artist], labels: Sequence[str], **options: Any
-) -> None:
-    """A legend that keeps every label: matplotlib's own drops those that begin with `_`."""
-    legend = owner.legend(handles, ["label"] * len(labels), **options)
-    for text, label in zip(legend.get_texts(), labels):
-        text.set_text(label)
-
-
-def figure_format(path: Path) -> str:
-    """The format that a file's suffix asks for."""
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in _METADATA:
-        raise InputError(f"cannot save a figure as {path}: end its name in .pdf, .svg or .png")
-    return kind
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """Write a PDF, SVG or PNG file, as the suffix says."""
-    kind = figure_format(path)
-    content = to_svg(figure).encode() if kind == "svg" else _render(figure, kind)
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+def draw_relation_grid(
+    rows: Mapping[str, Sequence[float]], columns: Sequence[str], title: str, decimals: int
+) -> Figure:
+    """Each cell shows its value; darker is higher. NaN stays blank."""
+    values = np.ma.masked_invalid([*rows.values()]).round(decimals)  # Float noise gets no colour.
+    dark = 0.4 * values.min() + 0.6 * values.max()
+    with new_figure(1.8 + 0.55 * len(columns), 0.9 + 0.18 * len(rows)) as figure:
+        axes = figure.subplots()
+        axes.pcolormesh(values, cmap="Blues", edgecolor="white", lw=0.5)
+        for (row, column), value in np.ma.ndenumerate(values):
+            text, colour = f"{value:.{decimals}f}", "white" if value > dark else INK
+            axes.text(column + 0.5, row + 0.55, text, c=colour, size=7, ha="center", va="center")
+        axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
+        axes.set_yticks(np.arange(len(rows)) + 0.5, [*rows])
+        axes.invert_yaxis()
+        axes.xaxis.tick_top()
+        axes.tick_params(length=0, labelsize=8)
+        axes.spines[:].set_visible(False)
+        axes.set_title(title)
+    return figure
 
 
 def to_svg(figure: Figure) -> str:
     """The figure as one `<svg>` element, which needs no other file."""
-    document = _render(figure, "svg").decode()
-    return _NOT_XML.sub("", document[document.index("<svg") :])
+    return render(figure, "svg").decode()
 
 
-def _render(figure: Figure, kind: str) -> bytes:
+def render(figure: Figure, kind: str) -> bytes:
+    """The contents of a pdf, svg or png file."""
+    content = io.BytesIO()
     with _house_style():
         for axes in figure.axes:  # Tick labels get their text only when they are asked for.
             axes.get_xticklabels(which="both")
@@ -106,9 +99,9 @@ def _render(figure: Figure, kind: str) -> bytes:
         families = families_for("".join(text.get_text() for text in texts))
         for text in texts:
             text.set_fontfamily(families)
-        content = io.BytesIO()
         figure.savefig(content, format=kind, metadata=_METADATA[kind])
-    return content.getvalue()
+    data = content.getvalue()
+    return _NOT_XML.sub(b"", data[data.index(b"<svg") :]) if kind == "svg" else data
 
 
 @contextmanager

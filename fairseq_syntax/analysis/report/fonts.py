@@ -18,15 +18,19 @@ def families_for(text: str) -> list[str]:
     families = [HOUSE_FONT]
     letters = {c for c in text if unicodedata.category(c)[0] not in "CZ"}
     missing = _lacking(font_manager.get_font(font_manager.findfont(HOUSE_FONT)), letters)
-    for path, font in _installed_fonts() if missing else ():
+    installed = _installed_fonts()
+    while missing and (font := next(installed, None)):
         if (rest := _lacking(font, missing)) != missing:
-            font_manager.fontManager.addfont(path)
+            font_manager.fontManager.addfont(str(font.fname))
             families.append(font.family_name)
-            if not (missing := rest):
-                break
+            missing = rest
     if unreported := sorted(missing - _reported):
         _reported.update(missing)
-        _logger.warning(_advice(unreported))
+        _logger.warning(
+            "no installed font has %s, so figures show boxes in their place; install a font such "
+            "as Noto Sans or Noto Sans CJK (on Debian and Ubuntu: apt install fonts-noto)",
+            " ".join(unreported[:12]),
+        )
     return families
 
 
@@ -34,7 +38,7 @@ def _lacking(font: FT2Font, characters: set[str]) -> set[str]:
     return {c for c in characters if not font.get_char_index(ord(c))}
 
 
-def _installed_fonts() -> Iterator[tuple[str, FT2Font]]:
+def _installed_fonts() -> Iterator[FT2Font]:
     """Sans-serif first. They are read from disk: matplotlib's cache misses newer fonts."""
     for path in sorted(font_manager.findSystemFonts(), key=lambda p: ("Sans" not in p, p)):
         try:
@@ -42,14 +46,4 @@ def _installed_fonts() -> Iterator[tuple[str, FT2Font]]:
         except (OSError, RuntimeError):
             continue
         if font.scalable and "LastResort" not in font.postscript_name:  # That one draws boxes.
-            yield path, font
-
-
-def _advice(characters: list[str]) -> str:
-    is_cjk = any(unicodedata.name(c, "").startswith(("CJK", "HIRA", "HANGUL")) for c in characters)
-    font, package = ("Noto Sans CJK", "cjk") if is_cjk else ("Noto Sans", "core")
-    shown = " ".join(characters[:12]) + " …" * (len(characters) > 12)
-    return (
-        f"no installed font has {shown}, so figures show boxes in their place; "
-        f"install {font} (on Debian and Ubuntu: apt install fonts-noto-{package})"
-    )
+            yield font

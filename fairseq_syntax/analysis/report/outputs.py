@@ -4,10 +4,8 @@ import argparse
 import hashlib
 import json
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,10 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RESULTS = "results.json"
-_SUFFIX = "(pdf|svg|png|txt)"
+_FIGURES = (".pdf", ".svg", ".png")
 
 
-@dataclass(frozen=True)
 class Outputs:
     """The choices of `--json`, `-o` and `--figure-format`. Make it first: it checks the folder.
 
@@ -30,23 +27,14 @@ class Outputs:
     record has it, with its present contents, and if it is not among this run's `inputs`.
     """
 
-    as_json: bool = False
-    folder: Path | None = None
-    figure_format: str = "pdf"
-    command: str = "results"
-    inputs: Sequence[Path] = ()
-
-    def __post_init__(self) -> None:
-        if self.folder is not None:
+    def __init__(self, args: argparse.Namespace, command: str, inputs: Sequence[Path] = ()) -> None:
+        self.as_json, self.folder, self.figure_format = args.json, args.output, args.figure_format
+        self._record = f".fairseq-syntax-{command}.json"
+        self._inputs = {path.resolve() for path in inputs}
+        if self.folder:
             _check_writable(self.folder)
             recover(self.folder)
-            _check_own(self.folder, [_RESULTS], self._own_files(self.folder))
-
-    @classmethod
-    def from_args(
-        cls, args: argparse.Namespace, command: str = "results", inputs: Sequence[Path] = ()
-    ) -> "Outputs":
-        return cls(args.json, args.output, args.figure_format, command, inputs)
+            self._own_files(replacing=[_RESULTS])
 
     def publish(
         self,
@@ -54,62 +42,53 @@ class Outputs:
         table: str,
         draw: Callable[[], Mapping[str, "Figure"]] = dict,
         texts: Mapping[str, str] | None = None,
-        earlier: str = "",
     ) -> None:
         """Given a folder, save results.json and the figures there, all or none. Then print.
 
         Args:
             draw: gives the figures by file name, without a suffix. It is called only to save them.
+                They take the place of all that this command drew before.
             texts: more files to save, by name.
-            earlier: a pattern for the names, less their suffixes, that another run of this
-                analysis may have saved. Those that it did save are removed.
         """
-        if self.folder is not None:
-            from fairseq_syntax.analysis.report.figures import save_figure
+        if self.folder:
+            from fairseq_syntax.analysis.report.figures import render
 
-            with staging_folder(self.folder) as staged:
-                for name, text in {_RESULTS: to_json(results) + "\n", **(texts or {})}.items():
-                    (staged / name).write_bytes(text.encode(errors="backslashreplace"))
-                for name, figure in (figures := draw()).items():
-                    save_figure(figure, staged / f"{name}.{self.figure_format}")
-                stems = "|".join([*map(re.escape, figures), earlier])
-                self._replace(self.folder, staged, rf"({stems})\.{_SUFFIX}")
+            texts = {_RESULTS: to_json(results) + "\n", **(texts or {})}
+            files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+            kind = self.figure_format
+            self._save(files | {f"{name}.{kind}": render(f, kind) for name, f in draw().items()})
         print(to_json(results) if self.as_json else table, flush=True)
 
-    @property
-    def _record(self) -> str:
-        return f".fairseq-syntax-{self.command}.json"
+    def _save(self, files: dict[str, bytes]) -> None:
+        with staging_folder(self.folder) as staged:
+            own = self._own_files(replacing=files)
+            record = {name: digest for name, digest in own.items() if not name.endswith(_FIGURES)}
+            for name, content in files.items():
+                (staged / name).write_bytes(content)
+                record[name] = _digest(staged / name)
+            (staged / self._record).write_text(json.dumps(record, indent=2, sort_keys=True))
+            publish(staged, self.folder, own.keys() - record.keys())
 
-    def _replace(self, folder: Path, staged: Path, outdated: str) -> None:
-        own, new = self._own_files(folder), {path.name: _digest(path) for path in staged.iterdir()}
-        _check_own(folder, new, own)
-        kept = {name: digest for name, digest in own.items() if not re.fullmatch(outdated, name)}
-        (staged / self._record).write_text(json.dumps(kept | new, indent=2, sort_keys=True))
-        publish(staged, folder, own.keys() - kept.keys())
-
-    def _own_files(self, folder: Path) -> dict[str, str]:
-        """By name, the digest of each file that this run may replace."""
+    def _own_files(self, replacing: Iterable[str]) -> dict[str, str]:
+        """By name, the digest of each file that this run may replace. It refuses any other."""
         try:
-            recorded = dict(json.loads((folder / self._record).read_bytes()))
+            recorded = dict(json.loads((self.folder / self._record).read_bytes()))
+            paths = [p for p in self.folder.iterdir() if p.name in recorded and p.is_file()]
         except (OSError, ValueError, TypeError):
-            return {}
-        inputs = {path.resolve() for path in self.inputs}
-        paths = (path for path in folder.iterdir() if path.name in recorded and path.is_file())
-        found = {path.name: _digest(path) for path in paths if path.resolve() not in inputs}
-        return {name: digest for name, digest in found.items() if digest == recorded[name]}
+            paths = []
+        found = {path.name: _digest(path) for path in paths if path.resolve() not in self._inputs}
+        own = {name: digest for name, digest in found.items() if digest == recorded[name]}
+        for name in replacing:
+            if name not in own and os.path.lexists(self.folder / name):
+                raise InputError(
+                    f"{self.folder / name} would be replaced, but it is an input, or not as this "
+                    "command saved it; move it, or give -o another folder"
+                )
+        return own
 
 
 def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def _check_own(folder: Path, names: Iterable[str], own: Mapping[str, str]) -> None:
-    for name in sorted(names):
-        if name not in own and os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name} would be replaced, but it is an input, or not as this command "
-                "saved it; move it, or give -o another folder"
-            )
 
 
 def _check_writable(folder: Path) -> None:

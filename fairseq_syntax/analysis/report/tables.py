@@ -1,12 +1,11 @@
 """Results as text: a table for the terminal, or JSON."""
 
-import dataclasses
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import is_dataclass
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
@@ -51,18 +50,11 @@ def format_cell(value: object, spec: str = ".2f") -> str:
 
 def to_json(results: object) -> str:
     """Strict JSON, with null for NaN and infinity. Takes dataclasses, arrays and paths too."""
-    return json.dumps(_plain(results), ensure_ascii=False, allow_nan=False, indent=2)
+    finite = json.loads(json.dumps(results, default=_plain), parse_constant=lambda _: None)
+    return json.dumps(finite, ensure_ascii=False, indent=2)
 
 
 def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value
+    if is_dataclass(value):
+        return vars(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

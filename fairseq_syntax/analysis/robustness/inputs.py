@@ -61,8 +61,10 @@ class Source:
 def encode_sources(raw_input: RawInput, sources: Sequence[Source], count: int) -> EncodedSentences:
     """As `raw_input.encode`, with `count` nouns of each sentence unknown and its parse intact."""
     encoded = raw_input.encode([source.graph for source in sources])
+    if not count:
+        return encoded
     vocabularies = raw_input.vocabularies
-    for index, source in enumerate(sources if count else ()):
+    for index, source in enumerate(sources):
         encoded[index] = torch.tensor(_text_ids(vocabularies.source, source.parts(count)))
         if raw_input.needs_graphs:
             unknown = vocabularies.require_graphs().bert.spec.unknown

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.report.figures import add_legend, new_figure
+from fairseq_syntax.analysis.report.figures import new_figure
 from fairseq_syntax.analysis.report.tables import format_table, visible
 from fairseq_syntax.metrics.scorer import TITLES
 
@@ -60,5 +60,5 @@ class Robustness:
                 axes.set(title=TITLES[metric], xlabel="unknown nouns", xticks=self.levels)
                 axes.grid(axis="y")
             names = [*map(visible, self.scores)]
-            add_legend(axes, axes.lines, names, loc="center left", bbox_to_anchor=(1.03, 0.5))
+            axes.legend(axes.lines, names, loc="center left", bbox_to_anchor=(1.03, 0.5))
         return figure

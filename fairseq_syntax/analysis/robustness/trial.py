@@ -12,11 +12,8 @@ from fairseq_syntax.analysis.robustness.inputs import Source, encode_sources
 from fairseq_syntax.analysis.robustness.results import Robustness, Sample
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub import Translator
-from fairseq_syntax.metrics.scorer import Scorer
-from fairseq_syntax.metrics.system_output import count_sentences, read_references
+from fairseq_syntax.metrics.system_output import match_lengths, read_references
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
-
-_METRICS = ("bleu", "chrf", "ribes")
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Trial:
         records = list(split_graphs(parses))
         graphs = [parse_graph_at(parses, record) for record in records]
         texts = read_references(references)
-        count_sentences({parses: records, **dict(zip(references, texts))})
+        match_lengths([(parses, records), *zip(references, texts)])
         sources = {}
         for number, (record, graph) in enumerate(zip(records, graphs), 1):
             if sum(tag in tags for tag in graph.tags) < nouns:
@@ -68,23 +65,20 @@ class Trial:
     def levels(self) -> range:
         return range(self.nouns + 1)
 
-    def metrics(
-        self, names: Sequence[str], language: str | None = None, lowercase: bool = False
-    ) -> dict[str, Metric]:
-        """Any of bleu, chrf and ribes, each holding the references."""
-        if unknown := [name for name in names if name not in _METRICS]:
-            raise InputError(f"unknown metric {unknown[0]!r}; choose from {', '.join(_METRICS)}")
-        scorer = Scorer(self.references, language, lowercase=lowercase)
-        return {name: scorer.metric(name) for name in names}
-
     def translate(self, translator: Translator, **options: Any) -> list[list[str]]:
         """One system's translations at each level."""
         if translator.task.is_parsing:
             raise InputError("robustness needs models that translate, not a parser")
         raw_input, sources = translator.task.raw_input, list(self.sources.values())
-        levels = tqdm(self.levels, "translating", unit="level", leave=False, disable=None)
-        inputs = (encode_sources(raw_input, sources, level) for level in levels)
-        return [[t.text for t in translator.translate_encoded(x, **options)] for x in inputs]
+        levels = []
+        for level in tqdm(self.levels, "translating", unit="level", leave=False, disable=None):
+            tokens = encode_sources(raw_input, sources, level)
+            results = translator.translate_encoded(tokens, **options)
+            for number, result in zip(self.sources, results):
+                if result.problem:
+                    raise InputError(f"sentence {number} cannot be translated: {result.problem}")
+            levels.append([result.text for result in results])
+        return levels
 
     def score(
         self,

@@ -2,8 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from fairseq_syntax.analysis.report.figures import GREY, new_figure
-from fairseq_syntax.analysis.report.relation_grid import draw_relation_grid
+from fairseq_syntax.analysis.report.figures import GREY, draw_relation_grid, new_figure
 from fairseq_syntax.analysis.report.tables import format_table, visible
 from fairseq_syntax.analysis.rsa.similarity import Group, RsaResults
 

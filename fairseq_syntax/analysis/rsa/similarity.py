@@ -2,20 +2,20 @@
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from fairseq_syntax.analysis.bert_reader import BertReader
-from fairseq_syntax.analysis.edge_relations import UNLABELLED, edge_relations
+from fairseq_syntax.analysis.edge_relations import relation_members
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.metrics.system_output import check_same_length, read_scores
+from fairseq_syntax.metrics.system_output import match_lengths, read_scores
 from fairseq_syntax.syntax.conllu import read_graphs, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 
@@ -47,20 +47,16 @@ def read_stimuli(path: Path, scores: Path | None, worst: int) -> list[Graph]:
     """The sentences that are not empty: all, or the `worst` with the lowest scores."""
     if scores:
         values = read_scores(scores)
-        check_same_length({path: range(sum(1 for _ in split_graphs(path))), scores: values})
+        match_lengths([(path, [record.line for record in split_graphs(path)]), (scores, values)])
         scored = ((value, graph) for value, graph in zip(values, read_graphs(path)) if graph.words)
         lowest = heapq.nsmallest(min(worst, MAX_STIMULI + 1), scored, key=lambda pair: pair[0])
         stimuli = [graph for _, graph in lowest]
     else:
         stimuli = [*islice((graph for graph in read_graphs(path) if graph.words), MAX_STIMULI + 1)]
-    if len(stimuli) > MAX_STIMULI:
+    if not MIN_STIMULI <= len(stimuli) <= MAX_STIMULI:
         raise InputError(
-            f"rsa takes at most {MAX_STIMULI:,} sentences of {path}; "
-            "choose fewer with --scores and --worst, or shorten the file"
-        )
-    if len(stimuli) < MIN_STIMULI:
-        raise InputError(
-            f"rsa needs {MIN_STIMULI} sentences or more, and got {len(stimuli)} from {path}"
+            f"rsa takes from {MIN_STIMULI} to {MAX_STIMULI:,} sentences of {path}; "
+            "--scores and --worst choose how many"
         )
     return stimuli
 
@@ -75,14 +71,12 @@ def compare_berts(
     identical = first.shape == second.shape and torch.allclose(first, second, atol=1e-6)
 
     min_group = max(min_group, MIN_STIMULI)
-    members = _by_relation(stimuli)
-    too_small = {name: len(rows) for name, rows in members.items() if len(rows) < min_group}
-    members = {name: rows for name, rows in members.items() if name not in too_small}
-    groups = [range(len(stimuli)), *members.values()]
-    by_layer = [
-        correlate_similarities(a.to(device), b.to(device), groups) for a, b in zip(first, second)
-    ]
-    everything, *others = map(Group, map(len, groups), torch.stack(by_layer).T.tolist())
+    members = relation_members(stimuli)
+    too_small = {name: int(has.sum()) for name, has in members.items() if has.sum() < min_group}
+    members = {name: has for name, has in members.items() if name not in too_small}
+    groups = torch.tensor(np.stack([np.ones(len(stimuli), bool), *members.values()], axis=1))
+    by_layer = [correlate_similarities(a, b, groups.to(device)) for a, b in zip(first, second)]
+    everything, *others = map(Group, groups.sum(dim=0).tolist(), torch.stack(by_layer).T.tolist())
 
     notes = []
     if identical:
@@ -105,19 +99,15 @@ def compare_berts(
     )
 
 
-def correlate_similarities(
-    first: Tensor, second: Tensor, groups: Sequence[Sequence[int]]
-) -> Tensor:
+def correlate_similarities(first: Tensor, second: Tensor, groups: Tensor) -> Tensor:
     """For each group of rows, Pearson's r [G] between the two sides' cosines of its pairs.
 
-    `first` is [N, C] and `second` is [N, D]. Pearson's sums are gathered for all groups at once, a
-    block of rows at a time, so that no N by N matrix is ever held.
+    `first` is [N, C], `second` is [N, D], and `groups` [N, G] is true for members. Pearson's sums
+    are gathered a block of rows at a time, so that no N by N matrix is ever held.
     """
-    first, second = (F.normalize(side.double(), dim=1) for side in (first, second))
-    is_member = first.new_zeros(len(first), len(groups))
-    for column, rows in enumerate(groups):
-        is_member[[*rows], column] = 1
-    sums = first.new_zeros(6, len(groups))
+    is_member = groups.double()
+    first, second = (F.normalize(side.to(is_member), dim=1) for side in (first, second))
+    sums = first.new_zeros(6, groups.size(1))
     for start in range(0, len(first), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         x, y = (side[block] @ side[start:].T for side in (first, second))
@@ -127,13 +117,3 @@ def correlate_similarities(
     variances = torch.stack([xx - x * x, yy - y * y])
     r = ((xy - x * y) / variances.prod(dim=0).sqrt()).clamp(-1, 1)
     return r.where(variances.amin(dim=0) > _NO_VARIANCE, math.nan)
-
-
-def _by_relation(stimuli: Sequence[Graph]) -> dict[str, list[int]]:
-    """Commonest first. Every sentence has a root, and a fallback's relations mean nothing."""
-    members = defaultdict(list)
-    for row, graph in enumerate(stimuli):
-        if not graph.is_fallback:
-            for name in set(edge_relations(graph)) - UNLABELLED:
-                members[name].append(row)
-    return dict(sorted(members.items(), key=lambda item: (-len(item[1]), item[0])))

@@ -1,25 +1,31 @@
 """`fairseq-syntax compare`, on systems whose differences are planted."""
 
-import gzip
+import csv
 import json
 import random
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean, stdev
 
 import numpy as np
 import pytest
+import sacrebleu
 import transformers
 from scipy import stats
 from support.commands import run, spawn
 
-from fairseq_syntax.analysis.compare.groups import Lengths
-from fairseq_syntax.analysis.compare.significance import holm, paired_t_test
 from fairseq_syntax.syntax.conllu import format_graph
 from fairseq_syntax.syntax.graph import Graph
 
 SIZE = 120
-SCORED = "old.en new.en --scores old.txt new.txt"
+SCORED = "old0 new0 --scores old.txt new.txt"
+BLEU = "--ref ref --metrics bleu"
+WORDS = ["a", "cat", "dog", "saw", "the", "big", "red", "ran"]
+# Each run's share of wrong words.
+NOISE = {"old": (0.6, 0.62, 0.58), "new": (0.1, 0.11, 0.09), "fake": (0.1, 0.12, 0.08)}
+NOISE |= {"seed": (0.5, 0.2, 0.75), "weak": (0.5, 0.52, 0.48)}
 
 
 def write(name, lines):
@@ -27,18 +33,35 @@ def write(name, lines):
     Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
+def lines(name):
+    return Path(name).read_text("utf-8").splitlines()
+
+
 def compare(*args):
     return json.loads(run("fairseq-syntax", "compare", *args, "--json"))
 
 
-def groups(results, name="new.en"):
+def systems(*names):
+    return " ".join(f"--system {name} {name}0 {name}1 {name}2" for name in names)
+
+
+def groups(results, name="new0"):
     system = results["systems"][name]
     return {group["name"]: group for group in system["lengths"] + system["relations"]}
 
 
+def records(name):
+    with open(name, encoding="utf-8-sig", newline="") as file:
+        return [*csv.DictReader(file)]
+
+
+def tree(line):
+    return f"(ROOT (S {' '.join(f'(NN {word})' for word in line.split())}))"
+
+
 @pytest.fixture(autouse=True)
 def scores(tmp_path, monkeypatch):
-    """The new system gains only on every fourth sentence, which has a relative clause."""
+    """By `new.txt`, only every fourth sentence gains, and it has a relative clause."""
     monkeypatch.chdir(tmp_path)
     rng = random.Random(1)
     blocks = []
@@ -48,10 +71,12 @@ def scores(tmp_path, monkeypatch):
         rows = enumerate(relations[: 14 if index < 70 else 15], 1)
         blocks += [f"{n}\tw\t_\tX\t_\t_\t{int(n > 1)}\t{r}\t_\t_" for n, r in rows] + [""]
     write("src.conllu", blocks)
-    words = ["a", "cat", "dog", "saw", "the", "big", "red", "ran"]
-    references = [rng.choices(words, k=8) for _ in range(SIZE)]
-    for name, noise in ("ref.en", 0), ("old.en", 0.3), ("new.en", 0.27), ("bad.en", 0.6):
-        write(name, (" ".join(w if rng.random() >= noise else "x" for w in r) for r in references))
+    references = [rng.choices(WORDS, k=rng.randint(8, 20)) for _ in range(SIZE)]
+    write("ref", map(" ".join, references))
+    for name, shares in NOISE.items():
+        for n, share in enumerate(shares):
+            spoilt = ([w if rng.random() > share else "x" for w in r] for r in references)
+            write(f"{name}{n}", map(" ".join, spoilt))
     old, new = (np.array([rng.gauss(0.5, 0.1) for _ in range(SIZE)]) for _ in range(2))
     new[::4] += 0.3
     write("old.txt", old)
@@ -60,7 +85,7 @@ def scores(tmp_path, monkeypatch):
 
 
 def test_the_t_test_equals_scipys(scores):
-    test = compare(SCORED)["systems"]["new.en"]["differences"]["scores"]["t_test"]
+    test = compare(SCORED)["systems"]["new0"]["differences"]["scores"]["t_test"]
     old, new = scores
     expected = stats.ttest_1samp(new - old, 0)
     assert (test["t"], test["p"]) == pytest.approx(tuple(expected))
@@ -69,13 +94,12 @@ def test_the_t_test_equals_scipys(scores):
 
 
 def test_the_bootstrap_equals_the_sacrebleu_commands():
-    results = compare("old.en new.en bad.en --ref ref.en --metrics bleu,chrf")
-    theirs = spawn("sacrebleu", "ref.en -i old.en new.en bad.en -m bleu chrf --paired-bs -f text")
+    results = compare("new0 fake0 old0 --ref ref --metrics bleu,chrf")
+    theirs = spawn("sacrebleu", "ref -i new0 fake0 old0 -m bleu chrf --paired-bs -f text")
     ours = [d for system in results["systems"].values() for d in system["differences"].values()]
     assert [f"{d['bootstrap_p']:.4f}" for d in ours] == re.findall(r"p = (0\.\d{4})", theirs.stdout)
     assert [answer["verdict"] for answer in results["answers"].values()] == ["tie", "worse"]
-    worse = results["systems"]["bad.en"]["differences"]["bleu"]
-    assert worse["bootstrap_p_corrected"] == 2 * worse["bootstrap_p"]
+    assert ours[2]["bootstrap_p_corrected"] == 2 * ours[2]["bootstrap_p"]
 
 
 def test_a_planted_gain_is_found_where_it_is(scores):
@@ -95,10 +119,10 @@ def test_a_planted_gain_is_found_where_it_is(scores):
     assert found["acl"]["all"]["p_corrected"] == pytest.approx(5 * found["acl"]["all"]["p"], abs=0)
     assert [n for n, g in found.items() if (g["contrast_p_corrected"] or 1) < 0.05] == ["acl"]
     assert (found["acl"]["probe_f1"], found["obj"]["probe_f1"]) == (61.5, None)
-    assert results["answers"]["new.en"]["verdict"] == "better"
-    assert "unlike the rest: acl +0." in results["answers"]["new.en"]["where"]
+    assert results["answers"]["new0"]["verdict"] == "better"
+    assert results["answers"]["new0"]["where"].endswith("other sentences for: acl.")
     assert found["vocative"]["all"]["untested"] == "fewer than 10 sentences"
-    system = results["systems"]["new.en"]
+    system = results["systems"]["new0"]
     assert [e["line"] - 1 for e in system["gained_most"]] == [*np.argsort(-gains)[:5]]
     assert [e["line"] - 1 for e in system["lost_most"]] == [*np.argsort(gains)[:5]]
 
@@ -107,61 +131,55 @@ def test_regression_to_the_mean_is_shown_and_not_believed(scores):
     old, new = scores[0], np.random.default_rng(0).permutation(scores[0])
     write("new.txt", new)
     results = compare(SCORED, "--source src.conllu")
-    overall = results["systems"]["new.en"]["overall"]
+    overall = results["systems"]["new0"]["overall"]
     worst = np.argsort(old)[:36]
     assert overall["baseline_worst"]["system_mean"] == pytest.approx(new[worst].mean())
     assert overall["baseline_worst"]["t"] > 3 and overall["system_worst"]["t"] < -3
     assert groups(results)["obj"]["baseline_worst"]["count"] == sum(worst % 3 == 0)
-    assert results["answers"]["new.en"]["verdict"] == "tie"
-    assert results["answers"]["new.en"]["where"].startswith("No length or relation shows")
+    assert results["answers"]["new0"]["verdict"] == "tie"
+    assert not results["answers"]["new0"]["where"]
 
 
-def test_the_terminal_has_the_tables_the_caveat_and_the_answer():
+def test_the_terminal_has_the_tables_and_the_answer_but_not_the_worst_sentences():
     text = run("fairseq-syntax", "compare", SCORED, "--source src.conllu --names a", "'b\x1b[2J'")
-    (row,) = (line.split() for line in text.split("\n") if line.startswith("vocative"))
-    assert row[1] == "3" and row[3:5] == ["too", "few"]
-    assert "Too small to test, with fewer than 10 sentences: long (≥25), vocative." in text
-    assert "regression to the mean" in text
-    assert "b\\x1b[2J\n  This output is better" in text and "\x1b" not in text
+    assert re.search(r"^vocative +3 +\S+ +too few", text, re.M)
+    assert re.search(r"^ +b\\x1b\[2J .* better$", text, re.M)
+    assert "b\\x1b[2J: This output is better" in text and "only of those two outputs" in text
+    assert "\x1b" not in text and "worst" not in text
 
 
 def test_an_answer_needs_both_tests_to_agree():
     """Many short sentences gain a word, and as many words are lost in three long ones."""
     short, long = "a b c d e", " ".join(f"w{n}" for n in range(200))
-    write("ref.en", [short] * 30 + [long] * 3)
-    write("old.en", ["a b c d x"] * 30 + [long] * 3)
-    write("new.en", [short] * 30 + [long.replace("w", "x", 10)] * 3)
-    results = compare("old.en new.en --ref ref.en --metrics bleu")
-    assert results["systems"]["new.en"]["differences"]["bleu"]["t_test"]["p"] < 0.001
-    assert results["answers"]["new.en"]["verdict"] == "mixed"
+    write("ref", [short] * 30 + [long] * 3)
+    write("old0", ["a b c d x"] * 30 + [long] * 3)
+    write("new0", [short] * 30 + [long.replace("w", "x", 10)] * 3)
+    results = compare("old0 new0 --ref ref --metrics bleu")
+    assert results["systems"]["new0"]["differences"]["bleu"]["t_test"]["p"] < 0.001
+    assert results["answers"]["new0"]["verdict"] == "mixed"
 
 
 def test_the_headline_names_its_metric_and_one_that_disagrees():
     """The new system has the right letters in the wrong words."""
-    write("ref.en", (f"the dog{n} is running very quickly home" for n in range(30)))
-    write("old.en", (f"the dog{n} is running x y" for n in range(30)))
-    write("new.en", (f"thedog{n} isrunning veryquickly home" for n in range(30)))
-    results = compare("old.en new.en --ref ref.en --metrics chrf,bleu")
-    gain = results["systems"]["new.en"]["differences"]["bleu"]["corpus_gain"]
-    start = "This output is better than the baseline's, by chrF."
-    assert results["answers"]["new.en"]["headline"].startswith(
-        f"{start} BLEU disagrees: {gain:.2f}"
-    )
-    assert gain < 0
+    write("ref", (f"the dog{n} is running very quickly home" for n in range(30)))
+    write("old", (f"the dog{n} is running x y" for n in range(30)))
+    write("new", (f"thedog{n} isrunning veryquickly home" for n in range(30)))
+    headline = compare("old new --ref ref --metrics chrf,bleu")["answers"]["new"]["headline"]
+    assert headline == "This output is better than the baseline, by chrF; BLEU disagrees."
 
 
 def test_a_source_too_deep_to_draw_costs_only_its_drawing():
     chains = (Graph.chain(["w"] * 600), *[Graph.chain(["w"])] * (SIZE - 1))
     write("deep.conllu", (format_graph(replace(graph, is_fallback=False)) for graph in chains))
     write("new.txt", [9, *Path("old.txt").read_text().split()[1:]])
-    (example,) = compare(SCORED, "--source deep.conllu -o out")["systems"]["new.en"]["gained_most"]
+    (example,) = compare(SCORED, "--source deep.conllu -o out")["systems"]["new0"]["gained_most"]
     assert (example["line"], example["source_tree"]) == (1, None)
     assert Path("out/report.html").exists()
 
 
 def test_an_input_in_the_output_folder_stays():
     write("out/scores.txt", scores := Path("new.txt").read_text().split())
-    compare("old.en new.en --scores old.txt out/scores.txt -o out")
+    compare("old0 new0 --scores old.txt out/scores.txt -o out")
     assert Path("out/scores.txt").read_text().split() == scores
 
 
@@ -170,6 +188,7 @@ def test_a_quality_model_stands_in_for_references(bert, corpus):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(bert, num_labels=1)
     model.save_pretrained("qe")
     transformers.AutoTokenizer.from_pretrained(bert).save_pretrained("qe")
+    write("qe/model_args.json", ['{"max_seq_length": 30}'])
     old, new, text = (corpus / f"valid.{suffix}" for suffix in ("de", "en", "de"))
     results = compare(old, new, "--qe-model qe --cpu --source", corpus / "valid.de.conllu")
     scored = run("fairseq-syntax", "score", new, "--qe-model qe --cpu --json --source", text)
@@ -179,24 +198,18 @@ def test_a_quality_model_stands_in_for_references(bert, corpus):
 
 
 def test_error_scores_turn_the_answer_round():
-    assert compare(SCORED, "--lower-is-better")["answers"]["new.en"]["verdict"] == "worse"
+    assert compare(SCORED, "--lower-is-better")["answers"]["new0"]["verdict"] == "worse"
 
 
-def test_identical_systems_with_one_name():
-    write("a/old.en", Path("old.en").read_text().splitlines())
-    results = compare("a/old.en bad.en a/old.en --ref ref.en --metrics bleu")
-    assert results["answers"]["old.en (2)"]["verdict"] == "identical"
-    same, other = (results["systems"][n]["differences"]["bleu"] for n in ("old.en (2)", "bad.en"))
+def test_identical_outputs_are_not_tested_and_files_of_one_name_are_told_apart():
+    write("a/hyp", lines("old0"))
+    write("b/hyp", lines("new0"))
+    results = compare("a/hyp b/hyp a/hyp", BLEU)
+    verdicts = {name: answer["verdict"] for name, answer in results["answers"].items()}
+    assert verdicts == {"b/hyp": "better", "a/hyp (2)": "identical"}
+    other, same = (system["differences"]["bleu"] for system in results["systems"].values())
     assert same["bootstrap_p"] is None and same["t_test"]["p"] is None
     assert other["bootstrap_p_corrected"] == other["bootstrap_p"] < 0.01
-
-
-def test_files_of_one_name_are_told_apart_by_folder():
-    for folder in "ab":
-        write(f"{folder}/hyp", Path("old.en").read_text().splitlines())
-    results = compare("a/hyp b/hyp --scores old.txt new.txt")
-    assert results["notes"] == ["Some files share a name, so the systems are called a/hyp, b/hyp."]
-    assert results["answers"]["b/hyp"]["verdict"] == "better"
 
 
 def test_a_test_set_too_small_to_test():
@@ -204,65 +217,163 @@ def test_a_test_set_too_small_to_test():
     write("two", ["a b d"])
     results = compare("one two --ref two --source one")
     assert results["answers"]["two"]["verdict"] == "untested"
-    assert "fewer than 10 sentences" in results["answers"]["two"]["headline"]
     assert results["systems"]["two"]["differences"]["bleu"]["bootstrap_p"] is None
-
-
-def test_logs_and_files_as_windows_saves_them_give_the_same():
-    flags = "--scores old.txt new.txt --names a b --source"
-    expected = compare("old.en new.en", flags, "src.conllu")
-    lines = enumerate(Path("new.en").read_text().splitlines())
-    write("new.log", reversed([f"D-{index}\t-0.5\t{line}" for index, line in lines]))
-    saved = b"\xef\xbb\xbf" + Path("src.conllu").read_bytes().rstrip().replace(b"\n", b"\r\n")
-    Path("parses.gz").write_bytes(gzip.compress(saved))
-    assert compare("old.en new.log", flags, "parses.gz") == expected
-
-
-@pytest.mark.parametrize(
-    ("flags", "content", "message"),
-    [
-        ("", "", "pass --ref, --qe-model or --scores"),
-        ("--ref x", "a", "old.en has 120 sentences and x has 1"),
-        ("--ref ref.en --source x", "a", "old.en has 120 sentences and x has 1"),
-        ("--scores old.txt x", "1\nNaN", "x, line 2: expected a number"),
-        ("--scores old.txt x", "1\n5e-201", "x, line 2: 5e-201 is too extreme"),
-        ("--scores old.txt x", "-1e200", "x, line 1: -1e200 is too extreme"),
-        ("--scores old.txt", "", "--scores needs 2 values"),
-        ("--ref ref.en --names a a", "", "must all differ"),
-        ("--ref ref.en --metrics ter", "", "unknown metric 'ter'"),
-        ("--qe-model m", "", "needs --qe-model and --source"),
-        ("--ref ref.en --length-bounds 3,5", "", "needs --source"),
-        ("--ref ref.en --lower-is-better", "", "needs --scores"),
-        ("--ref missing -o x", "", "x is not a folder"),
-        ("--ref ref.en --probe x", "{\n,", "x, line 2: this is not JSON"),
-        ("--ref ref.en --probe x", "[]", "x is not from probe"),
-        ("--ref ref.en --probe x", '{"relations": {"obj": {"f1": NaN}}}', "'obj' is nan"),
-        ("--ref ref.en --probe x", '{"relations": {"obj": {"f1": 1}}}', "needs a CoNLL-U --source"),
-    ],
-)
-def test_mistakes_are_explained(flags, content, message):
-    write("x", [content])
-    with pytest.raises(SystemExit, match=message):
-        compare("old.en new.en", flags)
-
-
-@pytest.mark.parametrize(("unit", "ends"), [("слово ", (14, 24)), ("字", (25, 45))])
-def test_the_bounds_are_the_papers_and_inclusive(unit, ends):
-    sources = [unit * (end + more) for end in ends for more in (0, 1)]
-    members = Lengths.of(sources).members(sources)
-    assert [np.flatnonzero(band).tolist() for band in members.values()] == [[0], [1, 2], [3]]
 
 
 def test_the_bounds_and_the_share_can_be_set():
     results = compare(SCORED, "--source src.conllu --length-bounds 3,14 --worst 50")
     assert groups(results)["long (≥15)"]["all"]["count"] == 50
-    assert results["systems"]["new.en"]["overall"]["system_worst"]["count"] == 60
+    assert results["systems"]["new0"]["overall"]["system_worst"]["count"] == 60
 
 
-def test_holms_correction():
-    assert holm([0.04, None, 0.01, 0.03, 0.9]) == pytest.approx([0.09, None, 0.04, 0.09, 0.9])
-    assert holm([0.6, 0.7]) == [1, 1]
+def test_a_system_has_the_mean_and_deviation_of_its_runs():
+    results = compare(systems("old", "new"), BLEU)
+    bleus = [sacrebleu.corpus_bleu(lines(f"new{n}"), [lines("ref")]).score for n in range(3)]
+    scores = results["run_scores"]["bleu"]["new"]
+    assert [own["corpus"] for own in scores["runs"]] == pytest.approx(bleus)
+    assert (scores["mean"], scores["sd"]) == pytest.approx((fmean(bleus), stdev(bleus)))
+    assert results["scores"]["bleu"]["new"]["corpus"] == scores["mean"]
+    difference = results["systems"]["new"]["differences"]["bleu"]
+    assert difference["corpus_test"]["gain"] == pytest.approx(difference["corpus_gain"])
+    assert results["answers"]["new"]["helped"]
+    assert results["answers"]["new"]["headline"].startswith("This system is better")
 
 
-def test_a_constant_gain_is_not_tested(scores):
-    assert paired_t_test(scores[0], scores[0] + 0.1).untested == "the same gain on every sentence"
+def test_a_lucky_seed_is_a_better_output_and_not_a_better_system():
+    said = compare("old0", BLEU, "seed1")["answers"]["seed1"]  # Flags may stand between files.
+    assert (said["verdict"], said["scope"], said["helped"]) == ("better", "outputs", False)
+    assert compare(systems("old", "seed"), BLEU)["answers"]["seed"]["verdict"] == "tie"
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdicts", "helped"),
+    [
+        (systems("old", "new", "weak"), ["better", "better"], True),
+        (systems("old", "new", "fake"), ["better", "tie"], False),
+        (systems("fake", "new", "old"), ["tie", "better"], False),
+        (f"{systems('old')} --system new new0 --system weak weak0", ["better", "better"], False),
+    ],
+)
+def test_syntax_is_credited_only_with_what_its_runs_gain_over_the_control(flags, verdicts, helped):
+    control = flags.split("--system")[-1].split()[0]
+    results = compare(flags, BLEU, "--control", control)
+    said, means = results["answers"]["new"], results["scores"]["bleu"]
+    assert [said["verdict"], said["control_verdict"], said["helped"]] == [*verdicts, helped]
+    gain = results["over_control"]["new"]["differences"]["bleu"]["corpus_gain"]
+    assert gain == means["new"]["corpus"] - means[control]["corpus"]
+    assert not results["answers"][control]["helped"]
+
+
+def test_one_run_and_several_go_together():
+    flags = "old0 --names old --system new new0 new1 new2 --system one fake0", BLEU
+    results = compare(*flags)
+    several, one = (results["systems"][name]["differences"]["bleu"] for name in ("new", "one"))
+    assert several["bootstrap_p"] is None and one["corpus_test"] is None
+    assert max(several["corpus_test"]["p_corrected"], one["bootstrap_p_corrected"]) < 0.05
+    assert [said["scope"] for said in results["answers"].values()] == ["systems", "outputs"]
+    assert "one run against several" in run("fairseq-syntax", "compare", *flags)
+
+
+def test_a_run_counts_once_however_it_is_repeated():
+    for name in ("old0", "new0"):
+        write(f"{name}.copy", lines(name))
+        write(f"{name}.log", (f"D-{n}\t-1\t{line}" for n, line in enumerate(lines(name))))
+    results = compare("--system a old0 old0.copy old0.log --system b new0 new0.copy new0.log", BLEU)
+    assert results["answers"] == compare("old0 new0 --names a b", BLEU)["answers"]
+    assert not results["answers"]["b"]["helped"]
+    assert results["notes"][0] == "old0.copy repeats old0, so it is no further run of a."
+    some = compare("old0 --system b new0 new0.log new1", BLEU)
+    assert some["systems"] == compare("old0 --system b new0 new1", BLEU)["systems"]
+
+
+def test_an_example_shows_the_typical_run_with_its_own_tree():
+    for n in range(3):
+        rows = [f"{index}\t{tree(line)}" for index, line in enumerate(lines(f"seed{n}"))]
+        write(f"trees{n}", reversed(rows))
+        write(f"json{n}", (json.dumps({"text": x, "tree": tree(x)}) for x in lines(f"old{n}")))
+    flags = "--system old json0 json1 json2 --trees seed trees0 trees1 trees2"
+    results = compare(flags, systems("seed"), BLEU)
+    runs = np.array([own["sentences"] for own in results["run_scores"]["bleu"]["seed"]["runs"]])
+    examples = results["systems"]["seed"]["gained_most"]
+    assert len(examples) == 5
+    for example in examples:
+        index, number = example["line"] - 1, example["system_run"] - 1
+        assert runs[number, index] == np.median(runs[:, index])
+        assert example["system"] == lines(f"seed{number}")[index]
+        assert example["system_tree"] == tree(example["system"])
+        assert example["baseline_tree"] == tree(example["baseline"])
+
+
+def test_outputs_need_no_trees_and_empty_lines_have_none():
+    write("old", (json.dumps({"text": line}) for line in lines("old0")))
+    write("new", ["", *lines("new0")[1:]])
+    write("trees", ["", *map(tree, lines("new0")[1:])])
+    system = compare("old new --trees new trees", BLEU)["systems"]["new"]
+    best, empty = system["gained_most"][0], system["lost_most"][0]
+    assert (best["baseline_tree"], best["system_tree"]) == (None, tree(best["system"]))
+    assert (empty["line"], empty["system_tree"]) == (1, None)
+
+
+def test_the_tables_hold_the_results_and_names_stay_text():
+    name = "=1+1 & \\input{x}_50%"
+    flags = shlex.join(["--system", name, "new0", "new1"]), systems("weak"), "--control weak"
+    results = compare(systems("old"), *flags, BLEU, "--source ref --figure-format svg -o out")
+    scores = results["run_scores"]["bleu"][name]
+    gains = [results[key][name]["differences"]["bleu"] for key in ("systems", "over_control")]
+    row = records("out/table-scores.csv")[1]
+    assert (row["system"], row["runs"], float(row["sd"])) == (f"'{name}", "2", scores["sd"])
+    assert float(row["p_corrected_over_control"]) == gains[1]["corpus_test"]["p_corrected"]
+    short = results["over_control"][name]["lengths"][0]
+    row = records("out/table-groups.csv")[-3]
+    assert (row["baseline"], row["group"]) == ("weak", short["name"])
+    assert float(row["gain"]) == short["all"]["gain"]
+
+    escaped = r"=1+1 \& \textbackslash{}input\{x\}\_50\%"
+    (row,) = (line.split(" & ") for line in lines("out/table-scores.tex") if escaped in line)
+    assert row[1:4] == [escaped, "2", rf"${scores['mean']:.2f} \pm {scores['sd']:.2f}$"]
+    assert row[4::2] == [f"${gain['corpus_gain']:+.2f}$" for gain in gains]
+    assert f"{escaped} & weak & {escaped}" in Path("out/table-groups.tex").read_text("utf-8")
+    report = Path("out/report.html").read_text("utf-8")
+    assert "<h1>Do these systems" in report and "_50% against weak</h2>" in report
+
+    assert Path("out/control-length-worst-1.svg").exists()
+    compare("old0 new0", BLEU, "-o out")
+    assert not [*Path("out").glob("*.svg")]
+    assert "not of two systems" in Path("out/table-scores.tex").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("flags", "content", "message"),
+    [
+        ("new0", "", "pass --qe-model or --ref or --scores"),
+        ("new0 --ref x", "a", "old0 has 120 sentences and x has 1"),
+        ("new0 --ref ref --source x", "a", "old0 has 120 sentences and x has 1"),
+        ("new0 --scores old.txt x", "1", "new0 has 120 sentences and x has 1"),
+        ("new0 --scores old.txt x", "1\n5e-201", "x, line 2: 5e-201 is too extreme"),
+        ("new0 --scores old.txt x", "-1e200", "x, line 1: -1e200 is too extreme"),
+        ("--system a new0 new1 --scores x x", "", "--scores needs 3 values"),
+        ("new0 --ref ref --length-bounds 3,5", "", "needs --source"),
+        ("new0 --ref ref --lower-is-better", "", "needs --scores"),
+        ("new0 --ref missing -o x/inside", "", "x is not a folder"),
+        ("new0 --ref ref --probe x", "{\n,", "x, line 2: this is not JSON"),
+        ("new0 --ref ref --probe x", "[]", "x is not from probe"),
+        ("new0 --ref ref --probe x", '{"relations": {"obj": {"f1": NaN}}}', "not from probe"),
+        ("new0 --ref ref --probe x", '{"relations": {"obj": {"f1": 1}}}', "a CoNLL-U --source"),
+        ("", "", "give a baseline and at least one system"),
+        ("--system a", "", "--system a: give the system's name first"),
+        ("--system new0 new1", "", "--system new0: give the system's name first"),
+        ("--system a new0 --system a new1", "", "must all differ"),
+        ("--system a new0 --names b c", "", "--names needs 1 values"),
+        ("new0 fake0 --control old0", "", "after the baseline"),
+        ("new0 --control new0", "", "two or more systems"),
+        ("new0 --ref ref --trees a x", "", "--trees a must name a system"),
+        ("new0 --ref ref --trees new0 x x", "", "a file for each run"),
+        ("new0 --ref ref --trees new0 x", "(S (N a))", "x has 1 trees for 120 translations"),
+        ("new0 --ref ref --trees new0 x", "(S (N a))\n" * SIZE, "not of their translations"),
+        ("new0 --ref ref --trees new0 x", "(S (N a))\n(S (N a)", "x, line 2"),
+    ],
+)
+def test_mistakes_are_explained(flags, content, message):
+    write("x", [content])
+    with pytest.raises(SystemExit, match=message):
+        compare("old0", flags)

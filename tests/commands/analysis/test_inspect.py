@@ -1,6 +1,5 @@
 """`inspect`: the weights are the model's own, and each is drawn where it belongs."""
 
-import gzip
 import json
 from itertools import combinations, pairwise
 from xml.etree import ElementTree
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from support.commands import SGB_SIZES, build, export, lines, run, train
+from support.commands import SGB_SIZES, TRANSFORMER, build, export, lines, run, train
 from torch.nn import functional as F
 
 import fairseq_syntax
@@ -40,15 +39,13 @@ def parse(corpus):
 def test_the_command_shows_every_node_of_the_translation(corpus, tree_model, tmp_path):
     sentence = lines(corpus / "test.de")[2]
     expected = fairseq_syntax.load(tree_model).translate(sentence)
-    saved = tmp_path / "saved.conllu.gz"
-    content = (corpus / "test.de.conllu").read_bytes().replace(b"\n", b"\r\n")
-    saved.write_bytes(gzip.compress(b"\xef\xbb\xbf" + content))
+    saved = corpus / "test.de.conllu"
     table = run("fairseq-syntax", "inspect", tree_model, saved, "--number 3 -o", tmp_path)
     assert table.startswith(f"{expected.text}\n{expected.tree}\n")
     assert (tmp_path / "inspect.pdf").read_bytes().startswith(b"%PDF")
 
     found = json.loads(run("fairseq-syntax", "inspect", tree_model, f'"{sentence}" --json'))
-    assert found == json.loads((tmp_path / "results.json").read_bytes())
+    assert found == json.loads((tmp_path / "results.json").read_bytes()) and not found["warning"]
     source, steps, weights = found["attention"].values()
     named = [(s["depth"], s["label"] if s["is_phrase"] else s["tag"]) for s in steps]
     assert [node for node in named if node[1]] == [node[:2] for node in expected.tree.nodes]
@@ -71,6 +68,15 @@ def test_a_sequence_models_map_is_its_teacher_forced_attention(graph_data, parse
     attention = model(**sample["net_input"], prev_output_tokens=output.roll(1)[None])[1]
     attention = attention["attn"][0] if isinstance(attention, dict) else attention
     np.testing.assert_allclose(found.attention.weights, attention[0].detach(), atol=1e-5)
+
+
+def test_an_output_that_is_cut_off_says_so(corpus, tree_model, tree_data):
+    stock = untrained(tree_data, TRANSFORMER, "--max-target-positions 3")
+    for model, limit in (fairseq_syntax.load(tree_model), 2), (stock, 50):
+        found = inspect_sentence(model, lines(corpus / "test.de")[2], 1, limit)
+        assert found.warning == "The output was cut off at 2 tokens."
+        assert found.warning in found.table()
+        assert found.figure().axes[0].texts[-1].get_text() == found.warning
 
 
 def test_recorded_weights_give_back_gats_output():

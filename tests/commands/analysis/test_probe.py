@@ -1,6 +1,5 @@
 """The probe: its word vectors, parts and scores against slow references, and the command."""
 
-import gzip
 import json
 from collections import Counter
 from dataclasses import replace
@@ -10,12 +9,13 @@ import torch
 import transformers
 from support.commands import run
 from support.tiny.bert import WINDOW
+from support.tiny.random_graphs import write_graphs
 
 from fairseq_syntax.analysis.bert_reader import BertReader
 from fairseq_syntax.analysis.probe.data import encode_parts, read_parts
 from fairseq_syntax.analysis.probe.experiment import relation_scores
 from fairseq_syntax.analysis.probe.model import EdgeProbe
-from fairseq_syntax.syntax.conllu import format_graph, read_graphs
+from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph
 
 CPU = "cpu"
@@ -24,11 +24,6 @@ QUICK = "--layers 1 --heads 1 --dim 8 --epochs 2 --json"
 
 def probe(path, bert, *flags):
     return run("fairseq-syntax", "probe", path, "--bert", bert, "--cpu", *flags)
-
-
-def write(path, graphs):
-    path.write_bytes("".join(map(format_graph, graphs)).encode())
-    return path
 
 
 def relabel(graph, rename):
@@ -67,9 +62,11 @@ def test_a_sentence_longer_than_the_window_is_read_whole(graphs, bert):
     assert torch.allclose(first[0], second[0]) and not torch.allclose(first[-1], second[-1])
 
 
-def test_parts_are_disjoint_and_edges_carry_their_relations(bert, graphs, tmp_path):
+def test_parts_are_disjoint_and_edges_carry_their_relations(bert, graphs, tmp_path, caplog):
     numbered = [replace(graph, text=str(number)) for number, graph in enumerate(graphs)]
-    parts = read_parts(write(tmp_path / "all.conllu", numbered), None, None, seed=1)
+    path = write_graphs(tmp_path / "all", [Graph(), Graph.chain("abc"), *numbered])
+    parts = read_parts(path, None, None, seed=1)
+    assert "no edge or no parse: 2" in caplog.text
     assert [len(part) for part in parts.values()] == [160, 20, 20]
     assert len({graph.text for part in parts.values() for graph in part}) == 200
 
@@ -103,7 +100,8 @@ def test_an_edge_sees_as_many_words_further_as_there_are_layers(layers):
 
 
 def test_probes_learn_and_shuffled_labels_fall_to_the_majority_class(graphs, bert, tmp_path):
-    train, test = write(tmp_path / "a.conllu", graphs[:140]), write(tmp_path / "b", graphs[140:])
+    train = write_graphs(tmp_path / "a", graphs[:140])
+    test = write_graphs(tmp_path / "b", graphs[140:])
     flags = "--layers 1 2 --heads 2 --dim 32 --epochs 5 --lr 1e-6 0.02 --figure-format svg"
     table = probe(train, bert, "--test", test, flags, "-o", tmp_path / "out")
     results = json.loads((tmp_path / "out/results.json").read_text())
@@ -121,24 +119,15 @@ def test_probes_learn_and_shuffled_labels_fall_to_the_majority_class(graphs, ber
 
 
 def test_the_test_part_chooses_nothing_and_its_new_relations_score_0(graphs, bert, tmp_path):
-    train, odd = write(tmp_path / "train.conllu", graphs[:40]), r"$\x$<script>"
+    train, odd = write_graphs(tmp_path / "train.conllu", graphs[:40]), r"$\x$<script>"
     tests = graphs[40:50], [relabel(graph, lambda _: f"{odd}:pass") for graph in graphs[50:60]]
     flags = [QUICK, "--layers 1 2 --test"]
-    first = json.loads(probe(train, bert, *flags, write(tmp_path / "a", tests[0])))
-    second = probe(train, bert, *flags, write(tmp_path / "b", tests[1]), "-o", tmp_path)
+    first = json.loads(probe(train, bert, *flags, write_graphs(tmp_path / "a", tests[0])))
+    second = probe(train, bert, *flags, write_graphs(tmp_path / "b", tests[1]), "-o", tmp_path)
     second = json.loads(second)
     assert [(name, score["f1"]) for name, score in second["relations"].items()] == [(odd, 0)]
     for a, b in zip(first["gat"], second["gat"], strict=True):
         assert (a["epoch"], a["valid_accuracy"]) == (b["epoch"], b["valid_accuracy"])
-
-
-def test_a_file_as_people_save_it_gives_the_same_result(graphs, bert, tmp_path, caplog):
-    plain = write(tmp_path / "plain.conllu", graphs[:30])
-    text = write(tmp_path / "x", [Graph(), Graph.chain("abc"), *graphs[:30]]).read_text()
-    saved = tmp_path / "saved.conllu.gz"
-    saved.write_bytes(gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig")))
-    assert probe(saved, bert, QUICK) == probe(plain, bert, QUICK)
-    assert "no edge or no parse: 2" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -146,7 +135,7 @@ def test_a_file_as_people_save_it_gives_the_same_result(graphs, bert, tmp_path, 
     [
         (lambda graphs: [], "", "in.conllu has no parsed sentence"),
         (lambda graphs: graphs[:9], "", "too small to split: it has 9"),
-        (lambda graphs: [Graph(), relabel(graphs[0], lambda _: "_")], "", "line 3: .* no relation"),
+        (lambda graphs: [Graph(), relabel(graphs[0], lambda _: "_")], "", "line 4: .* no relation"),
         (list, "--heads 3", "--heads must divide --dim"),
         (list, "--lr nan", "--lr must be above 0"),
         (list, "--bert-layers 3", "--bert-layers 3: this BERT has 2"),
@@ -154,4 +143,4 @@ def test_a_file_as_people_save_it_gives_the_same_result(graphs, bert, tmp_path, 
 )
 def test_mistakes_are_named(graphs, bert, tmp_path, choose, flags, message):
     with pytest.raises(SystemExit, match=message):
-        probe(write(tmp_path / "in.conllu", choose(graphs[:10])), bert, flags)
+        probe(write_graphs(tmp_path / "in.conllu", choose(graphs[:10])), bert, flags)

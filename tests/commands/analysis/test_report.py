@@ -64,7 +64,7 @@ def page(folder, tmp_path_factory):
     options = webdriver.ChromeOptions()
     options.binary_location = browser
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in BROWSER_FLAGS + ["--no-sandbox"] * is_root:
+    for flag in [*BROWSER_FLAGS, "--no-sandbox"] if is_root else BROWSER_FLAGS:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     alone = shutil.copy(folder / "report.html", tmp_path_factory.mktemp("sent") / "report.html")
@@ -86,9 +86,8 @@ def test_the_folder_has_figures_for_a_paper(folder):
 def test_the_report_opens_with_the_answer(page):
     assert texts(page, "h1") == ["Do these outputs differ, and where?"]
     better, copy = texts(page, ".answer h3")
-    assert better == f"{NAMES[1]} This output is better than the baseline's, by score."
-    assert copy == f"{NAMES[2]} This output is identical to the baseline's, by score."
-    assert "syntax help" not in page.find_element(By.TAG_NAME, "body").text
+    assert better == f"{NAMES[1]} This output is better than the baseline, by score."
+    assert copy == f"{NAMES[2]} This output is identical to the baseline, by score."
 
 
 def test_the_worst_sentences_are_folded_away_behind_the_plain_figures(page):
@@ -111,7 +110,7 @@ def test_trees_stand_beside_the_examples(page):
 
 
 def test_text_stays_text(page):
-    assert page.title == f"Do these outputs differ, and where? A comparison with {NAMES[0]}"
+    assert page.title == f"A comparison with {NAMES[0]}"
     assert not page.find_elements(By.CSS_SELECTOR, "script, [onerror]")
     expected = [f"{SCRIPT} b", f"{SENTENCE} old", f"{SENTENCE} {IMAGE}"]
     assert [text.split("\n")[0] for text in texts(page, ".example dd")[:3]] == expected

@@ -1,13 +1,12 @@
 """`robustness`: which nouns go, what the models receive in their place, and the scores."""
 
-import gzip
 import json
 import shutil
 from dataclasses import replace
 
 import pytest
 import sacrebleu
-from support.commands import SGB_SIZES, TRANSFORMER, build, lines, preprocess, run, train
+from support.commands import SGB_SIZES, TRANSFORMER, build, export, lines, preprocess, run, train
 
 import fairseq_syntax
 from fairseq_syntax.analysis.robustness.inputs import Source, encode_sources
@@ -24,14 +23,10 @@ def trial(corpus):
 
 
 @pytest.fixture(scope="module")
-def models(tree_checkpoint, tree_data, tmp_path_factory):
+def models(tree_model, tree_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for name, checkpoint in [
-        ("tree", tree_checkpoint),
-        ("stock", train(tree_data, folder, TRANSFORMER, "--task translation")),
-    ]:
-        run("fairseq-syntax", "export", checkpoint, "--data", tree_data, "-o", folder / name)
-    return [folder / "tree", folder / "stock"]
+    stock = train(tree_data, folder, TRANSFORMER, "--task translation")
+    return shutil.copytree(tree_model, folder / "tree"), export(stock, tree_data, folder / "stock")
 
 
 def received(module, translator, trial):
@@ -105,15 +100,10 @@ def test_bert_receives_its_unknown_id_and_gat_the_same_parse(corpus, graph_data)
 
 
 def test_the_command_scores_what_each_model_makes_of_each_level(corpus, trial, models, tmp_path):
-    saved = tmp_path / "saved.conllu.gz"
-    content = (corpus / "valid.de.conllu").read_bytes().replace(b"\n", b"\r\n")
-    saved.write_bytes(gzip.compress(b"\xef\xbb\xbf# text =\r\n\r\n" + content))
-    references = tmp_path / "references"
-    references.write_bytes(b"\n" + (corpus / "valid.en").read_bytes())
-    files = ["--source", saved, "--ref", references, "-o", tmp_path]
+    files = ["--source", corpus / "valid.de.conllu", "--ref", corpus / "valid.en", "-o", tmp_path]
     table = run("fairseq-syntax", "robustness", *models, *files, "--beam 1 --max-len-b 20")
     results = json.loads((tmp_path / "results.json").read_bytes())
-    assert results["sentences"] == [number + 1 for number in trial.sources]
+    assert results["sentences"] == [*trial.sources]
     assert lines(tmp_path / "reference1.txt") == trial.references[0]
     assert (tmp_path / "robustness.pdf").read_bytes().startswith(b"%PDF")
 
@@ -138,6 +128,12 @@ def test_references_in_another_case_need_the_flag(corpus, models, tmp_path):
     with pytest.raises(SystemExit, match=r"the output of tree .* pass --lowercase"):
         run(*command)
     assert "case:lc" in json.loads(run(*command, "--lowercase"))["signatures"]["bleu"]
+
+
+def test_a_sentence_that_a_model_cannot_take_is_not_scored_as_empty(trial, tree_data):
+    task, model = build(tree_data, TRANSFORMER, "--encoder-learned-pos --max-source-positions 4")
+    with pytest.raises(fairseq_syntax.InputError, match="cannot be translated: the sentence has"):
+        trial.translate(Translator(task, [model]))
 
 
 def test_the_plot_has_a_line_for_each_system_whatever_its_name():

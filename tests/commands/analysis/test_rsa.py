@@ -8,12 +8,13 @@ import torch
 import transformers
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr
-from support.commands import SGB_SIZES, TRANSFORMER, run, train
+from support.commands import SGB_SIZES, TRANSFORMER, export, run, train
 from support.tiny.bert import build_bert
+from support.tiny.random_graphs import write_graphs
 
 from fairseq_syntax.analysis.bert_reader import BertReader
 from fairseq_syntax.analysis.rsa import similarity as analysis
-from fairseq_syntax.syntax.conllu import format_graph, read_graphs
+from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph
 
 
@@ -25,25 +26,13 @@ def reference(first, second):
     return pearsonr(1 - pdist(first.double(), "cosine"), 1 - pdist(second.double(), "cosine"))[0]
 
 
-def write(path, graphs):
-    path.write_bytes("".join(map(format_graph, graphs)).encode())
-    return path
-
-
-def export(data, folder, flags):
-    checkpoint = train(data, folder, flags)
-    run("fairseq-syntax", "export", checkpoint, "--data", data, "-o", folder / "model")
-    return folder / "model"
+def trained(data, folder, flags):
+    return export(train(data, folder, flags), data, folder / "model")
 
 
 @pytest.fixture(scope="module")
 def stimuli(corpus):
     return corpus / "valid.de.conllu"
-
-
-@pytest.fixture(scope="module")
-def other_bert(corpus, tmp_path_factory):
-    return build_bert(tmp_path_factory.mktemp("xlmr"), corpus / "train.de", "xlm-roberta", seed=1)
 
 
 @pytest.mark.parametrize("offset", [0, 30])  # A BERT's vectors lie in a narrow cone.
@@ -53,22 +42,16 @@ def test_blockwise_sums_equal_scipy(offset):
     first, second = first + offset, first[:, :7] + torch.randn(600, 7) + offset
     groups = [range(600), range(1, 600, 7), [0, 300, 599]]
     expected = [reference(first[[*rows]], second[[*rows]]) for rows in groups]
-    found = analysis.correlate_similarities(first, second, groups)
+    members = torch.stack([torch.isin(torch.arange(600), torch.tensor(g)) for g in groups], dim=1)
+    found = analysis.correlate_similarities(first, second, members)
     assert found.tolist() == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_model_with_itself_is_1_at_every_layer(bert, stimuli, tmp_path):
-    table = rsa(bert, bert, stimuli, "-o", tmp_path)
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert results["identical"] and "identical vectors" in table and results["relations"]
-    for group in (results["all"], *results["relations"].values()):
-        assert group["similarity"] == pytest.approx([1, 1, 1])
-    assert {path.stem for path in tmp_path.glob("*.pdf")} == {"rsa-layers", "rsa-relations"}
-
-
-def test_the_worst_sentences_by_relation_equal_scipy(bert, other_bert, stimuli, tmp_path):
+def test_the_worst_sentences_by_relation_equal_scipy(corpus, bert, stimuli, tmp_path):
+    (tmp_path / "xlmr").mkdir()
+    other_bert = build_bert(tmp_path / "xlmr", corpus / "train.de", "xlm-roberta", seed=1)
     graphs = [*read_graphs(stimuli)]
-    path = write(tmp_path / "in.conllu", [Graph(), *graphs])
+    path = write_graphs(tmp_path / "in.conllu", [Graph(), *graphs])
     scores = tmp_path / "scores"
     scores.write_text("-99\r\n" + "".join(f"{-n}\r\n" for n in range(24)), encoding="utf-8-sig")
     flags = "--worst 16 --min-group 6 --json --scores"
@@ -91,12 +74,15 @@ def test_the_worst_sentences_by_relation_equal_scipy(bert, other_bert, stimuli, 
 
 def test_exported_models_against_the_pretrained_bert(graph_data, bert, stimuli, tmp_path):
     flags = f"{SGB_SIZES} --arch sgbc_small --max-update 2 --disable-validation"
-    frozen = export(graph_data, tmp_path / "frozen", f"{flags} --freeze-bert --bert-layers 1")
-    results = json.loads(rsa(frozen, bert, stimuli, "--json"))
+    frozen = trained(graph_data, tmp_path / "frozen", f"{flags} --freeze-bert --bert-layers 1")
+    results = json.loads(rsa(frozen, bert, stimuli, "--json -o", tmp_path))
+    assert {path.stem for path in tmp_path.glob("*.pdf")} == {"rsa-layers", "rsa-relations"}
     assert results["identical"] and results["all"]["similarity"] == pytest.approx([1, 1])
-    assert "have 1 and 2 layers" in results["notes"][1]
+    assert (
+        "identical vectors" in results["notes"][0] and "have 1 and 2 layers" in results["notes"][1]
+    )
 
-    tuned = export(
+    tuned = trained(
         graph_data, tmp_path / "tuned", f"{flags} --optimizer grouped_adam --bert-lr-scale 1"
     )
     results = json.loads(rsa(tuned, bert, stimuli, "--json"))
@@ -115,7 +101,7 @@ def test_only_the_layers_from_a_change_upward_differ(bert, stimuli, tmp_path):
 def test_equal_sentences_have_no_r_and_odd_relations_stay_text(bert, stimuli, tmp_path):
     graph = next(read_graphs(stimuli))
     graph = replace(graph, relations=(r"$\x$<b>",) * len(graph.words))
-    table = rsa(bert, bert, write(tmp_path / "in", [graph] * 10), "-o", tmp_path)
+    table = rsa(bert, bert, write_graphs(tmp_path / "in", [graph] * 10), "-o", tmp_path)
     assert "r is undefined" in table and r"$\x$<b>" in table
     assert json.loads((tmp_path / "results.json").read_text())["all"]["similarity"] == [None] * 3
 
@@ -123,14 +109,14 @@ def test_equal_sentences_have_no_r_and_odd_relations_stay_text(bert, stimuli, tm
 def test_mistakes_are_named(graph_data, bert, stimuli, tmp_path, monkeypatch):
     (short := tmp_path / "short").write_text("1\n2\n")
     (scores := tmp_path / "scores").write_text("1\n" * 24)
-    stock = export(graph_data, tmp_path / "stock", f"{TRANSFORMER} --disable-validation")
+    stock = trained(graph_data, tmp_path / "stock", f"{TRANSFORMER} --disable-validation")
     monkeypatch.setattr(analysis, "MAX_STIMULI", 20)
     few = ["--scores", scores, "--worst 5"]
     for model, flags, message in [
         (bert, ["--worst 5"], "--worst needs --scores"),
         (bert, ["--scores", short], "has 24 sentences and .*short has 2"),
-        (bert, ["--scores", scores, "--worst 2"], "needs 3 sentences or more, and got 2"),
-        (bert, [], "at most 20 sentences"),
+        (bert, ["--scores", scores, "--worst 2"], "from 3 to 20 sentences"),
+        (bert, [], "from 3 to 20 sentences"),
         (stock, few, "has no BERT"),
         (stock / "model.pt", few, "export turns a checkpoint into a model"),
         (graph_data, few, "is not a model folder"),

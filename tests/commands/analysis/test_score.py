@@ -1,4 +1,5 @@
-import gzip
+"""`fairseq-syntax score`, against sacrebleu, and its readers of logs and scores."""
+
 import json
 
 import pytest
@@ -85,24 +86,19 @@ def test_sentence_scores_of_one_metric_are_a_file_of_scores(arguments, write, ca
     assert "RIBES: nrefs:2|" in capsys.readouterr().err
 
 
-def test_a_log_is_put_in_input_order_however_it_was_saved(write, tmp_path):
-    expected = ["", "the best one", *(f"D-{i} stays" for i in range(2, 10)), "ten"]
-    zipped = tmp_path / "log.gz"
-    zipped.write_bytes(gzip.compress(LOG.replace("\n", " \r\n").rstrip().encode("utf-8-sig")))
-    assert read_output(write(LOG)) == read_output(zipped) == expected
-
-
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("D-0\t-2\tfirst sample\nD-0\t-1\tlikelier\n", ["first sample"]),
+        (LOG, ["", "the best one", *(f"D-{i} stays" for i in range(2, 10)), "ten"]),
+        ("tea\ncafe\u0301\n", ["tea", "cafe\u0301"]),
         ("a do@@ g\n", ["a dog"]),
         ("H-1\t-1\tb\nH-0\t-1\ta\n", ["a", "b"]),
         ("D-0\t-1\t▁A ▁do g .\nD-1\t-1\t\n", ["A dog.", ""]),
         ("D-Day\tis here\n\nthe ▁ sign\n@@ x\n", ["D-Day\tis here", "", "the ▁ sign", "@@ x"]),
     ],
 )
-def test_other_forms_of_output(write, text, expected):
+def test_text_and_logs_give_each_sentences_first_output_in_input_order(write, text, expected):
     assert read_output(write(text)) == expected
 
 
@@ -124,10 +120,6 @@ def test_output_that_cannot_be_scored_is_refused(write, text, message):
         read_output(write(text))
 
 
-def test_decomposed_accents_are_kept(write):
-    assert read_output(write("tea\ncafe\u0301\n")) == ["tea", "cafe\u0301"]
-
-
 def test_scores_are_finite_numbers(write):
     assert read_scores(write("\ufeff0.5\r\n -1e-2 \r\n\r\n")) == [0.5, -0.01]
     for line in ("nan", "inf", "0,5", "score"):
@@ -141,9 +133,9 @@ def test_scores_are_finite_numbers(write):
         ([["a", "b"]], "", "hyp has 1 sentences and .*ref0 has 2"),
         ([["a"]], "--metrics bleu,ter", "unknown metric 'ter'"),
         ([["a"]], "--tokenize 14a", "tokeniser must be one of"),
-        ([["a"]], "--qe-model folder", "pass --source and --qe-model"),
-        ([], "--metrics chrf", "chrf needs references"),
-        ([], "", "pass --ref"),
+        ([["a"]], "--qe-model folder", "qe needs --qe-model and --source"),
+        ([], "--metrics chrf", "chrf needs --ref"),
+        ([], "", "pass --qe-model or --ref"),
     ],
 )
 def test_mistakes_get_a_message(arguments, references, flags, message):

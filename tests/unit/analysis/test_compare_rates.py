@@ -1,15 +1,25 @@
 """How often `compare` is wrong on simulated systems. With `-s`, it prints the manual's table."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from sacrebleu import BLEU
 from scipy import stats
 
 from fairseq_syntax.analysis.compare.answer import answer
 from fairseq_syntax.analysis.compare.comparison import compare
-from fairseq_syntax.analysis.compare.inputs import Experiment
-from fairseq_syntax.analysis.compare.significance import LEVEL, group_contrast_p, paired_t_test
-from fairseq_syntax.analysis.compare.variance import gain_noise
-from fairseq_syntax.metrics.scorer import Scorer
+from fairseq_syntax.analysis.compare.groups import Lengths
+from fairseq_syntax.analysis.compare.inputs import Experiment, Run
+from fairseq_syntax.analysis.compare.significance import (
+    LEVEL,
+    gain_noise,
+    group_contrast_p,
+    holm,
+    paired_t_test,
+    pseudovalues,
+)
+from fairseq_syntax.metrics.scorer import Scorer, Scores
 
 SENTENCES, TRIALS = 200, 2000
 
@@ -31,12 +41,7 @@ def simulate(rng, runs, sd=1.0, luck=0.3, taste=0.3):
         ("3 against 3", (3,), (3,), 0.5),
         ("3 against 3, with a run's luck on sentences as its only variation", (3, 1, 1), None, 0.5),
         ("3 against 3, with no such luck", (3, 1, 0), None, 0.5),
-        (
-            "3 against 3, and one side's standard deviation thrice the other's",
-            (3, 0.447),
-            (3, 1.342),
-            0.5,
-        ),
+        ("3 against 3, and one side varies thrice as much", (3, 0.447), (3, 1.342), 0.5),
         ("5 against 5", (5,), None, 0.9),
         ("2 against 5", (2,), (5,), 0.4),
         ("2 against 2", (2,), None, 0.1),
@@ -63,13 +68,14 @@ def test_a_test_of_sentences_alone_would_claim_far_too_much():
 
 
 def test_the_answers_in_words_keep_those_rates():
-    rng, runs = np.random.default_rng(1), {"old": [*"abc"], "new": [*"def"]}
-    texts = {output: [output] * SENTENCES for output in "abcdef"}
+    rng = np.random.default_rng(1)
+
+    def runs(scores):
+        return [Run(Path(), ["a"] * SENTENCES, Scores(s.mean(), [*s], "", "")) for s in scores]
 
     def said(gain):
-        scores = dict(zip(texts, np.vstack([simulate(rng, 3), simulate(rng, 3) + gain]).tolist()))
-        experiment = Experiment(texts, scores=scores, runs=runs)
-        return answer(compare(experiment, Scorer(), ["scores"], examples=0), "new")
+        systems = {"old": runs(simulate(rng, 3)), "new": runs(simulate(rng, 3) + gain)}
+        return answer(compare(Experiment(systems), Scorer(), ["scores"], examples=0), "new")
 
     assert np.mean([said(0).verdict != "tie" for _ in range(150)]) <= 0.07
     assert np.mean([said(3).helped for _ in range(150)]) >= 0.5
@@ -85,7 +91,7 @@ def test_a_group_in_which_only_runs_differ_is_not_singled_out():
             [
                 group_contrast_p(old, new, group),
                 paired_t_test(old[:, group], new[:, group]).p,
-                group_contrast_p(old.mean(0), new.mean(0), group),
+                group_contrast_p(old.mean(0)[None], new.mean(0)[None], group),
                 group_contrast_p(old, new + 20 * group, group),
             ]
         )
@@ -97,10 +103,8 @@ def test_where_runs_alone_vary_the_test_is_welchs_on_their_means():
     """Nearly: the sentences' degrees of freedom make the tails a little heavier."""
     rng = np.random.default_rng(0)
     old, new = (simulate(rng, 4, sd, luck=0, taste=1e-4) for sd in (1, 2))
-    test, welch = (
-        paired_t_test(old, new),
-        stats.ttest_ind(new.mean(1), old.mean(1), equal_var=False),
-    )
+    test = paired_t_test(old, new)
+    welch = stats.ttest_ind(new.mean(1), old.mean(1), equal_var=False)
     assert (test.t, test.p) == pytest.approx(tuple(welch), rel=0.02)
     assert test.gain + test.margin == pytest.approx(welch.confidence_interval().high, rel=0.02)
     lone = stats.ttest_ind(new[:1].mean(1), old.mean(1))
@@ -109,6 +113,32 @@ def test_where_runs_alone_vary_the_test_is_welchs_on_their_means():
 
 def test_with_one_run_a_side_a_group_is_tested_as_by_welch():
     rng, group = np.random.default_rng(0), np.arange(SENTENCES) < 30
-    old, new = simulate(rng, 1)[0], simulate(rng, 1)[0] * (1 + group)
-    welch = stats.ttest_ind((new - old)[group], (new - old)[~group], equal_var=False)
+    old, new = simulate(rng, 1), simulate(rng, 1) * (1 + group)
+    welch = stats.ttest_ind((new - old)[0, group], (new - old)[0, ~group], equal_var=False)
     assert group_contrast_p(old, new, group) == pytest.approx(welch.pvalue)
+
+
+@pytest.mark.parametrize(("unit", "ends"), [("слово ", (14, 24)), ("字", (25, 45))])
+def test_the_bounds_are_the_papers_and_inclusive(unit, ends):
+    sources = [unit * (end + more) for end in ends for more in (0, 1)]
+    members = Lengths.of(sources).members(sources)
+    assert [np.flatnonzero(band).tolist() for band in members.values()] == [[0], [1, 2], [3]]
+
+
+def test_holms_correction():
+    assert holm([0.04, None, 0.01, 0.03, 0.9]) == pytest.approx([0.09, None, 0.04, 0.09, 0.9])
+    assert holm([0.6, 0.7]) == [1, 1]
+
+
+def test_a_constant_gain_is_not_tested():
+    old = simulate(np.random.default_rng(0), 1)
+    assert paired_t_test(old, old + 0.1).untested == "the same gain on every sentence"
+
+
+def test_the_jackknife_gives_the_error_that_a_bootstrap_does():
+    words = np.random.default_rng(0).choice([*"abc"], (2, SENTENCES, 15))
+    references, texts = ([*map(" ".join, side)] for side in words)
+    values = pseudovalues(metric := BLEU(references=[references]), texts)
+    score = metric.corpus_score(texts, None, n_bootstrap=1000)
+    assert values.mean() == pytest.approx(score.score)
+    assert 1.96 * values.std(ddof=1) / SENTENCES**0.5 == pytest.approx(score._ci, rel=0.1)

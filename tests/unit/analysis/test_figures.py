@@ -1,8 +1,10 @@
 """What the analyses share: figures, tables, JSON and the output folder."""
 
+import csv
 import json
 import os
 import re
+from argparse import Namespace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -13,8 +15,9 @@ from matplotlib.ft2font import FT2Font
 from support.commands import spawn
 from wcwidth import wcswidth
 
+from fairseq_syntax.analysis.compare.paper import latex_text, to_csv
 from fairseq_syntax.analysis.report import fonts
-from fairseq_syntax.analysis.report.figures import add_legend, new_figure, save_figure, to_svg
+from fairseq_syntax.analysis.report.figures import new_figure, render, to_svg
 from fairseq_syntax.analysis.report.outputs import Outputs
 from fairseq_syntax.analysis.report.tables import format_table, to_json
 from fairseq_syntax.errors import InputError
@@ -33,20 +36,10 @@ def glyphs(svg):
     return re.findall(r'href="#(\w[\w-]*)-([0-9a-f]+)"', svg)
 
 
-@pytest.mark.parametrize(
-    ("name", "magic"), [("a.pdf", b"%PDF"), ("a.svg", b"<svg"), ("a.PNG", b"\x89PNG")]
-)
-def test_the_suffix_picks_the_format(tmp_path, name, magic):
+def test_each_format_is_written_and_the_style_does_not_leak():
     before = matplotlib.rcParams["font.size"]
-    save_figure(labelled("a"), tmp_path / name)
-    assert (tmp_path / name).read_bytes().startswith(magic)
-    assert matplotlib.rcParams["font.size"] == before
-
-
-@pytest.mark.parametrize(("name", "message"), [("a.jpg", ".pdf, .svg or"), ("no/a.svg", "No such")])
-def test_a_bad_path_is_explained(tmp_path, name, message):
-    with pytest.raises(InputError, match=message):
-        save_figure(labelled("a"), tmp_path / name)
+    starts = [render(labelled("a"), kind)[:4] for kind in ("pdf", "svg", "png")]
+    assert starts == [b"%PDF", b"<svg", b"\x89PNG"] and matplotlib.rcParams["font.size"] == before
 
 
 @pytest.mark.parametrize("text", ["$x$", r"$\nonsense$", "<script>", "-->", "[a]{b}", "=1+1"])
@@ -58,13 +51,6 @@ def test_each_character_of_a_label_is_drawn(text):
 
 def test_control_characters_leave_the_svg_well_formed():
     assert ElementTree.fromstring(to_svg(labelled("a\x1b[1m"))).tag.endswith("svg")
-
-
-def test_a_legend_keeps_a_leading_underscore():
-    with new_figure() as figure:
-        axes = figure.subplots()
-        add_legend(axes, axes.plot([1, 2]), ["_old"])
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_old"]
 
 
 def test_cyrillic_and_chinese_are_letters(caplog):
@@ -99,6 +85,25 @@ def test_a_table_keeps_text_and_aligns_wide_characters():
     assert len(set(map(wcswidth, lines))) == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("[a] *b", "{[}a] {*}b"),
+        ("a---b\n", r"a-{}-{}-b\textbackslash{}n"),
+        ("^^5c~#$", r"\textasciicircum{}\textasciicircum{}5c\textasciitilde{}\#\$"),
+        ("≤3–4 <", r"$\leq$3--4 \textless{}"),
+    ],
+)
+def test_latex_prints_text_as_it_is(text, latex):
+    assert latex_text(text) == latex
+
+
+@pytest.mark.parametrize("name", ["=A1", "+1", "-1", "@SUM(A1)", " =A1", "＝A1", "007", '"=A1'])
+def test_a_spreadsheet_takes_names_for_text_and_numbers_for_numbers(name):
+    text = to_csv([{"name": name, "gain": -1.5}]).removeprefix("\ufeff")
+    assert [*csv.reader(text.splitlines(), quoting=csv.QUOTE_NONNUMERIC)][1] == [f"'{name}", -1.5]
+
+
 def test_json_has_null_for_what_is_no_number():
     results = {"a": [np.float32("nan"), float("-inf")], "b": np.array([[1.5, np.nan]])}
     assert json.loads(to_json(results)) == {"a": [None, None], "b": [[1.5, None]]}
@@ -110,32 +115,21 @@ def test_output_is_utf8_in_any_locale(tmp_path):
     assert "Я" in spawn("fairseq-syntax", "evalb", *[tmp_path / "trees"] * 2, env=ascii_only).stdout
 
 
-def test_results_are_saved_in_a_new_folder(tmp_path):
-    Outputs(False, tmp_path / "a/b", "svg").publish(["中"], "", lambda: {"x": labelled("a")})
-    assert json.loads((tmp_path / "a/b/results.json").read_bytes()) == ["中"]
-    assert (tmp_path / "a/b/x.svg").exists()
+def save(folder, texts, figures=(), command="probe", inputs=()):
+    outputs = Outputs(Namespace(json=False, output=folder, figure_format="svg"), command, inputs)
+    outputs.publish(["中"], "", lambda: {name: labelled("a") for name in figures}, texts)
 
 
-@pytest.mark.parametrize("folder", ["file", "file/inside"])
-def test_a_bad_folder_is_refused_at_once(tmp_path, folder):
-    (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="file is not a folder"):
-        Outputs(folder=tmp_path / folder)
-
-
-def save(folder, texts, command="probe", **options):
-    Outputs(False, folder, command=command, **options).publish([], "", texts=texts, earlier="x.")
-
-
-def test_only_a_commands_own_files_are_replaced_or_removed(tmp_path):
-    save(tmp_path, {"x1.txt": "old", "x2.txt": "old", "x3.txt": "old", "kept.txt": "old"})
-    for name in ("x3.txt", "x4.txt"):
-        (tmp_path / name).write_text("mine")
-    save(tmp_path, {"x1.txt": "new"})
-    found = {path.stem: path.read_text() for path in tmp_path.glob("*.txt")}
-    assert found == {"x1": "new", "x3": "mine", "x4": "mine", "kept": "old"}
-    save(tmp_path, {"kept.txt": "new"})
-    assert (tmp_path / "kept.txt").read_text() == "new"
+def test_only_a_commands_own_files_are_replaced_and_only_its_figures_removed(tmp_path):
+    save(out := tmp_path / "new/out", {"again.txt": "old", "kept.txt": "old"}, ["gone", "edited"])
+    for name in ("edited.svg", "foreign.svg"):
+        (out / name).write_text("mine")
+    save(out, {"again.txt": "new"})
+    found = {path.stem: path.read_text() for path in out.glob("[!.r]*")}
+    assert found == {"again": "new", "kept": "old", "edited": "mine", "foreign": "mine"}
+    save(out, {"kept.txt": "new"})
+    assert (out / "kept.txt").read_text() == "new"
+    assert json.loads((out / "results.json").read_bytes()) == ["中"]
 
 
 def test_a_run_that_would_replace_any_other_file_is_refused(tmp_path):
@@ -147,5 +141,5 @@ def test_a_run_that_would_replace_any_other_file_is_refused(tmp_path):
         with pytest.raises(InputError, match=f"{name} would be replaced"):
             save(tmp_path, {name: "new"}, inputs=[tmp_path / "input"])
     with pytest.raises(InputError, match=r"results\.json would be replaced"):
-        Outputs(folder=tmp_path, command="compare")
+        save(tmp_path, {}, command="compare")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

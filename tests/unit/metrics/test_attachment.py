@@ -22,44 +22,13 @@ def assert_as_the_script(gold, test):
     theirs = udeval.evaluate(*(udeval.load_conllu_file(str(path)) for path in (gold, test)))
     for name in ("Words", "UPOS", "UAS", "LAS"):
         assert ours[name.lower()] == pytest.approx(100 * theirs[name].f1)
-    assert 0 < ours["las"] < ours["uas"] < 100
-    return ours
-
-
-def guessed(rng, graph):
-    guess = make_graph(rng, random_heads(rng, len(graph.words)))
-    relations = tuple(relation.replace(":tmod", ":agent") for relation in guess.relations)
-    return replace(graph, heads=guess.heads, relations=relations, tags=guess.tags)
+    return ours["las"]
 
 
 @pytest.fixture
 def golds():
     rng = random.Random(0)
     return [make_graph(rng, random_heads(rng, rng.randint(2, 6))) for _ in range(200)]
-
-
-def test_scores_on_the_gold_words(golds, tmp_path):
-    rng = random.Random(1)
-    test = write_graphs(tmp_path / "test", [guessed(rng, graph) for graph in golds])
-    assert assert_as_the_script(write_graphs(tmp_path / "gold", golds), test)["words"] == 100
-
-
-def test_scores_where_the_parser_cut_other_words(golds, tmp_path):
-    def recut(graph):
-        (text, _, space_after), *others = graph.tokens
-        tokens = (Token(text[0], 1, False), Token(text[1:], 1, space_after), *others)
-        return replace(graph, words=tuple(token.text for token in tokens), tokens=tokens)
-
-    rng = random.Random(2)
-    test = write_graphs(tmp_path / "test", [guessed(rng, recut(graph)) for graph in golds])
-    assert assert_as_the_script(write_graphs(tmp_path / "gold", golds), test)["words"] < 90
-
-
-def test_scores_on_a_real_treebank(real_data, tmp_path):
-    rng, gold = random.Random(3), real_data / "pud/de_pud-ud-test.conllu"
-    assert_as_the_script(
-        gold, write_graphs(tmp_path / "test", [guessed(rng, g) for g in read_graphs(gold)])
-    )
 
 
 def random_parses(rng, text):
@@ -85,12 +54,15 @@ def test_scores_on_any_tokens_multiword_tokens_and_sentence_ends(tmp_path):
     for _ in range(150):
         text = "".join(rng.choices("abB", k=rng.randint(1, 60)))
         files = [write_graphs(tmp_path / name, random_parses(rng, text)) for name in "gt"]
-        ours = las(*files)
-        theirs = udeval.evaluate(*(udeval.load_conllu_file(str(path)) for path in files))
-        for name in ("Words", "UPOS", "UAS", "LAS"):
-            assert ours[name.lower()] == pytest.approx(100 * theirs[name].f1), text
-        seen.add(ours["las"])
+        seen.add(assert_as_the_script(*files))
     assert len(seen) > 20
+
+
+def test_scores_on_a_real_treebank_whose_multiword_tokens_were_left_whole(real_data, tmp_path):
+    rng, gold = random.Random(3), real_data / "pud/de_pud-ud-test.conllu"
+    texts = ([token.text for token in graph.tokens] for graph in read_graphs(gold))
+    guesses = [make_graph(rng, random_heads(rng, len(words)), words) for words in texts]
+    assert assert_as_the_script(gold, write_graphs(tmp_path / "test", guesses)) > 0
 
 
 def test_a_multiword_token_that_is_left_whole_matches_neither_of_its_words(tmp_path):

@@ -47,6 +47,9 @@ def test_scores_are_the_raw_outputs_of_each_pair_alone(encoder, corpus, tmp_path
         (tmp_path / name).write_text("\n".join(text), encoding="utf-8")
 
     files = [tmp_path / "output", "--source", tmp_path / "source", "--qe-model", tmp_path / "model"]
+    with pytest.raises(SystemExit, match=f"1 pairs, first in line 26, .* limit of {WINDOW} pieces"):
+        run("fairseq-syntax", "score", *files)
+    (tmp_path / "model/model_args.json").write_text(json.dumps({"max_seq_length": WINDOW}))
     results = json.loads(run("fairseq-syntax", "score", *files, "--sentences --json --cpu"))
     assert max(expected) - min(expected) > 0.01
     assert results["sentences"] == [{"qe": pytest.approx(x, abs=1e-5)} for x in expected]
@@ -92,7 +95,7 @@ def test_a_transquest_folder_loads_and_reads_as_much_as_transquest_does(corpus, 
     )
     transformers.XLMRobertaForSequenceClassification(config).save_pretrained(tmp_path)
     model = QualityModel(str(tmp_path))
-    assert model.max_length == 128
+    assert model.max_length == 512
     assert model.tokenizer.unk_token_id not in model.tokenizer("der Mann")["input_ids"]
     (tmp_path / "model_args.json").write_text('{"max_seq_length": 80}')
     assert QualityModel(str(tmp_path)).max_length == 80

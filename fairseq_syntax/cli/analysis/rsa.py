@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import fairseq_syntax
+from fairseq_syntax.analysis.report.outputs import Outputs
 from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
@@ -33,11 +34,10 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--worst needs --scores, a file with one score for each sentence")
     keep_fairseq_quiet()
     fairseq_syntax.register()
-    from fairseq_syntax.analysis.report.outputs import Outputs
     from fairseq_syntax.analysis.rsa.report import draw_rsa, format_rsa
     from fairseq_syntax.analysis.rsa.similarity import compare_berts, read_stimuli
 
-    outputs = Outputs.from_args(args, "rsa")
+    outputs = Outputs(args, "rsa")
     stimuli = read_stimuli(args.stimuli, args.scores, args.worst or _DEFAULT_WORST)
     results = compare_berts(args.models, stimuli, args.min_group, choose_device(args.cpu))
     outputs.publish(results, format_rsa(results), lambda: draw_rsa(results))

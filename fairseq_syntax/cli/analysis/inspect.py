@@ -10,6 +10,7 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.io.lines import check_unicode
 from fairseq_syntax.syntax.conllu import parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.keep_fairseq_quiet()
-    outputs = Outputs.from_args(args, "inspect")
+    outputs = Outputs(args, "inspect")
     sentence = _sentence(args.input, args.number)
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
@@ -41,8 +42,7 @@ def _sentence(given: str, number: int | None) -> str | Graph:
         return _pick(Path(given), number or 1)
     if os.path.isfile(given):
         raise InputError(f"{given} is a file: give the sentence itself, or --number for CoNLL-U")
-    if any("\ud800" <= character <= "\udfff" for character in given):
-        raise InputError("the sentence is not UTF-8")
+    check_unicode(given)
     return given
 
 
@@ -50,8 +50,5 @@ def _pick(path: Path, number: int) -> Graph:
     count = 0
     for count, record in enumerate(split_graphs(path), 1):
         if count == number:
-            graph = parse_graph_at(path, record)
-            if not graph.words:
-                raise InputError.at(path, record.line, f"sentence {number} has no words")
-            return graph
+            return parse_graph_at(path, record)
     raise InputError(f"{path} has {count} sentences, so there is no sentence {number}")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+from fairseq_syntax.analysis.report.tables import format_table, to_json
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.attachment import characters, count_in_text
 from fairseq_syntax.metrics.own_output import best_graphs, in_input_order
@@ -23,9 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_syntax.analysis.report.outputs import Outputs
-    from fairseq_syntax.analysis.report.tables import format_table
-
     golds = _parse(args.gold, best_graphs(args.gold), args.lowercase)
     if not (text := _text(golds)):
         raise InputError(f"{args.gold} holds no parses")
@@ -42,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     scores = count_in_text([*golds.values()], [*tests.values()]).scores()
     table = format_table(["", "F1"], [[_TITLES[name], score] for name, score in scores.items()])
     empty = [line for line, graph in tests.items() if not graph.words]
-    Outputs(args.json).publish(scores | {"sentences": len(golds), "left_out": empty}, table)
+    print(to_json(scores | {"sentences": len(golds), "left_out": empty}) if args.json else table)
 
 
 def _parse(path: Path, records: list[GraphText], lowercase: bool) -> dict[int, Graph]:

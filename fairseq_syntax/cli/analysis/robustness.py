@@ -1,7 +1,6 @@
 """Score models as more and more source nouns become the unknown token."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -10,9 +9,13 @@ import fairseq_syntax
 from fairseq_syntax.analysis.report.outputs import Outputs
 from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
+from fairseq_syntax.cli.scoring.arguments import choose_metrics
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.metrics.scorer import Scorer
 from fairseq_syntax.metrics.text_form import find_fault
+
+_METRICS = ("bleu", "chrf", "ribes")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--upos", default="NOUN", metavar="TAG,TAG", help="what counts as a noun (default: NOUN)")
     add("--seed", type=int, default=1, metavar="N", help="picks the nouns (default: 1)")
     add("--limit", type=positive, metavar="N", help="use the first N sentences with enough nouns")
-    add("--metrics", default="bleu,chrf,ribes", metavar="NAME,NAME", help="default: %(default)s")
+    add("--metrics", default=",".join(_METRICS), metavar="NAME,NAME", help="default: %(default)s")
     add("--lowercase", action="store_true", help="ignore case, as for a lower-cased model")
     add("--samples", type=positive, default=3, metavar="N", help="sentences to show (default: 3)")
     arguments.add_search(parser)
@@ -33,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.keep_fairseq_quiet()
-    outputs = Outputs.from_args(args, "robustness", args.ref)
+    outputs = Outputs(args, "robustness", args.ref)
     fairseq_syntax.register()
     models, language = _named(args.models), _target_language(args.models)
 
@@ -41,8 +44,8 @@ def run(args: argparse.Namespace) -> None:
 
     tags = [tag.strip().upper() for tag in args.upos.split(",")]
     trial = Trial.read(args.source, args.ref, args.nouns, tags, args.seed, args.limit)
-    names = [name.strip().lower() for name in args.metrics.split(",")]
-    metrics = trial.metrics(names, language, args.lowercase)
+    scorer = Scorer(trial.references, language, lowercase=args.lowercase)
+    metrics = {name: scorer.metric(name) for name in choose_metrics(args, _METRICS)}
     device = choose_device(args.cpu)
     options = arguments.search_options(args)
     translations = {
@@ -57,12 +60,7 @@ def run(args: argparse.Namespace) -> None:
     for name, levels in translations.items():
         files |= {f"{quote(name, safe='')}.{k}.txt": lines for k, lines in enumerate(levels)}
     texts = {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
-    earlier = "|".join(
-        ["reference[0-9]+", *(re.escape(quote(n, safe="")) + r"\.[0-9]+" for n in models)]
-    )
-    outputs.publish(
-        results, results.table(), lambda: {"robustness": results.figure()}, texts, earlier
-    )
+    outputs.publish(results, results.table(), lambda: {"robustness": results.figure()}, texts)
 
 
 def _named(folders: Sequence[Path]) -> dict[str, Path]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import fairseq_syntax
+from fairseq_syntax.analysis.report.outputs import Outputs
 from fairseq_syntax.cli.arguments import add_outputs, keep_fairseq_quiet, positive
 from fairseq_syntax.device import choose_device
 
@@ -37,9 +38,8 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_syntax.analysis.probe.experiment import run_probes
     from fairseq_syntax.analysis.probe.model import ProbeSettings
     from fairseq_syntax.analysis.probe.report import draw_probes, format_probes
-    from fairseq_syntax.analysis.report.outputs import Outputs
 
-    outputs = Outputs.from_args(args, "probe")
+    outputs = Outputs(args, "probe")
     settings = ProbeSettings(*(getattr(args, field.name) for field in fields(ProbeSettings)))
     graphs = read_parts(args.train, args.valid, args.test, args.seed)
     results = run_probes(graphs, args.bert, args.bert_layers, settings, choose_device(args.cpu))

@@ -1,13 +1,16 @@
 """Score trees against gold trees, as EVALB does."""
 
 import argparse
+import textwrap
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.analysis.report.tables import format_table, to_json
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.metrics.bracket_report import CUT_OFF, report
 from fairseq_syntax.metrics.tree_files import TreePair, read_pairs
 from fairseq_syntax.syntax.conllu import is_conllu
+from fairseq_syntax.syntax.tree import Tree
 
 _SCORES = {"precision": "precision", "recall": "recall", "f1": "F1", "exact_match": "exact match"}
 _SENTENCES = {
@@ -24,7 +27,6 @@ _OTHERS = {
     "two_or_fewer_crossing": "At most two crossings",
     "tagging_accuracy": "Tagging accuracy",
 }
-_LINES_SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,18 +40,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_syntax.analysis.report.outputs import Outputs
-
     if is_conllu(args.gold) or is_conllu(args.test):
         raise InputError("evalb scores brackets; for CoNLL-U, use fairseq-syntax las")
     pairs = read_pairs(args.gold, args.test, args.keep_labels)
-    results = report(map(TreePair.lowered, pairs) if args.lowercase else pairs, args.gold_tags)
-    Outputs(args.json).publish(results, "\n\n".join([*_tables(results), *_notes(results)]))
+    if args.lowercase:
+        pairs = [TreePair(_lowered(a), b and _lowered(b), line) for a, b, line in pairs]
+    results = report(pairs, args.gold_tags)
+    print(to_json(results) if args.json else "\n\n".join([*_tables(results), *_notes(results)]))
+
+
+def _lowered(tree: Tree) -> Tree:
+    return tree.with_words(map(str.lower, tree.words))
 
 
 def _tables(results: dict[str, Any]) -> list[str]:
-    from fairseq_syntax.analysis.report.tables import format_table
-
     columns = results, results[f"up_to_{CUT_OFF}_words"]
     unlabelled = [column["unlabelled"] for column in columns]
     summary = [
@@ -72,7 +76,7 @@ def _tables(results: dict[str, Any]) -> list[str]:
 def _notes(results: dict[str, Any]) -> list[str]:
     notes = []
     if lines := [str(sentence["line"]) for sentence in results["left_out"]]:
-        shown = ", ".join(lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN))
+        shown = textwrap.shorten(", ".join(lines), 50)
         notes.append(f"No score counts the {len(lines):,} left out. Their lines in TEST: {shown}")
     if results["word_errors"] > results["scored"]:
         notes.append("If the words differ only in case, pass --lowercase.")

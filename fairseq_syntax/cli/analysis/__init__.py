@@ -1,0 +1,1 @@
+"""The subcommands that compare systems and look into models."""

@@ -1,0 +1,1 @@
+"""The subcommands that score translations and parses."""
