@@ -3,12 +3,13 @@
 DATA holds pud/LANG_pud-ud-test.conllu and news/PAIR/{valid,test}.LANG. A paragraph is three
 sentences that follow each other. The `choice` set is the first half of PUD and the news validation
 sets, and the `report` set is the second half and the test sets. Of news, only lines that end as a
-sentence does are taken: nothing in a paragraph would show where a headline ends. Other libraries
-are compared if they are installed: sentencex, pysbd, yasbd-lib and sentence-splitter.
+sentence does are taken: nothing in a paragraph would show where a headline ends. Some lines hold
+several sentences, so the last table leaves out those that plainly do: with text after a 。, or with
+a capital after a word of five small letters and a full stop. Other libraries are compared if they
+are installed: sentencex, pysbd, yasbd-lib and sentence-splitter.
 """
 
 import argparse
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
@@ -17,6 +18,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import regex
 from tabulate import tabulate
 
 from fairseq_syntax import read_graphs
@@ -28,7 +30,8 @@ Splitter = Callable[[str], Any]
 
 PAIRS = {"en": "de-en", "de": "de-en", "ru": "ru-en", "zh": "zh-en"}
 PARAGRAPHS = 200
-ENDS = re.compile(r"[.!?。！？][\"'“”»’)）]*$")
+ENDS = regex.compile(r"[.!?。！？][\"'“”»’)）]*$")
+SEVERAL = regex.compile(r"。.*\p{L}|\p{Ll}{5}\.[\"”»]? [\"“„«]?\p{Lu}")
 LIBRARIES: dict[str, Callable[[Any, str], Splitter]] = {
     "sentencex": lambda library, language: partial(library.segment, language),
     "pysbd": lambda library, language: library.Segmenter(language).segment,
@@ -74,16 +77,21 @@ def main() -> None:
     parser.add_argument("--set", choices=("choice", "report"), default="report")
     args = parser.parse_args()
     half, name = (slice(500), "valid") if args.set == "choice" else (slice(500, None), "test")
-    pud: dict[str, list[str]] = {}
-    news: dict[str, list[str]] = {}
+    tables: dict[str, dict[str, list[str]]] = {}
     for language, pair in PAIRS.items():
         texts = [x.text for x in read_graphs(args.data / f"pud/{language}_pud-ud-test.conllu")]
         lines = [*read_lines(args.data / f"news/{pair}/{name}.{language}")]
-        for label, splitter in splitters(language).items():
-            pud.setdefault(label, [label]).append(on_pud(splitter, texts[half], language))
-            news.setdefault(label, [label]).append(on_news(splitter, lines, language))
-    print(tabulate([*pud.values()], ["PUD: false / missed cuts", *PAIRS], "github"), end="\n\n")
-    print(tabulate([*news.values()], ["News: three sentences / one is cut", *PAIRS], "github"))
+        single = [line for line in lines if not SEVERAL.search(line)]
+        for title, measure, sentences in (
+            ("PUD: false / missed cuts", on_pud, texts[half]),
+            ("News lines: three come out / one is cut", on_news, lines),
+            ("News sentences: three come out / one is cut", on_news, single),
+        ):
+            for label, splitter in splitters(language).items():
+                row = tables.setdefault(title, {}).setdefault(label, [label])
+                row.append(measure(splitter, sentences, language))
+    for title, rows in tables.items():
+        print(tabulate([*rows.values()], [title, *PAIRS], "github"), end="\n\n")
 
 
 if __name__ == "__main__":
