@@ -4,10 +4,12 @@ import argparse
 import logging
 import warnings
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from fairseq_syntax.errors import flag_name
+from fairseq_syntax.generation.flags import SearchFlags, TreeSearchFlags
 
 
 def positive(text: str) -> int:
@@ -16,39 +18,8 @@ def positive(text: str) -> int:
     return int(text)
 
 
-# The options of a search that our commands take, each with its type and its help.
-_SEARCH: dict[str, tuple[Callable[[str], Any], str]] = {
-    "beam": (positive, "default: 5"),
-    "max_len_b": (positive, "most tokens (default: 200)"),
-    "max_len_a": (
-        float,
-        "and so many more for each of the source's (default: 2; 0 with --max-len-b)",
-    ),
-    "min_len": (int, "fewest tokens (default: 1)"),
-    "match_source_len": (bool, "as many tokens as the source has"),
-    "lenpen": (float, "length penalty (default: 1)"),
-    "unnormalized": (bool, "do not divide scores by the length"),
-    "unkpen": (float, "penalty for <unk> (default: 0)"),
-    "temperature": (float, "default: 1"),
-    "sampling": (bool, "draw translations at random"),
-    "sampling_topk": (int, "from the N likeliest choices"),
-    "sampling_topp": (float, "from the likeliest choices that sum to X"),
-    "no_repeat_ngram_size": (int, "no run of N tokens comes twice"),
-    "diverse_beam_groups": (int, "groups for diverse beam search, as in fairseq"),
-    "diverse_beam_strength": (float, "how strongly those groups differ"),
-    "diversity_rate": (float, "for diverse siblings search, as in fairseq"),
-    "tree_beam": (int, "for a tree decoder: partial trees for each hypothesis (default: 4)"),
-    "no_template_edits": (
-        bool,
-        "for a tree decoder: never meet a template by editing a translation",
-    ),
-    "tree_order": (str, "for a tree decoder: auto, parallel or left-to-right"),
-    "distinct_shapes": (bool, "for any tree model: list the best for each top of the tree"),
-    "max_tree_depth": (positive, "likewise (default: as it was trained)"),
-    "max_tokens": (positive, "source tokens in a batch (default: by the beam and the vocabulary)"),
-    "batch_size": (positive, "sentences in a batch (default: likewise)"),
-}
-_METAVARS = {positive: "N", int: "N", float: "X", str: "NAME"}
+_SEARCH = (*fields(SearchFlags), *fields(TreeSearchFlags))
+_METAVARS: dict[Any, str] = {int: "N", float: "X", str: "NAME"}
 
 
 def add_parser_choice(parser: argparse.ArgumentParser) -> None:
@@ -60,18 +31,24 @@ def add_parser_choice(parser: argparse.ArgumentParser) -> None:
 def add_search(parser: argparse.ArgumentParser, every: bool = False) -> None:
     """The beam and the length cap, or `every` option. `search_options` gives those used."""
     add = parser.add_argument_group("search").add_argument if every else parser.add_argument
-    for name in _SEARCH if every else ("beam", "max_len_b"):
-        kind, meaning = _SEARCH[name]
-        if kind is bool:
-            add(flag_name(name), action="store_const", const=True, help=meaning)
+    for flag in (x for x in _SEARCH if every or x.name in ("beam", "max_len_b")):
+        name, meaning = flag_name(flag.name), flag.metadata["help"]
+        if flag.type is bool:
+            add(name, action="store_const", const=True, help=meaning)
         else:
-            add(flag_name(name), type=kind, metavar=_METAVARS[kind], help=meaning)
+            kind = positive if flag.metadata["least"] == 1 else flag.type
+            add(name, type=kind, metavar=_METAVARS[flag.type], help=meaning)
+    if every:
+        meaning = "in a batch (default: by the beam and the vocabulary)"
+        add("--max-tokens", type=positive, metavar="N", help=f"source tokens {meaning}")
+        add("--batch-size", type=positive, metavar="N", help=f"sentences {meaning}")
     parser.add_argument("--cpu", action="store_true", help="do not use a GPU")
 
 
 def search_options(args: argparse.Namespace) -> dict[str, Any]:
     """The defaults belong to SearchOptions."""
-    return {name: value for name in _SEARCH if (value := getattr(args, name, None)) is not None}
+    names = (*(flag.name for flag in _SEARCH), "max_tokens", "batch_size")
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def add_reading(add: Callable[..., object]) -> None:

@@ -1,75 +1,42 @@
 """The options of a search: one type for fairseq's commands, for ours, and for Python."""
 
 import math
-from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, fields, replace
 from numbers import Integral, Real
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
-from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.dataclass.configs import GenerationConfig
 from torch import Tensor
 
 from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.generation.flags import TREE_ORDERS, SearchFlags, TreeSearchFlags
 
 Score = TypeVar("Score", Tensor, float)
-TreeOrder: Any = ChoiceEnum(["auto", "parallel", "left-to-right"])
 
 NEEDS_TERMS = "--constraints needs terms: see fairseq-interactive, or translate"
 
+TREE_FLAGS = [flag.name for flag in fields(TreeSearchFlags)]
 _TAKEN_BY_TREES = {
-    *("beam", "lenpen", "unnormalized", "unkpen", "temperature", "print_alignment"),
-    *("min_len", "max_len_a", "max_len_b", "match_source_len", "prefix_size", "score_reference"),
-    *("sampling", "sampling_topk", "sampling_topp", "no_repeat_ngram_size", "constraints"),
-    *("diverse_beam_groups", "diverse_beam_strength", "diversity_rate"),
+    *(flag.name for flag in fields(SearchFlags)),
+    *("print_alignment", "prefix_size", "score_reference", "constraints"),
     # fairseq's commands act on these themselves, or they turn off something that we never use.
     *("_name", "nbest", "sacrebleu", "no_seed_provided", "no_beamable_mm"),
-}
-
-
-_AT_LEAST = {
-    **dict.fromkeys(("beam", "nbest", "max_tree_depth"), 1),
-    **dict.fromkeys(("max_len_a", "max_len_b", "min_len"), 0),
-    **dict.fromkeys(("no_repeat_ngram_size", "tree_beam"), 0),
 }
 # fairseq would refuse two of these, or ignore the later one.
 _STRATEGIES = ("sampling", "diverse_beam_groups", "diversity_rate", "constraints")
 
 
 @dataclass
-class TreeSearchFlags(FairseqDataclass):
-    """What we add to fairseq's generation flags. Only a task can put them on its command line."""
-
-    tree_order: TreeOrder = field(
-        default="auto", metadata={"help": "order of decoding; auto is parallel where it can be"}
-    )
-    tree_beam: int = field(
-        default=4, metadata={"help": "partial trees for each hypothesis; 0 asks the next-word head"}
-    )
-    max_tree_depth: int = field(default=64, metadata={"help": "depth limit of decoded trees"})
-    no_template_edits: bool = field(
-        default=False, metadata={"help": "never meet a template by editing a plain translation"}
-    )
-    distinct_shapes: bool = field(
-        default=False, metadata={"help": "list the best hypothesis for each top of the tree"}
-    )
-
-
-TREE_FLAGS = [flag.name for flag in fields(TreeSearchFlags) if flag.name != "_name"]
-
-
-@dataclass
-class SearchOptions(TreeSearchFlags, GenerationConfig):
+class SearchOptions(TreeSearchFlags, SearchFlags, GenerationConfig):
     """Each field is the flag of the same name, with its default and meaning."""
 
     max_target_positions: int = 1024
 
     def __post_init__(self) -> None:
         check_flags(self)
-        if str(self.tree_order) not in TreeOrder.__members__:
-            raise InputError(f"--tree-order must be one of {', '.join(TreeOrder.__members__)}")
         if self.min_len >= self.max_target_positions:
             raise InputError(f"--min-len {self.min_len} is more than --max-target-positions")
 
@@ -113,15 +80,12 @@ class SearchOptions(TreeSearchFlags, GenerationConfig):
 
 def check_flags(args: Any) -> None:
     """Refuse the values that no search can take. `args` has any of SearchOptions' fields."""
-    flags = {}
+    given = SimpleNamespace()
     for flag in fields(SearchOptions):
-        flags[flag.name] = value = getattr(args, flag.name, flag.default)
-        if problem := _problem(
-            flag.name, value, type(flag.default) if flag.type is not float else float
-        ):
+        setattr(given, flag.name, value := getattr(args, flag.name, flag.default))
+        if problem := _problem(flag, value):
             raise InputError(f"{flag_name(flag.name)} must be {problem}, not {value!r}")
-    given = Namespace(**flags)
-    chosen = [name for name in _STRATEGIES if flags[name] and flags[name] != -1]
+    chosen = [name for name in _STRATEGIES if getattr(given, name) not in (None, 0, -1)]
     if len(chosen) > 1:
         raise InputError(f"{flag_name(chosen[0])} and {flag_name(chosen[1])} exclude each other")
     if not given.sampling and (given.sampling_topk > 0 or given.sampling_topp > 0):
@@ -132,17 +96,19 @@ def check_flags(args: Any) -> None:
         raise InputError(f"--min-len {given.min_len} is more than --max-len-b")
 
 
-def _problem(name: str, value: object, kind: type) -> str | None:
+def _problem(flag: Field, value: Any) -> str | None:
     """What the value should have been, if it is not."""
-    if kind is bool:
+    if flag.name == "tree_order":
+        return None if str(value) in TREE_ORDERS else f"one of {', '.join(TREE_ORDERS)}"
+    if flag.type is bool:
         return None if isinstance(value, Integral | np.bool_ | None) else "True or False"
-    if kind not in (int, float):
+    if flag.type not in (int, float):
         return None
-    if not isinstance(value, Integral if kind is int else Real) or isinstance(value, bool):
-        return "a whole number" if kind is int else "a number"
-    number = float(value)
-    if not math.isfinite(number) and (name, number) != ("unkpen", math.inf):
+    if not isinstance(value, Integral if flag.type is int else Real) or isinstance(value, bool):
+        return "a whole number" if flag.type is int else "a number"
+    if not math.isfinite(number := float(value)) and (flag.name, number) != ("unkpen", math.inf):
         return "a finite number"
-    if number < _AT_LEAST.get(name, number) or (name == "temperature" and number <= 0):
-        return "0 or more" if _AT_LEAST.get(name) == 0 else "above 0"
-    return None
+    least = flag.metadata.get("least")
+    if number <= 0 and (least == 1 or flag.name in ("nbest", "temperature")):
+        return "above 0"
+    return "0 or more" if least == 0 and number < 0 else None

@@ -1,7 +1,6 @@
 """Decided nodes to the hypotheses that fairseq's commands print."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
@@ -19,8 +18,12 @@ from fairseq_syntax.syntax.tree import Tree
 Hypothesis = dict[str, Any]
 Joins = Callable[[list[str]], list[bool]]  # Finds the pieces that cannot begin a word.
 
+NOT_FOUND = (
+    "no output was found that has all that was asked for: the template, prefix, terms, limits on "
+    "length and --no-repeat-ngram-size may disagree, or --beam may be too narrow"
+)
 
-@dataclass(frozen=True)
+
 class Reporter:
     """Describes the trees that were found for a batch.
 
@@ -29,23 +32,17 @@ class Reporter:
         anchors: for an encoder with BERT, the source token that each of its states stands for.
     """
 
-    vocabulary: TreeVocabulary
-    options: SearchOptions
-    sources: Tensor
-    anchors: Tensor | None
-    joins: Joins | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         vocabulary: TreeVocabulary,
         options: SearchOptions,
         net_input: Mapping[str, Any],
         joins: Joins | None,
-    ) -> "Reporter":
+    ) -> None:
+        self.vocabulary, self.options, self.joins = vocabulary, options, joins
+        self.sources = net_input["src_tokens"].cpu()
         is_folded = options.print_alignment and "graph" in net_input
-        anchors = net_input["graph"]["anchors"].cpu() if is_folded else None
-        return cls(vocabulary, options, net_input["src_tokens"].cpu(), anchors, joins)
+        self.anchors = net_input["graph"]["anchors"].cpu() if is_folded else None
 
     def hypothesis(
         self, sentence: int, steering: Steering, nodes: Nodes, scores: Tensor | None

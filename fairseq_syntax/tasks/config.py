@@ -6,7 +6,7 @@ from typing import Optional
 from fairseq.tasks.translation import TranslationConfig
 from omegaconf import II
 
-from fairseq_syntax.generation.options import TreeSearchFlags
+from fairseq_syntax.generation.flags import TreeSearchFlags
 from fairseq_syntax.models.presets import option
 
 

@@ -18,15 +18,15 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.generation.tagging.one_pass import OnePassParser
-from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.models.bert_tagger import BertTaggerModel
 from fairseq_syntax.models.parser import ParserModel
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.tree import Tree
-from fairseq_syntax.tasks.base import Sample, SyntaxTask
+from fairseq_syntax.tasks.base import Sample
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
+from fairseq_syntax.tasks.decoding.interactive import InteractiveTask
 from fairseq_syntax.tasks.decoding.raw_input import EncodedSentences
 from fairseq_syntax.tasks.decoding.steering_flags import SteeringFlags
 from fairseq_syntax.text.tokeniser import Tokeniser
@@ -42,7 +42,7 @@ class ConstituencyParsingConfig(SyntaxTranslationConfig):
 
 
 @register_task("constituency_parsing", dataclass=ConstituencyParsingConfig)
-class ConstituencyParsingTask(SyntaxTask):
+class ConstituencyParsingTask(InteractiveTask):
     """Trains on `fairseq-syntax preprocess --treebank`, and validates by labelled bracket F1.
 
     Outside training a batch holds `gold`: trees, whose words are forced on the leaves.
@@ -53,7 +53,7 @@ class ConstituencyParsingTask(SyntaxTask):
     is_parsing = True
 
     def read_gold(self, stored: Tensor) -> Tree | Graph:
-        """A sentence of the layer that holds the treebank's own records."""
+        """A sentence of the indexed dataset that holds the treebank's own records."""
         return parse_tree(bytes(stored.tolist()).decode(), keep_labels=True)
 
     def unparsed(self, words: list[str]) -> Tree | Graph:
@@ -92,7 +92,7 @@ class ConstituencyParsingTask(SyntaxTask):
         dataset.extras["gold"] = lambda index: self.unparsed(src_tokens.words[index])
         return dataset
 
-    def steer(self, kind: str, text: str, depth: int | None = None) -> NoReturn:
+    def steer(self, kind: str, text: str | Tree, depth: int | None = None) -> NoReturn:
         raise InputError(_NO_STEERING)
 
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
@@ -108,11 +108,7 @@ class ConstituencyParsingTask(SyntaxTask):
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
     ) -> list[list[Hypothesis]]:
         results = super().inference_step(generator, models, sample, *args, **kw)
-        if "id" not in sample:  # For fairseq-interactive, the hypotheses are the trees themselves.
-            for hypothesis in (h for found in results for h in found):
-                tree = str(hypothesis["tree"])
-                hypothesis["tokens"] = self.tgt_dict.encode_line(tree, split_words).long()
-        elif not self.cfg.free_decoding:
+        if not self.cfg.free_decoding:
             sample["target"] = None  # Or fairseq-generate gives a BLEU for words that were forced.
         return results
 
@@ -127,11 +123,10 @@ class ConstituencyParsingTask(SyntaxTask):
             sample["steering"] = [Steering.from_words(w, self.vocabularies, True) for w in spaced]
         results = super().generate(generator, models, sample, *args, **kw)
         if "steering" not in sample:
-            for words, hypothesis in (
-                (w, h) for w, found in zip(sentences, results) for h in found
-            ):
-                tree = _copy_unknown(hypothesis["tree"], words, self.tgt_dict.unk_word)
-                hypothesis |= {"tree": tree, "text": " ".join(tree.words)}
+            for words, found in zip(sentences, results):
+                for hypothesis in found:
+                    tree = _copy_unknown(hypothesis["tree"], words, self.tgt_dict.unk_word)
+                    hypothesis |= {"tree": tree, "text": " ".join(tree.words)}
         return results
 
     def valid_step(self, sample: Sample, model: nn.Module, criterion: Any) -> Any:

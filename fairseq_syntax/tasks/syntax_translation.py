@@ -1,6 +1,5 @@
 """Translation with syntax. Stock models can use this task too."""
 
-import logging
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -10,25 +9,20 @@ from fairseq.tasks import register_task
 from torch import nn
 
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
+from fairseq_syntax.generation.results import NOT_FOUND, Hypothesis
 from fairseq_syntax.generation.steering.steering import Steering
-from fairseq_syntax.syntax.template import TOP_LEVELS, cut, without_words
-from fairseq_syntax.tasks.base import Sample, SyntaxTask
+from fairseq_syntax.syntax.template import TOP_LEVELS, without_words
+from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.tasks.base import Sample
 from fairseq_syntax.tasks.checks import require_trees
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig
 from fairseq_syntax.tasks.decoding.example_parser import ExampleParser
+from fairseq_syntax.tasks.decoding.interactive import InteractiveTask
 from fairseq_syntax.tasks.decoding.steering_flags import SteeringFlags
-
-logger = logging.getLogger(__name__)
-
-_NOT_FOUND = (
-    "no output was found that has all that was asked for: the prefix, terms, limits on length "
-    "and --no-repeat-ngram-size may disagree, or --beam may be too narrow"
-)
 
 
 @register_task("syntax_translation", dataclass=SyntaxTranslationConfig)
-class SyntaxTranslationTask(SyntaxTask):
+class SyntaxTranslationTask(InteractiveTask):
     """The output is free, unless the user steers it."""
 
     name = "syntax_translation"
@@ -48,12 +42,13 @@ class SyntaxTranslationTask(SyntaxTask):
         if self.steering_flags:
             self.steering_flags.check_size(len(self.datasets[split]), f"the split {split}")
 
-    def steer(self, kind: str, text: str, depth: int | None = None) -> Steering:
+    def steer(self, kind: str, text: str | Tree, depth: int | None = None) -> Steering:
+        if isinstance(text, Tree) or kind == "template":
+            return Steering.from_template(text, self.vocabularies, depth)
         if kind == "like":
             require_trees(self.needs, kind, "it")
-            text = str(without_words(cut(self.example_parser(text).nodes, depth or TOP_LEVELS)))
-        if kind in ("template", "like"):
-            return Steering.from_template(text, self.vocabularies, depth)
+            shape = without_words(self.example_parser(text).nodes)
+            return Steering.from_template(shape, self.vocabularies, depth or TOP_LEVELS)
         return Steering.from_text(text, self.vocabularies, is_complete=kind == "translation")
 
     def build_generator(self, models: Sequence[nn.Module], args: Any, **kwargs: Any) -> Any:
@@ -74,23 +69,15 @@ class SyntaxTranslationTask(SyntaxTask):
     def generate(
         self, generator: Any, models: Sequence[nn.Module], sample: Sample, *args: Any, **kw: Any
     ) -> list[list[Hypothesis]]:
-        count = len(sample["net_input"]["src_tokens"])
-        ids = sample["id"].tolist() if "id" in sample else range(count)
         if self.steering_flags:
-            sample["steering"] = self.steering_flags.select(ids)
-        results = super().generate(generator, models, sample, *args, **kw)
-        for index, found in zip(ids, results):
-            if not found:
-                found.append(empty_hypothesis(self.tgt_dict.eos()) | {"problem": _NOT_FOUND})
-            if self.cfg.decoding_with and (why := found[0].get("problem", found[0].get("warning"))):
-                logger.warning("sentence %d: %s", index, why)
-        return results
+            sample["steering"] = self.steering_flags.select(sample["id"].tolist())
+        return super().generate(generator, models, sample, *args, **kw)
 
 
 def _with_full_beams(stock: Any, sample: Sample, lists: list[list[Hypothesis]]) -> Any:
     """fairseq aligns a whole beam for each sentence, though fewer may have met its terms."""
     if not all(lists):
-        raise InputError(_NOT_FOUND)
+        raise InputError(NOT_FOUND)
     for found in lists:
         found += found[-1:] * (stock.beam_size - len(found))
     return type(stock)._prepare_batch_for_alignment(stock, sample, lists)

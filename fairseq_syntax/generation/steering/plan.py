@@ -121,7 +121,7 @@ class _Grammar:
             is_allowed = sibling != ANY if has_sibling else not self.needs[step.sibling]
             is_allowed = bool(has_sibling) if self.is_late else is_allowed
             is_allowed &= is_free or is_leaf == step.is_leaf
-            opened = [child] * (not is_leaf) + [sibling] * has_sibling
+            opened = ([] if is_leaf else [child]) + ([sibling] if has_sibling else [])
             leaves = is_leaf + sum(map(self.fewest, opened)) - self.fewest(at)
             leaves -= self.is_late and not self.needs[sibling]
             loose = sum(self.is_loose[slot] for slot in opened) - self.is_loose[at]

@@ -9,7 +9,7 @@ from fairseq_syntax.data.annotations.tree_batch import link_nodes
 from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES, TreeVocabulary
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.io.lines import MAX_TOKENS, compose, too_long
+from fairseq_syntax.io.lines import MAX_TOKENS, check_length, compose, too_long
 from fairseq_syntax.syntax.brackets import MAX_DEPTH
 from fairseq_syntax.syntax.template import ANY_NODES, ANY_WORD, NO_TAG, cut, parse_template
 from fairseq_syntax.syntax.tree import Node, Tree
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
     def shifted(self, by: int) -> "Step":
         """As it is after so many other steps."""
-        child, sibling = (link + by * (link != ANY) for link in (self.child, self.sibling))
+        child, sibling = (ANY if x == ANY else x + by for x in (self.child, self.sibling))
         return self._replace(child=child, sibling=sibling)
 
 
@@ -122,10 +122,17 @@ class Steering:
 
     @classmethod
     def from_template(
-        cls, text: str, vocabularies: Vocabularies, depth: int | None = None
+        cls, given: str | Tree, vocabularies: Vocabularies, depth: int | None = None
     ) -> "Steering":
+        """From brackets or a tree, cut below `depth`."""
         trees, target = vocabularies.require_trees(), vocabularies.target
-        template = cut(parse_template(text, trees.phrases, trees.tags), depth or MAX_DEPTH)
+        if isinstance(given, str):
+            given = Tree((*parse_template(given, trees.phrases, trees.tags),))
+        template = cut(given.with_words(map(compose, given.words)).nodes, depth or MAX_DEPTH)
+        check_length(len(template))
+        for _, label, word in template:
+            if label not in (NO_TAG, ANY_NODES, *(trees.phrases if word is None else trees.tags)):
+                raise InputError(f"the model has no label {label[:40]!r}")
         nodes = _spaced(template, vocabularies.folder.target)
         pieces = iter(target.cut([node.word for node in nodes if node.word is not None]))
         depths, steps = [], []
@@ -148,11 +155,11 @@ class Steering:
 def _leaves(label: str, word: str, ids: list[int], trees: TreeVocabulary) -> list[Step]:
     """The steps for a word of a spaced template, whose pieces are `ids`."""
     if label in (_IN_HOLE, ANY_NODES):
-        return [WILDCARD] * (label == ANY_NODES)
+        return [WILDCARD] if label == ANY_NODES else []
     if label.startswith(_IN_HOLE):
         return [Step(True, ANY, trees.tags.index(label[1:]), ANY, ANY), _MORE_PIECES]
     if not ids or max(ids) >= trees.size or trees.words.unk() in ids:
-        hint = f"; the wildcard is ({ANY_NODES})" * (word.strip() == ANY_NODES)
+        hint = f"; the wildcard is ({ANY_NODES})" if word.strip() == ANY_NODES else ""
         raise InputError(f"the model's vocabulary cannot spell {word.strip()!r}{hint}")
     tags = [ANY if label == NO_TAG else trees.tags.index(label)]
     return [Step(True, *leaf, ANY, ANY) for leaf in zip_longest(ids, tags, fillvalue=CONTINUES)]

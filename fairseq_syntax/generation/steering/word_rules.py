@@ -22,11 +22,8 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, vocabulary: TreeVocabulary, size: int) -> "Pieces":
-        words, spellings, ids = (
-            vocabulary.words,
-            vocabulary.text.spell(range(size)),
-            torch.arange(size),
-        )
+        words, ids = vocabulary.words, torch.arange(size)
+        spellings = vocabulary.text.spell(range(size))
         return cls(
             torch.tensor([spelling.startswith(" ") for spelling in spellings]),
             torch.tensor([spelling == " " for spelling in spellings]),
@@ -99,8 +96,7 @@ class WordRules:
         decoder, pieces = self._decoder, self._pieces
         words = decoder.embed_words.table()
         shares = decoder.head.tag_of_each_word(features, words, tag[:, 0].clamp(min=0))
-        is_unfit = (
-            pieces.special | pieces.unknown | pieces.blank | (pieces.spaced & (tag == CONTINUES))
-        )
+        is_unfit = pieces.special | pieces.unknown | pieces.blank
+        is_unfit = is_unfit | (pieces.spaced & (tag == CONTINUES))
         shares = shares.masked_fill(is_unfit, -1)
         return (tag != ANY) & (shares < shares.amax(dim=1, keepdim=True).clamp(0, 0.5))

@@ -9,7 +9,7 @@ from torch import Tensor
 from fairseq_syntax.data.annotations.word_syntax import WordSyntax
 from fairseq_syntax.data.annotations.wordpieces import WordpieceBatch
 from fairseq_syntax.generation.options import SearchOptions
-from fairseq_syntax.generation.results import Hypothesis
+from fairseq_syntax.generation.results import Hypothesis, empty_hypothesis
 from fairseq_syntax.generation.tagging.tagging import choose_rows
 from fairseq_syntax.modules.tagging.tagger import Logits
 
@@ -38,12 +38,10 @@ class OnePassParser:
         """An empty sentence has one row, for the word that BERT was given in its place."""
         codec, depth = self.vocabulary.trees.text, self.options.max_tree_depth
         tokens = [*(codec.word(f" {word}")[0] for word in words), self.eos]
-        return {
+        return empty_hypothesis(self.eos) | {
             "tokens": torch.tensor(tokens),
             "score": torch.zeros(()),
             "positional_scores": torch.zeros(len(tokens)),
-            "attention": torch.empty(0),
-            "alignment": torch.empty(0),
             "text": " ".join(words),
             "tree": self.vocabulary.decode(rows[: len(words)], words, depth),
         }

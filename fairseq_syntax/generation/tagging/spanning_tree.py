@@ -1,14 +1,11 @@
 """The best heads that make a tree with one root."""
 
-from contextlib import suppress
-
 import numpy as np
 import torch
 from torch import Tensor
 from ufal.chu_liu_edmonds import chu_liu_edmonds
 
 from fairseq_syntax.modules.tagging.tagger import ArcLogits
-from fairseq_syntax.syntax.graph import HeadError, check_heads
 
 
 def best_arcs(logits: ArcLogits, lengths: Tensor) -> list[list[list[int]]]:
@@ -24,11 +21,6 @@ def best_arcs(logits: ArcLogits, lengths: Tensor) -> list[list[list[int]]]:
 
 def best_heads(scores: np.ndarray) -> list[int]:
     """From each word's `scores` [W, 1 + W] for the root and the words. Arcs may cross."""
-    heads = scores.argmax(axis=1).tolist()
-    with suppress(HeadError):
-        check_heads(heads)
-        if heads.count(0) == 1:  # As is usual, each word can have its own best head.
-            return heads
     square = np.vstack([np.full(scores.shape[1], np.nan), scores])
     square[:, 0] -= len(scores) * np.ptp(scores) + 1  # No second root can be worth this.
     np.fill_diagonal(square, np.nan)

@@ -56,10 +56,11 @@ class TaggedGenerator:
         if not chosen:
             return results
         spellings = [self.vocabulary.trees.text.show(tokens) for _, tokens in ids]
-        for (sentence, hypothesis), pieces in zip(chosen, spellings) if steering else ():
-            given = steering[sentence].spellings  # They may be unknown to the model.
-            pieces[: len(given)] = given
-            hypothesis |= {"text": self.vocabulary.trees.text.join(pieces), "spellings": pieces}
+        if steering:
+            for (sentence, hypothesis), pieces in zip(chosen, spellings):
+                given = steering[sentence].spellings  # They may be unknown to the model.
+                pieces[: len(given)] = given
+                hypothesis |= {"text": self.vocabulary.trees.text.join(pieces), "spellings": pieces}
 
         forced = self._force(sample, ids)
         found = (kept.find(len(results), ids) for kept in recordings)

@@ -24,7 +24,7 @@ from fairseq_syntax.generation.steering.fronting import Fronting, keeps_to_flags
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.generation.steering.word_rules import Pieces
 from fairseq_syntax.generation.tree_search.search import Batch, Found, Search
-from fairseq_syntax.generation.tree_search.trace import Decided, Nodes, describe
+from fairseq_syntax.generation.tree_search.trace import Nodes, describe
 from fairseq_syntax.modules.tree.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.tree.word_context import EncoderOut
 from fairseq_syntax.text.word_joins import ENGLISH_CLITICS, find_joins
@@ -88,23 +88,26 @@ class TreeSequenceGenerator:
         prefix_tokens: Tensor | None = None,
         constraints: Tensor | None = None,
     ) -> list[list[Hypothesis]]:
-        """Each sentence's hypotheses, best first. As in fairseq, `models` is not used."""
+        """Each sentence's hypotheses, best first, or none if its request cannot be met.
+
+        As in fairseq, `models` is not used.
+        """
         options, net_input = self.options, sample["net_input"]
         steering = [*map(self._with_joins, self._steering(sample, prefix_tokens))]
         self._check_request(steering, constraints)
         for model in self.models:
             model.eval()
         joins = self._joins if self._knows_clitics and not options.score_reference else None
-        reporter = Reporter.of(self.vocabulary, options, net_input, joins)
+        reporter = Reporter(self.vocabulary, options, net_input, joins)
         with torch.inference_mode():  # Cheaper calls. What is returned is made outside it.
             encoded = [model.encode(net_input) for model in self.models]
             batch = Batch(
                 [*range(len(steering))], encoded, net_input["src_lengths"], steering, constraints
             )
-            is_gold = self._is_parsing and options.score_reference and "trees" in sample
-            results = (
-                self._describe(batch, _gold(sample["trees"])) if is_gold else self._find(batch)
-            )
+            if self._is_parsing and options.score_reference and "trees" in sample:
+                results = self._describe(batch, _gold(sample["trees"]))
+            else:
+                results = self._find(batch)
             if not (options.no_template_edits or options.sampling or options.constraints):
                 results = [*self._front(batch, reporter), *results]
         lists: list[list[Hypothesis]] = [[] for _ in steering]
@@ -115,7 +118,9 @@ class TreeSequenceGenerator:
     def _front(self, batch: Batch, reporter: Reporter) -> list[Result]:
         """Where a template begins with an unusual phrase, the best edit of a plain translation."""
         plans = {row: x for row, given in enumerate(batch.steering) if (x := Fronting.of(given))}
-        openings = self._search.openings(batch.select([*plans])) if plans else ()
+        if not plans:
+            return []
+        openings = self._search.openings(batch.select([*plans]))
         rows = [row for row, own in zip(plans, openings) if plans[row].is_unusual(own)]
         if not rows:
             return []
@@ -171,13 +176,9 @@ class TreeSequenceGenerator:
     ) -> list[Hypothesis]:
         if given.is_complete and not given.leaves:
             return [empty_hypothesis(self.eos)]
-        if not found and (
-            has_terms or self.options.no_repeat_ngram_size or (given.steps and given.leaves)
-        ):
-            raise InputError(
-                "no tree was found that has all that was asked for: the template, prefix, terms "
-                "and --no-repeat-ngram-size may disagree, or --beam may be too narrow"
-            )
+        is_asked = has_terms or self.options.no_repeat_ngram_size or (given.steps and given.leaves)
+        if is_asked and not found:
+            return []
         if not found or found[0]["score"].isnan():
             raise InputError("the model's scores are not numbers: its training has diverged")
         if self.options.distinct_shapes:
@@ -229,9 +230,8 @@ class TreeSequenceGenerator:
 
 
 def _gold(trees: TreeBatch) -> list[Found]:
-    columns = Decided(
-        trees["depth"], trees["is_leaf"], trees["label"], trees["tag"], 0 * trees["tag"]
-    )
+    """The treebank's own trees, as sketches."""
+    columns = [trees["depth"], trees["is_leaf"], trees["label"], trees["tag"], 0 * trees["tag"]]
     sizes = trees["sentence"].bincount(minlength=len(trees["lengths"])).tolist()
     sketches = torch.stack(columns, dim=1).cpu().split(sizes)
     return [Found(sentence, None, [sketch]) for sentence, sketch in enumerate(sketches)]

@@ -1,7 +1,5 @@
 """The paper's order: each step fills every slot of every tree. A word context rules it out."""
 
-from collections import deque
-
 import torch
 from torch import Tensor
 
@@ -20,6 +18,9 @@ def search_in_parallel(
     decoder, owner, states, decided = steps.decoder, steps.sentence, steps.roots, []
     depth, committed = torch.ones_like(owner), torch.ones_like(owner)
     fewest, most = options.leaf_limits(source_lengths)
+    # A slot's path is its tree, and its place among its siblings at each level down to its own.
+    paths: list[tuple[int, ...]] = [(tree, 0) for tree in owner.tolist()]
+    filled: list[tuple[int, ...]] = []
     while len(owner):
         features, attention = steps.features(states, owner)
         leaf, sibling = bits(decoder.head.topology(features))
@@ -37,7 +38,7 @@ def search_in_parallel(
                 pieces.penalise(log_probs, has_sibling[rows], options.unkpen)
             best, label[rows] = log_probs.max(dim=1)
             log_prob[rows, 0] += best
-        decided.append((owner, features, depth, is_leaf, has_sibling, label, log_prob, attention))
+        decided.append((owner, features, depth, is_leaf, label, log_prob, attention))
 
         labels, elders = decoder.embed(label, is_leaf), places_of(has_sibling)
         below = steps.first_children(
@@ -47,13 +48,16 @@ def search_in_parallel(
         opener, order = torch.cat([parents, elders]).sort(stable=True)
         states, owner = torch.cat([below, beside])[order], owner[opener]
         depth = torch.cat([depth[parents] + 1, depth[elders]])[order]
+        filled += paths
+        opened = [(*paths[n], 0) for n in parents.tolist()]
+        paths = sorted(opened + [(*paths[n][:-1], paths[n][-1] + 1) for n in elders.tolist()])
 
     owner, *columns = map(torch.cat, zip(*decided))
-    trees = _written_order(owner, opens=~columns[2] + columns[3])
-    order = owner.new_tensor([node for tree in trees for node in tree])
-    features, depth, is_leaf, _, label, log_prob, attention = (c[order] for c in columns)
+    order = owner.new_tensor(sorted(range(len(filled)), key=filled.__getitem__))
+    features, depth, is_leaf, label, log_prob, attention = (c[order] for c in columns)
     tags = tag_leaves([decoder], [features], label * is_leaf)
-    return Nodes(depth, is_leaf, label, log_prob[:, 0], *tags, attention).split([*map(len, trees)])
+    nodes = Nodes(depth, is_leaf, label, log_prob[:, 0], *tags, attention)
+    return nodes.split(owner.bincount().tolist())
 
 
 def _keep_length(
@@ -67,21 +71,3 @@ def _keep_length(
     is_last = torch.ones_like(is_leaf)
     is_last[:-1] = owner[:-1] != owner[1:]
     return has_sibling | (is_last & (closes & is_short)[owner])
-
-
-def _written_order(owner: Tensor, opens: Tensor) -> list[list[int]]:
-    """Each tree's nodes. Each `opens` some slots, which were filled first come, first served."""
-    slots: dict[int, deque[list[int]]] = {}
-    roots: dict[int, list[int]] = {}
-    opened: dict[int, list[int]] = {}
-    for node, (tree, count) in enumerate(zip(owner.tolist(), opens.tolist())):
-        waiting = slots.setdefault(tree, deque([roots.setdefault(tree, [])]))
-        waiting.popleft().append(node)
-        waiting.extend([opened.setdefault(node, [])] * count)
-    trees: list[list[int]] = []
-    for stack in roots.values():
-        trees.append([])
-        while stack:
-            trees[-1].append(stack.pop())
-            stack += reversed(opened[trees[-1][-1]])
-    return trees

@@ -62,11 +62,8 @@ def describe(
     given = Decided(*torch.cat([*sketches]).unbind(1))
     rows = torch.stack([given.depth, given.label, (1 - given.is_leaf) * PHRASE], dim=1)
     trees = collate_trees([tree.flatten() for tree in rows.split(sizes)], eos, pad=eos)
-    trees, given = (
-        utils.apply_to_sample(lambda x: x.to(device), trees),
-        Decided(*(x.to(device) for x in given)),
-    )
-    trees = decoders[0].known(trees)
+    trees = decoders[0].known(utils.apply_to_sample(lambda x: x.to(device), trees))
+    given = Decided(*(column.to(device) for column in given))
     members = [decoder(trees, own) for decoder, own in zip(decoders, encoded)]
     is_leaf, log_prob = trees["is_leaf"], torch.zeros(len(rows), device=device)
     if is_scored:
@@ -77,9 +74,8 @@ def describe(
     tag = torch.where(given.tag > CONTINUES, given.tag, tag)
     continues = torch.where(given.is_free > 0, continues, given.tag == CONTINUES)
     attention = torch.stack([member.attention for member in members]).mean(dim=0)
-    return Nodes(given.depth, is_leaf, given.label, log_prob, tag, continues, attention).split(
-        sizes
-    )
+    nodes = Nodes(given.depth, is_leaf, given.label, log_prob, tag, continues, attention)
+    return nodes.split(sizes)
 
 
 def tag_leaves(

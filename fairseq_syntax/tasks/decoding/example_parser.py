@@ -24,12 +24,8 @@ class ExampleParser:
     def settings(self) -> ParserSettings | None:
         """To a model that reads parses, the parser's flags mean the source's parser."""
         task, cfg = self.task, self.task.cfg
-        if (
-            not task.metadata
-            or not task.makes_trees
-            or task.is_headed
-            or task.raw_input.needs_graphs
-        ):
+        makes_brackets = task.makes_trees and not task.is_headed
+        if not task.metadata or not makes_brackets or task.raw_input.needs_graphs:
             return None
         saved = task.metadata.parser_settings(task.folders[0].path)
         if saved and language_code(saved.lang) != language_code(cfg.target_lang):

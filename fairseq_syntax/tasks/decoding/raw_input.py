@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,6 @@ from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import check_length, check_unicode, compose, split_words
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
-from fairseq_syntax.parsers.settings import choose_parser
 from fairseq_syntax.preprocessing.treebank import parser_input
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.text.spacing import spell_like
@@ -33,29 +33,20 @@ class EncodedSentences(list[Tensor]):
         return [ListLayer(map(torch.tensor, layer)) for layer in zip(*self.graphs)]
 
 
+@dataclass
 class RawInput:
     """Encodes text and parses, loading the parser when it is first needed.
 
-    Args:
+    Attributes:
         models: those that it encodes for.
-        saved: the parser that the data was made with, if known.
-        parser, model: the user's choice, in place of the saved one.
+        settings: the source's parser, if one is known.
         is_parsing: the model is a parser, and a sentence's words are what lies between spaces.
     """
 
-    def __init__(
-        self,
-        vocabularies: Vocabularies,
-        models: nn.ModuleList,
-        saved: ParserSettings | None,
-        parser: str | None,
-        model: str | None,
-        is_parsing: bool = False,
-    ) -> None:
-        self.is_parsing = is_parsing
-        self.vocabularies = vocabularies
-        self.models = models
-        self.settings = choose_parser(saved, parser, model, vocabularies.folder.source)
+    vocabularies: Vocabularies
+    models: nn.ModuleList
+    settings: ParserSettings | None
+    is_parsing: bool
 
     @property
     def needs_graphs(self) -> bool:

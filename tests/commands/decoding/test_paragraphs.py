@@ -1,10 +1,9 @@
 """Several sentences on one line."""
 
 import json
-import shutil
 
 import pytest
-from support.commands import generate, lines, run, translate
+from support.commands import interactive, lines, run, translate
 from support.small_corpus import write
 
 import fairseq_syntax
@@ -30,7 +29,9 @@ def model(tree_model):
         ("en", ["2024. That was the year.", "It cost 5 bln. yuan."], " "),
         ("fr", ["Il a vu M. Dupont hier.", "« Bonjour », dit-il."], " "),
         ("ru", ["Дело ушло в суд.", "Он живёт на ул. Ленина."], " "),
-        ("zh-CN", ["天黑了。", "“猫头鹰醒了！”", "他说。"], ""),
+        ("ru", ["Штраф — $20 млн.", "Он ждал...", "В 2014 г. Иван ушёл до 2020 г.", "Но да."], " "),
+        ("zh-CN", ["天黑了。", "“猫头鹰醒了！”他说。", "“走吧。”", "我们走了。"], ""),
+        ("zh", ['他说："好。"', '"走吧。"', "天黑了。", "eBay 关了。"], ""),
         ("hi", ["यह घर है।", "वह जाता है।"], " "),
         ("src", ["One is here.", "Two is there."], " "),
         ("en", ["A title", "Some text."], "\r\n\r\n"),
@@ -66,8 +67,8 @@ def test_each_sentence_is_translated_as_it_is_alone(corpus, tree_model, tmp_path
     assert (blank["text"], single["text"]) == ("", last.text)
 
 
-def test_alignments_count_the_words_of_the_whole_line(corpus, tree_model):
-    model, sentences = fairseq_syntax.load(tree_model), lines(corpus / "test.de")[:2]
+def test_alignments_count_the_words_of_the_whole_line(corpus, model):
+    sentences = lines(corpus / "test.de")[:2]
     first, second = model.translate(sentences, print_alignment=True)
     both = model.translate(" ".join(sentences), print_alignment=True)
     source, target = len(sentences[0].split()), len(first.text.split())
@@ -106,7 +107,7 @@ def test_an_overlong_sentence_costs_a_line_only_itself(corpus, model):
 
 
 def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
-    corpus, tree_model, tmp_path, caplog
+    corpus, tree_data, tree_checkpoint, tree_model, tmp_path, caplog
 ):
     sentences = lines(corpus / "test.de")
     source = write(tmp_path / "source", [sentences[0], " ".join(sentences)])
@@ -115,16 +116,6 @@ def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
     output, _ = translate(tree_model, source, "--no-split-sentences --beam 1 --format json")
     (warning,) = (message for message in caplog.messages if "far longer" in message)
     assert warning.endswith("source, line 2: " + json.loads(output.splitlines()[1])["warning"])
-
-
-def test_fairseq_generate_warns_too(corpus, tree_data, tree_checkpoint, tmp_path, caplog):
-    (tmp_path / "long.de").write_text(" ".join(lines(corpus / "test.de")) + "\n", encoding="utf-8")
-    models = f"{tree_data}/sentencepiece.de.model,{tree_data}/sentencepiece.en.model"
-    flags = ["--srcdict", tree_data / "dict.de.txt", "--tgtdict", tree_data / "dict.en.txt"]
-    flags += ["--sentencepiece-model", models, "--testpref", tmp_path / "long", "--destdir"]
-    data = shutil.copytree(tree_data, tmp_path / "data")
-    run("fairseq-syntax", "preprocess -s de -t en", *flags, tmp_path / "long")
-    for path in (tmp_path / "long").glob("test.*"):
-        shutil.copy(path, data / path.name.replace("test", "long"))
-    generate(data, tree_checkpoint, "--gen-subset long --beam 1 --max-len-b 5")
-    assert "far longer" in caplog.text
+    interactive(tree_data, tree_checkpoint, source, "--beam 1")
+    *_, typed = (message for message in caplog.messages if "far longer" in message)
+    assert typed == f"sentence 1, counted from 0: {warning.partition('line 2: ')[2]}"

@@ -2,20 +2,12 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
 from support import commands, released
-from support.commands import (
-    TRANSFORMER,
-    column,
-    generate,
-    interactive,
-    lines,
-    preprocess,
-    run,
-    train,
-    written_trees,
-)
+from support.commands import TRANSFORMER, column, lines, preprocess, run, train, written_trees
+from support.status import failing
 from support.tiny.trees import fits_template
 
 import fairseq_syntax
@@ -28,12 +20,23 @@ TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)
 
 @pytest.fixture(scope="module")
 def model(tree_model):
-    return tree_model
+    return fairseq_syntax.load(tree_model)
 
 
-def translate(model, corpus, *flags):
-    output, _ = commands.translate(model, corpus / "test.de", "--max-len-b 40", *flags)
-    return output.splitlines()
+@pytest.fixture
+def generate(tree_data, tree_checkpoint):
+    return partial(commands.generate, tree_data, tree_checkpoint)
+
+
+@pytest.fixture
+def interactive(tree_data, tree_checkpoint):
+    return partial(commands.interactive, tree_data, tree_checkpoint)
+
+
+@pytest.fixture
+def translate(tree_model, corpus):
+    files = tree_model, corpus / "test.de"
+    return lambda *flags: commands.translate(*files, "--max-len-b 40", *flags)[0].splitlines()
 
 
 def save(path, texts):
@@ -42,34 +45,34 @@ def save(path, texts):
 
 
 def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
-    corpus, tree_data, tree_checkpoint, model, tmp_path
+    corpus, model, generate, translate, tmp_path
 ):
     file, trees = save(tmp_path / "templates", [*TEMPLATES, " ", "", ""]), tmp_path / "trees"
-    output = generate(tree_data, tree_checkpoint, "--templates", file, "--tree-output", trees)
+    output = generate("--templates", file, "--tree-output", trees)
     trees = written_trees(trees)
     assert all(fits_template(tree, text) for tree, text in zip(trees, TEMPLATES) if text)
     assert ", " in column(output, "D")[0] and " ," not in column(output, "D")[0]
     assert column(output, "D")[1].startswith("The dog ")
-    assert translate(model, corpus, "--format tree --templates", file) == [*map(str, trees)]
+    assert translate("--format tree --templates", file) == [*map(str, trees)]
     sources = lines(corpus / "test.de")
-    results = fairseq_syntax.load(model).translate(sources, template=TEMPLATES, max_len_b=40)
+    results = model.translate(sources, template=TEMPLATES, max_len_b=40)
     assert [result.tree for result in results] == trees
 
 
-def test_one_template_steers_every_sentence(corpus, tree_data, tree_checkpoint, model):
+def test_one_template_steers_every_sentence(corpus, generate, interactive, translate):
     flag = f"--template '{TEMPLATES[1]}'"
-    expected = column(generate(tree_data, tree_checkpoint, flag), "D")
+    expected = column(generate(flag), "D")
     assert all(text.startswith("The dog ") for text in expected)
-    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", flag, "--buffer-size 5")
-    assert column(typed, "D") == translate(model, corpus, flag) == expected
+    typed = interactive(corpus / "test.de", flag, "--buffer-size 5")
+    assert column(typed, "D") == translate(flag) == expected
 
 
 def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
-    translator, sources = fairseq_syntax.load(model), lines(corpus / "train.de")[:40]
-    plain = translator.translate(sources, template="(S (NP) (VP) .)", max_len_b=40)
+    sources = lines(corpus / "train.de")[:40]
+    plain = model.translate(sources, template="(S (NP) (VP) .)", max_len_b=40)
     options = {"template": TEMPLATES[0], "max_len_b": 40}
-    fronted = translator.translate(sources, **options)
-    masked = translator.translate(sources, no_template_edits=True, **options)
+    fronted = model.translate(sources, **options)
+    masked = model.translate(sources, no_template_edits=True, **options)
     assert all(fits_template(result.tree, TEMPLATES[0]) for result in fronted + masked)
     moved = [(p, f) for p, f, m in zip(plain, fronted, masked) if f.text != m.text]
     assert len(moved) > 2
@@ -78,127 +81,123 @@ def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, mode
         assert sorted([*words[0], ","]) == words[1]
 
 
-def test_a_template_goes_with_prefixes(corpus, tree_data, tree_checkpoint, model, tmp_path):
+def test_a_template_goes_with_prefixes(corpus, model, generate, translate, tmp_path):
     text, starts = "(S (NP) (VP (VBZ) (*)) .)", ["The old", "A"] * 6
     flags, trees = [f"--template '{text}' --prefixes", save(tmp_path / "p", starts)], tmp_path / "t"
-    texts = column(generate(tree_data, tree_checkpoint, *flags, "--tree-output", trees), "D")
-    assert all(map(str.startswith, texts, starts)) and translate(model, corpus, *flags) == texts
+    texts = column(generate(*flags, "--tree-output", trees), "D")
+    assert all(map(str.startswith, texts, starts)) and translate(*flags) == texts
     assert all(fits_template(tree, text) for tree in written_trees(trees))
     options = {"template": text, "prefix": starts, "max_len_b": 40}
-    results = fairseq_syntax.load(model).translate(lines(corpus / "test.de"), **options)
+    results = model.translate(lines(corpus / "test.de"), **options)
     assert [result.text for result in results] == texts
 
 
-def test_a_tree_is_a_template_down_to_a_depth(corpus, model):
-    translator, sources = fairseq_syntax.load(model), lines(corpus / "test.de")
+def test_a_tree_is_a_template_down_to_a_depth(corpus, model, translate):
+    sources = lines(corpus / "test.de")
     tree = fairseq_syntax.parse_tree("(S (NP (DT The) (UNHEARD dog)) (VP (VBZ runs)) (. .))")
-    cut = translator.translate(sources, template=tree, template_depth=2, max_len_b=40)
-    assert cut == translator.translate(sources, template="(S (NP) (VP) (. .))", max_len_b=40)
+    cut = model.translate(sources, template=tree, template_depth=2, max_len_b=40)
+    assert cut == model.translate(sources, template="(S (NP) (VP) (. .))", max_len_b=40)
     flags = "--template-depth 2 --template '(S (NP The dog) (VP (VBZ)) .)'"
-    assert translate(model, corpus, flags) == [result.text for result in cut]
-
-
-def test_like_needs_a_parser(corpus, tree_data, tree_checkpoint, model):
-    with pytest.raises(SystemExit, match="--like, it needs a constituency parser"):
-        translate(model, corpus, "--like 'The dog runs.'")
-    with pytest.raises(InputError, match="--like, it needs a constituency parser"):
-        generate(tree_data, tree_checkpoint, "--like 'The dog runs.'")
+    assert translate(flags) == [result.text for result in cut]
 
 
 def test_like_uses_the_parser_that_was_exported_with_the_model(
-    corpus, tree_data, tree_checkpoint, tmp_path
+    tree_data, tree_checkpoint, tmp_path
 ):
     parser, example = released.unpack(tmp_path) / "seq2drnn_parser", "Cat the sees dog the"
     (tree,) = load_tree_parser(ParserSettings("seq2drnn", "en", str(parser))).parse([example])
     flags = "--data", tree_data, "-o", tmp_path / "model", "--parser-model", parser
     run("fairseq-syntax", "export", tree_checkpoint, *flags)
     shutil.rmtree(parser)
-    translator = fairseq_syntax.load(tmp_path / "model")
-    assert translator.task.example_parser(example) == tree[0]
-    result = translator.translate("Ein Hund.", like=example, max_len_b=40)
+    exported = fairseq_syntax.load(tmp_path / "model")
+    assert exported.task.example_parser(example) == tree[0]
+    result = exported.translate("Ein Hund.", like=example, max_len_b=40)
     assert top_phrases(result.tree) == top_phrases(tree[0])
-    deeper = translator.translate("Ein Hund.", like=example, template_depth=9).tree
+    deeper = exported.translate("Ein Hund.", like=example, template_depth=9).tree
     assert [node[:2] for node in deeper.nodes] == [node[:2] for node in tree[0].nodes]
 
 
-def test_terms_and_blocked_ngrams(corpus, tree_data, tree_checkpoint, model, tmp_path):
+def test_terms_and_blocked_ngrams(corpus, tree_model, generate, interactive, tmp_path):
     sources, terms = lines(corpus / "test.de"), ["gardenman", "old cat"]
     typed = tmp_path / "typed"
     typed.write_text("".join("\t".join([source, *terms]) + "\n" for source in sources))
     flags = "--max-len-b 40 --no-repeat-ngram-size 2 --constraints"
-    texts = commands.translate(model, typed, flags)[0].splitlines()
+    texts = commands.translate(tree_model, typed, flags)[0].splitlines()
     assert len(texts) == 12 and all(term in text for text in texts for term in terms)
-    assert column(interactive(tree_data, tree_checkpoint, typed, flags, "unordered"), "D") == texts
+    assert column(interactive(typed, flags, "unordered"), "D") == texts
+    typed.write_text(f"{sources[0]}\tdog dog dog\n{lines(typed)[1]}\n")
+    output = failing(interactive, typed, flags, "unordered --buffer-size 2 --batch-size 2")
+    assert column(output, "D") == ["", texts[1]]
     with pytest.raises(InputError, match="--constraints needs terms"):
-        generate(tree_data, tree_checkpoint, "--constraints")
+        generate("--constraints")
 
 
-def test_a_list_of_different_shapes(corpus, tree_data, tree_checkpoint, model):
-    listed = [
-        line.split("\t") for line in translate(model, corpus, "--distinct-shapes --format tree")
-    ]
+def test_a_list_of_different_shapes(generate, translate):
+    listed = [line.split("\t") for line in translate("--distinct-shapes --format tree")]
     shapes = {(i, top_phrases(fairseq_syntax.parse_tree(tree))) for i, _, tree in listed}
     assert len(shapes) == len(listed) > 24
-    output = generate(tree_data, tree_checkpoint, "--nbest 5 --distinct-shapes")
+    output = generate("--nbest 5 --distinct-shapes")
     assert len(column(output, "D")) == len(listed)
 
 
-def test_prefix_size_starts_with_the_reference(corpus, tree_data, tree_checkpoint, model, tmp_path):
-    output = generate(tree_data, tree_checkpoint, "--prefix-size 4 --post-process none")
+def test_prefix_size_starts_with_the_reference(corpus, generate, translate, tmp_path):
+    output = generate("--prefix-size 4 --post-process none")
     for ours, reference in zip(column(output, "H"), column(output, "T"), strict=True):
         assert ours.split()[:4] == reference.split()[:4]
-    whole = generate(tree_data, tree_checkpoint, "--prefix-size 99")
+    whole = generate("--prefix-size 99")
     assert column(whole, "D") == lines(corpus / "test.en")
     starts = [" ".join(line.split()[:2]) for line in lines(corpus / "test.en")]
-    texts = translate(model, corpus, "--prefixes", save(tmp_path / "starts", starts))
+    texts = translate("--prefixes", save(tmp_path / "starts", starts))
     assert all(map(str.startswith, texts, starts)) and texts != starts
 
 
 def test_a_finished_translation_gets_its_best_tree_and_score(
-    corpus, tree_data, tree_checkpoint, model, tmp_path
+    corpus, model, generate, translate, tmp_path
 ):
     references = corpus / "test.en"
-    output = generate(tree_data, tree_checkpoint, "--beam 30 --translations", references)
+    output = generate("--beam 30 --translations", references)
     assert column(output, "D") == lines(references)
     scores = [float(score) for score in column(output, "D", 1)]
-    gold = column(generate(tree_data, tree_checkpoint, "--score-reference --beam 30"), "D", 1)
+    gold = column(generate("--score-reference --beam 30"), "D", 1)
     assert scores == [*map(float, gold)]
 
     flags = "--beam 30 --format json --translations"
-    records = map(json.loads, translate(model, corpus, flags, references))
+    records = map(json.loads, translate(flags, references))
     assert [record["score"] for record in records] == pytest.approx(scores, abs=1e-3)
-    result = fairseq_syntax.load(model).translate("Ein Hund.", translation="A ☃ <b>dog</b>.")
+    result = model.translate("Ein Hund.", translation="A ☃ <b>dog</b>.")
     assert result.text == "A ☃ <b>dog</b>." and "".join(result.tree.words) == "A☃<b>dog</b>."
     blank = save(tmp_path / "blank", ["", *lines(references)[1:]])
-    first = json.loads(translate(model, corpus, "--format json --translations", blank)[0])
+    first = json.loads(translate("--format json --translations", blank)[0])
     assert first == {"text": "", "score": None, "tree": "(ROOT)"}
 
 
 def test_score_reference_finds_the_tree_where_the_split_has_none(
-    corpus, tree_data, tree_checkpoint, tmp_path
+    corpus, tree_checkpoint, generate, tmp_path
 ):
     for path in corpus.iterdir():
         if path.name != "test.en.tree":
             (tmp_path / path.name).symlink_to(path)
     data = preprocess(tmp_path, tmp_path / "data", "--target-trees --vocab-size 300")
-    output = generate(data, tree_checkpoint, "--score-reference")
-    given = generate(tree_data, tree_checkpoint, "--translations", corpus / "test.en")
+    output = commands.generate(data, tree_checkpoint, "--score-reference")
+    given = generate("--translations", corpus / "test.en")
     assert column(output, "D") == lines(corpus / "test.en")
     assert column(output, "D", 1) == column(given, "D", 1)
 
 
-def test_an_n_best_list_of_different_sentences(corpus, tree_data, tree_checkpoint, model):
-    texts = column(generate(tree_data, tree_checkpoint, "--nbest 5"), "D")
+def test_an_n_best_list_of_different_sentences(corpus, model, generate, translate):
+    texts = column(generate("--nbest 5"), "D")
     assert all(len(set(texts[i : i + 5])) == 5 for i in range(0, 60, 5))
-    listed = [line.split("\t") for line in translate(model, corpus, "--nbest 5")]
+    listed = [line.split("\t") for line in translate("--nbest 5")]
     assert [(int(i), text) for i, _, text in listed] == [(i // 5, t) for i, t in enumerate(texts)]
-    records = [json.loads(line) for line in translate(model, corpus, "--nbest 5 --format json")]
+    records = [json.loads(line) for line in translate("--nbest 5 --format json")]
     assert [item["text"] for record in records for item in record] == texts
-    first = fairseq_syntax.load(model).nbest(lines(corpus / "test.de")[0], 5, max_len_b=40)
+    first = model.nbest(lines(corpus / "test.de")[0], 5, max_len_b=40)
     assert [result.text for result in first] == texts[:5]
 
 
-def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint, model, tmp_path):
+def test_mistakes_are_refused_before_decoding(
+    corpus, tree_data, model, generate, interactive, translate, tmp_path
+):
     bad, short = save(tmp_path / "bad", [*TEMPLATES[:11], "(S (NQ))"]), save(tmp_path / "two", "  ")
     the = save(tmp_path / "the", ["The"] * 12)
     for flags, message in [
@@ -208,19 +207,20 @@ def test_mistakes_are_refused_before_decoding(corpus, tree_data, tree_checkpoint
         (["--templates", short], "two has 2 lines, but .* has 12 sentences"),
         (["--template (NP) --translations", short], "--template and --translations exclude each"),
         (["--template (NP) --like Hi"], "--template and --like exclude each other"),
+        (["--like 'The dog runs.'"], "--like, it needs a constituency parser"),
         (["--template-depth 2"], "--template-depth needs a template"),
         (["--template '(S A (VP))' --prefixes", the], "the, line 1: the template and the prefix"),
     ]:
         with pytest.raises(InputError, match=message):
-            generate(tree_data, tree_checkpoint, *flags)
+            generate(*flags)
         with pytest.raises(SystemExit, match=message):
-            translate(model, corpus, *flags)
+            translate(*flags)
     with pytest.raises(InputError, match="cannot also take --prefix-size"):
-        generate(tree_data, tree_checkpoint, "--template (NP) --prefix-size 1")
+        generate("--template (NP) --prefix-size 1")
     for flags in (["--templates", short], ["--prefix-size 2"]):
         with pytest.raises(InputError, match="fairseq-generate only"):
-            interactive(tree_data, tree_checkpoint, corpus / "test.de", *flags)
+            interactive(corpus / "test.de", *flags)
     with pytest.raises(InputError, match=r"template\[1\], column 1"):
-        fairseq_syntax.load(model).translate(["Ein Hund.", "Ein Hund."], template=["", "(Q)"])
+        model.translate(["Ein Hund.", "Ein Hund."], template=["", "(Q)"])
     with pytest.raises(InputError, match="--template needs a tree model"):
-        generate(tree_data, train(tree_data, tmp_path, TRANSFORMER), "--template (NP)")
+        commands.generate(tree_data, train(tree_data, tmp_path, TRANSFORMER), "--template (NP)")

@@ -1,7 +1,6 @@
 """A treebank to a parser: preprocess, train, generate, evalb, export and parse."""
 
 import json
-import re
 
 import nltk
 import pytest
@@ -18,6 +17,7 @@ from support.commands import (
     train,
     written_trees,
 )
+from support.status import failing
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -102,6 +102,7 @@ def test_free_decoding_takes_unknown_words_from_the_input(treebank, data, parser
 
 def test_a_decoded_score_is_the_teacher_forced_score(treebank, data, parser, tmp_path):
     output = generate(data, parser, TASK, "--tree-output", tmp_path / "trees")
+    assert len(column(output, "H")) == 14 and "BLEU" not in output  # The words were forced.
     forced = generate(data, parser, TASK, "--score-reference")
     pairs = zip(written_trees(tmp_path / "trees"), read_trees(treebank / "test.mrg"))
     right = [i for i, (ours, gold) in enumerate(pairs) if ours == gold and gold.nodes]
@@ -125,17 +126,13 @@ def test_every_way_in_gives_the_same_trees(treebank, data, parser, tmp_path):
     assert lines(tmp_path / "out") == expected
 
 
-def test_generate_gives_no_bleu_for_words_that_were_forced(data, parser):
-    output = generate(data, parser, TASK, "--beam 1")
-    assert len(column(output, "H")) == 14 and "BLEU" not in output
-
-
 def test_an_overlong_line_costs_only_its_own_tree(data, parser, tmp_path):
     sentences = ["The dog sleeps .", "dog " * 6000, "", "A cat runs ."]
     (tmp_path / "in").write_text("\n".join(sentences))
     trees = fairseq_syntax.load(export(parser, data, tmp_path / "model")).parse(sentences)
     assert [len(tree.words) for tree in trees] == [4, 0, 0, 4]
-    typed = interactive(data, parser, tmp_path / "in", TASK, "--buffer-size 4 --post-process none")
+    flags = TASK, "--buffer-size 4 --post-process none"
+    typed = failing(interactive, data, parser, tmp_path / "in", *flags)
     assert column(typed, "D") == [*map(str, trees)]
 
 
@@ -194,7 +191,7 @@ def test_mixed_up_tasks_models_and_data_are_refused(treebank, data, tree_data, p
         (["--treebank --trainpref", broken], "broken.ptb, line 3: unbalanced"),
         (["--treebank --trainpref", tmp_path / "none"], "there is no file .*none.ptb"),
         (["--treebank -t de --trainpref", broken], "does not take --target-lang"),
-        (["--trainpref", broken], re.escape("give --target-lang, or --treebank")),
+        (["--trainpref", broken], "give --target-lang, or --treebank"),
     ]:
         with pytest.raises(SystemExit, match=message):
             run("fairseq-syntax", "preprocess -s en --destdir", tmp_path / "out", *flags)

@@ -8,6 +8,8 @@ from functools import partial
 
 import pytest
 from support.commands import (
+    DECODING,
+    PLUGIN,
     SGB_SIZES,
     TRANSFORMER,
     column,
@@ -22,6 +24,8 @@ from support.commands import (
     translate,
     written_trees,
 )
+from support.small_corpus import write
+from support.status import failing
 
 import fairseq_syntax
 from fairseq_syntax import InputError
@@ -38,11 +42,6 @@ MANY_WORDS = " ".join(["Hund"] * (MAX_WORDS + 1))
 MANY_BYTES = "ä" * MAX_LINE_BYTES
 MANY_TOKENS = " ".join(["Der"] * 1100)
 ONE_WORD = "Hund" * 20_000
-
-
-def write(path, texts):
-    path.write_bytes("".join(f"{text}\n" for text in texts).encode())
-    return path
 
 
 def four_gigabytes(path, start, filling):
@@ -140,16 +139,20 @@ def long_data(corpus, bert, sources, tmp_path_factory):
 
 
 def test_generate_keeps_the_place_of_an_overlong_sentence(
-    long_data, tree_checkpoint, expected, tmp_path, caplog
+    long_data, tree_checkpoint, expected, tmp_path
 ):
     flags = "--print-alignment --max-tokens 6 --tree-output", tmp_path / "trees"
-    output = generate(long_data, tree_checkpoint, *flags)
+    done = spawn(
+        "fairseq-generate", long_data, *PLUGIN, DECODING, "--path", tree_checkpoint, *flags
+    )
+    output, summary = done.stdout, done.stderr.splitlines()[-1]
+    assert done.returncode == 3 and "Generate test with beam=5" in output
     texts = read_output(write(tmp_path / "log", [output]))
     assert texts[::2] == [result.text for result in expected] and texts[1] == ""
     trees = written_trees(tmp_path / "trees")
     assert trees[::2] == [result.tree for result in expected] and trees[1] == Tree()
     assert column(output, "D", 1)[1] == "-inf" and column(output, "T") == ["The dog sleeps ."] * 5
-    assert "sentence 1, counted from 0, gets an empty output: it has 1,101 source" in caplog.text
+    assert "sentence 1, counted from 0: its output is empty, since it has 1,101 source" in summary
     skipping = generate(long_data, tree_checkpoint, "--skip-invalid-size-inputs-valid-test")
     assert len(column(skipping, "D")) == 4
 
@@ -159,11 +162,13 @@ def test_interactive_keeps_the_places_of_overlong_lines(
     tree_data, tree_checkpoint, sources, expected, tmp_path, caplog, buffering
 ):
     texts = [sources[0], MANY_TOKENS, "", sources[1], MANY_WORDS, MANY_BYTES, sources[2]]
-    output = interactive(tree_data, tree_checkpoint, write(tmp_path / "in", texts), buffering)
+    output = failing(
+        interactive, tree_data, tree_checkpoint, write(tmp_path / "in", texts), buffering
+    )
     found = column(output, "D")
     assert found[::3] == [result.text for result in expected]
     assert found[1] == found[4] == found[5] == ""
-    warned = [text.split()[1] for text in caplog.messages if "gets an empty output" in text]
+    warned = [text.split()[1] for text in caplog.messages if "its output is empty" in text]
     assert warned == ["1,", "4,", "5,"]
 
 
@@ -211,7 +216,8 @@ def test_a_graph_model_goes_on_past_overlong_parses(corpus, long_data, tmp_path,
     with pytest.raises(InputError, match=r"validation sentence 1, .* --skip-invalid-size"):
         train(long_data, tmp_path / "refused", *flags)
     checkpoint = train(long_data, tmp_path, *flags, "--skip-invalid-size-inputs-valid-test")
-    scores = [*map(float, column(generate(long_data, checkpoint, "--max-len-b 5"), "D", 1))]
+    output = failing(generate, long_data, checkpoint, "--max-len-b 5")
+    scores = [*map(float, column(output, "D", 1))]
     assert [*map(math.isfinite, scores)] == [True, False, True, True, True]
 
     first, _, _, _, last = read_graphs(long_data.parent / "test.de.conllu")

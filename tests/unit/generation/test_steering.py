@@ -79,10 +79,7 @@ def models(request):
         (Steering(leaves=(5, 4)), lambda tree: leaves(tree)[:2] == (5, 4)),
         (Steering(leaves=(4, 4, 5), is_complete=True), lambda tree: leaves(tree) == (4, 4, 5)),
         (Steering(leaves=(4, 5), is_complete=True), lambda tree: leaves(tree) == (4, 5)),
-        (
-            template("(ROOT (NP) w1)", SMALL_TASK),
-            lambda tree: [row for row in tree if row[0] == 1] == [(1, 0, -1), (1, 5, 1)],
-        ),
+        (template("(ROOT (NP) w1)", SMALL_TASK), lambda t: fits_template(as_tree(t), "(NP) w1")),
     ],
 )
 def test_an_unpruned_steered_beam_sums_over_just_the_allowed_trees(steering, allows):
@@ -119,9 +116,7 @@ def test_a_finished_tree_is_held_against_a_template_as_the_reference_holds_it(te
 @pytest.mark.parametrize("text", ["(*) w1", "(NP) w1", "(NP w0 (*)) (*)"])
 def test_a_template_with_a_prefix_allows_the_trees_that_have_both(text):
     def allows(tree):
-        return (
-            fits_template(as_tree(tree), text) and leaves(tree)[0] == 4 and len(leaves(tree)) <= 3
-        )
+        return fits_template(as_tree(tree), text) and leaves(tree)[0] == 4
 
     steering = template(f"(ROOT {text})", SMALL_TASK).with_prefix(Steering(leaves=(4,)))
     assert_allows_just(allows, steering)
@@ -141,8 +136,7 @@ def test_a_tag_hole_takes_one_word_of_a_prefix(models, beam):
     prefix, text = Steering(leaves=(4, 5, 6)), "(S (NN) (VP))"
     for found in decode(models, [template(text).with_prefix(prefix)] * 5, beam=beam):
         assert all(fits_template(h["tree"], text) for h in found)
-    with pytest.raises(InputError, match="no tree was found that has all"):
-        decode(models, [template("(S (NN) (VB))").with_prefix(prefix)] * 5, beam=beam)
+    assert not any(decode(models, [template("(S (NN) (VB))").with_prefix(prefix)] * 5, beam=beam))
 
 
 @pytest.mark.parametrize("text", ["(S w1 (VP))", "(S (NP w0) w2 (VP))", "(S w0)"])
@@ -245,28 +239,20 @@ def test_an_unpruned_list_of_shapes_has_the_best_tree_of_each():
 
 
 @pytest.mark.parametrize("kind", ["sync", "attentive", "transformer"])
-def test_a_list_of_shapes_repeats_no_shape_and_no_sentence(kind):
+def test_a_list_repeats_no_sentence_and_if_asked_no_shape(kind):
     for found in decode(MODELS[kind](), beam=3, min_len=3, distinct_shapes=True):
         assert len({top_phrases(h["tree"]) for h in found}) == len(found) > 1
         assert len({h["text"] for h in found}) == len(found)
-
-
-@pytest.mark.parametrize("kind", ["sync", "attentive", "transformer"])
-def test_a_list_holds_as_many_different_sentences_as_asked(kind):
     for found in decode(MODELS[kind](), beam=4, nbest=4, unkpen=math.inf):
         assert len({h["text"] for h in found}) == len(found) == 4
 
 
-@pytest.mark.parametrize(
-    "steering",
-    [Steering(leaves=(7, 8, 9), is_complete=True), Steering(leaves=(7, 8, 9))],
-    ids=["translation", "prefix"],
-)
-def test_a_search_over_given_words_stops_opening_hopeless_phrases(steering):
+@pytest.mark.parametrize("is_complete", [True, False])
+def test_a_search_over_given_words_stops_opening_hopeless_phrases(is_complete):
     (model,), looks = MODELS["sync"](), []
     model.decoder.attention.register_forward_hook(lambda *_: looks.append(1))
     limits = {"max_len_b": 3, "max_tree_depth": 64}
-    decode([model], [steering] * 5, beam=3, **limits)
+    decode([model], [Steering((), (7, 8, 9), is_complete)] * 5, beam=3, **limits)
     assert len(looks) < 64
 
 
@@ -275,12 +261,8 @@ def test_a_search_over_given_words_stops_opening_hopeless_phrases(steering):
 def test_steered_trees_fit_alone_and_in_a_batch(kind, search):
     models, rng = MODELS[kind](), random.Random(kind + search)
     texts = [f"(S {random_template(rng)})" for _ in range(2)]
-    steering = [
-        *map(template, texts),
-        Steering(leaves=(7, 8)),
-        Steering(),
-        Steering((), (6,) * 11, True),
-    ]
+    given = Steering(leaves=(7, 8)), Steering(), Steering((), (6,) * 11, True)
+    steering = [*map(template, texts), *given]
     results = decode(models, steering, **SEARCHES[search])
     for text, found in zip(texts, results):
         assert all(fits_template(h["tree"], text) for h in found), text
@@ -377,6 +359,9 @@ def test_an_edit_keeps_to_the_rules_of_the_search(options, is_allowed):
 def test_the_spellings_of_one_template_agree():
     spellings = ["(ROOT (S (NP) w1))", "( (S(NP)w1) )", "(TOP\t( S ( NP ) w1 ) ) ", "(S (NP) w1)"]
     assert len({template(text) for text in spellings}) == 1
+    assert template(parse_tree("(S (NP (NN w0)) (VB w1))")) == template("(S (NP (NN w0)) (VB w1))")
+    with pytest.raises(InputError, match="the model has no label 'PQ'"):
+        template(parse_tree("(S (PQ (NN w0)))"))
     assert template(" ") == template("(ROOT)") == Steering()
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from support.commands import column, generate, interactive, lines, run, written_trees
 from support.pipelines import AWKWARD, write
+from support.status import failing
 
 import fairseq_syntax
 from fairseq_syntax import InputError, Tree, parse_tree, read_trees
@@ -111,13 +112,6 @@ def test_given_words_get_the_treebanks_words_and_trees(data, checkpoints, raw, m
     assert [result.tree for result in results] == written_trees(trees)
 
 
-def test_a_sentences_tree_does_not_depend_on_its_batch(model, raw):
-    sentences = lines(raw / "test.de")
-    assert [model.translate(x).tree for x in sentences] == [
-        x.tree for x in model.translate(sentences)
-    ]
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_any_tagger_gives_a_tree_whose_leaves_spell_the_output(tagger, seed):
     torch.manual_seed(seed)
@@ -165,8 +159,8 @@ def test_a_template_or_a_list_of_shapes_chooses_among_the_beam(model, raw):
 
 
 def test_fairseqs_commands_say_when_no_candidate_fits(data, checkpoints, caplog):
-    generate(data, checkpoints[1], PIECES, "--template '(S (PP) (PP) (PP) (PP) .)'")
-    assert "sentence 0: none of the 5 candidates fits the template" in caplog.text
+    failing(generate, data, checkpoints[1], PIECES, "--template '(S (PP) (PP) (PP) (PP) .)'")
+    assert "sentence 0, counted from 0: none of the 5 candidates fits the template" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -218,6 +212,7 @@ def test_translate_gives_trees_lists_and_alignments(tagger, model, raw, tmp_path
     write(tmp_path / "in", sentences)
     command = "fairseq-syntax", "translate", tagger / "model", tmp_path / "in"
     results = model.translate(sentences, print_alignment=True)
+    assert [model.translate(x).tree for x in sentences] == [result.tree for result in results]
     (tmp_path / "trees").write_text(run(*command, "--format tree"))
     assert [*read_trees(tmp_path / "trees")] == [result.tree for result in results]
     records = [*map(json.loads, run(*command, "--format json --print-alignment").splitlines())]
@@ -244,10 +239,8 @@ def test_pieces_are_aligned_as_their_words(model):
     quote = codec.symbols(source).index("&quot;")
     pieces = [(0, 0), (quote, 1), (len(codec.symbols(source)) - 1, 2), (quote - 1, 3)]
     spellings = [" do", "g", " .", " it"]
-    assert align_words(pieces, codec, source, spellings, "dog. it") == (
-        *((0, 0), (1, 0), (2, 0)),
-        (0, 1),
-    )
+    pairs = align_words(pieces, codec, source, spellings, "dog. it")
+    assert pairs == ((0, 0), (1, 0), (2, 0), (0, 1))
 
 
 def test_inspect_shows_the_tree_over_whole_words(model):
@@ -262,9 +255,13 @@ def test_inspect_shows_the_tree_over_whole_words(model):
 def test_fairseqs_commands_go_on_past_a_term_that_does_not_fit(data, checkpoints, tmp_path, caplog):
     write(tmp_path / "in", [f"Der Hund schläft.\t{'the dog ' * 5}", "Der Hund schläft.\tdog"])
     flags = PIECES, "--constraints --max-len-b 8 --buffer-size 2 --batch-size 2"
-    missing, found = column(interactive(data, checkpoints[1], tmp_path / "in", *flags), "H")
+    output = failing(interactive, data, checkpoints[1], tmp_path / "in", *flags)
+    missing, found = column(output, "H")
     assert not missing and "dog" in spelt(found)
-    assert "sentence 0: no output was found" in caplog.text
+    assert "sentence 0, counted from 0: no output was found" in caplog.text
+    write(tmp_path / "in", ["Der Hund schläft.\t☃"])
+    failing(interactive, data, checkpoints[1], tmp_path / "in", "--constraints")
+    assert "the term '☃': the model's vocabulary cannot spell it" in caplog.text
     with pytest.raises(InputError, match="--min-len needs 90 tokens"):
         generate(data, checkpoints[1], PIECES, "--min-len 90 --max-len-a 1 --max-len-b 5")
 

@@ -1,10 +1,11 @@
 """A task gives its models what they need, in whatever order it is called."""
 
-import copy
+from dataclasses import fields
 
 import pytest
 import torch
 from fairseq import options, tasks
+from fairseq.dataclass.configs import GenerationConfig
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from support.commands import PLUGIN, SGB_SIZES, build, export, words
 from support.tiny.trees import SWITCHES, make_model, make_task
@@ -12,8 +13,7 @@ from torch.utils._pytree import tree_map
 
 import fairseq_syntax
 from fairseq_syntax import InputError
-from fairseq_syntax.data.datasets import SyntaxDataset
-from fairseq_syntax.data.folder import DataFolder
+from fairseq_syntax.generation.flags import SearchFlags
 from fairseq_syntax.modules.tree.word_context import LSTMContext
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
@@ -66,27 +66,6 @@ def test_a_model_for_a_checkpoint_does_not_make_the_next_one_so(tree_data, tmp_p
     assert task.is_fresh_start
 
 
-def test_each_annotation_works_on_the_other_side(graph_data):
-    task, _ = build(graph_data, SGB_SIZES, "--arch sgb_seq2drnn_small")
-    task.load_dataset("valid")
-    usual, pairs = first_batch(task.dataset("valid")), copy.copy(task.dataset("valid").dataset)
-    pairs.src, pairs.tgt = pairs.tgt, pairs.src
-
-    class Reversed(DataFolder):
-        """English to German, in the same files."""
-
-        def text(self, split, language):
-            return self.path / f"{split}.de-en.{language}"
-
-    dataset = SyntaxDataset(pairs)
-    for annotation, language in task.vocabularies.annotations():
-        dataset.load(annotation, Reversed(graph_data, "en", "de"), "valid", language)
-    one, other = (d.collater([d[2]]) for d in (task.dataset("valid"), dataset))
-    assert "trees" in usual and "trees" not in other
-    torch.testing.assert_close(other["net_input"]["trees"], one["trees"])
-    torch.testing.assert_close(other["graph"], one["net_input"]["graph"])
-
-
 def test_the_loss_uses_no_weight_outside_the_models_forward(tree_data):
     """Or torch's distributed training, with --find-unused-parameters, marks it twice."""
     task, model = build(tree_data, "--arch seq2drnn_attn_small")
@@ -105,6 +84,11 @@ def test_python_takes_the_search_flags_of_the_task_too(tree_data, tree_checkpoin
     assert model.translate(sentence, **search, max_tree_depth=2).tree.depth <= 2
     with pytest.raises(InputError, match="--tree-order must be one of"):
         model.translate(sentence, tree_order="upwards")
+
+
+def test_our_search_flags_have_fairseqs_types_and_defaults():
+    theirs = {(flag.name, flag.type, flag.default) for flag in fields(GenerationConfig)}
+    assert {(flag.name, flag.type, flag.default) for flag in fields(SearchFlags)} < theirs
 
 
 def test_true_is_short_for_an_lstm_context():
