@@ -145,7 +145,9 @@ class SyntaxTask(TrainingTask, ABC):
             if why := best.get("problem", best.get("warning")):
                 status.fail(f"sentence {index}, counted from 0: {why}")
             elif warning := self.length_warning(length):
-                logger.warning("sentence %d, counted from 0: %s", index, warning)
+                # A test set has a few long sentences, but such a typed line may be a paragraph.
+                say = logger.warning if self.datasets else status.fail
+                say(f"sentence {index}, counted from 0: {warning}")
 
     def generate(self, *args: Any, **kwargs: Any) -> list[list[Hypothesis]]:
         """`inference_step`, for a whole batch that is within the limits."""

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.commands import interactive, lines, run, translate
 from support.small_corpus import write
+from support.status import failing
 
 import fairseq_syntax
 from fairseq_syntax import Translation, Tree, read_graphs
@@ -116,6 +117,6 @@ def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
     output, _ = translate(tree_model, source, "--no-split-sentences --beam 1 --format json")
     (warning,) = (message for message in caplog.messages if "far longer" in message)
     assert warning.endswith("source, line 2: " + json.loads(output.splitlines()[1])["warning"])
-    interactive(tree_data, tree_checkpoint, source, "--beam 1")
+    failing(interactive, tree_data, tree_checkpoint, source, "--beam 1")
     *_, typed = (message for message in caplog.messages if "far longer" in message)
     assert typed == f"sentence 1, counted from 0: {warning.partition('line 2: ')[2]}"
