@@ -1,6 +1,5 @@
 """Has fairseq check its data files, and find them under any name."""
 
-import functools
 import os
 import struct
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from fairseq import utils
 from fairseq.data import bucket_pad_length_dataset, indexed_dataset
 
+from fairseq_syntax.compat.repairs import Function, repair
 from fairseq_syntax.errors import InputError
 
 _HEADER = struct.Struct("<9sQBQ")  # The magic, a version, the ids' type, and the sentences.
@@ -17,18 +17,12 @@ _ENTRY_BYTES = 4 + 8  # A sentence's size, and its place in the .bin.
 _MAGICS = (b"MMIDIDX\0", b"TNTIDX\0\0", b"HUFFIDX\0")
 
 
-def check_indices() -> None:
+@repair(indexed_dataset, "infer_dataset_impl", "a .bin is held against its index")
+def infer_and_check(infer: Function, path: str) -> str | None:
     """fairseq maps a .bin without looking at it, so another split's decodes without an error."""
-    infer = indexed_dataset.infer_dataset_impl
-
-    @functools.wraps(infer)
-    def infer_and_check(path: str) -> str | None:
-        index, data = Path(f"{path}.idx"), Path(f"{path}.bin")
-        if index.is_file():
-            _check(index, data)
-        return infer(path)
-
-    indexed_dataset.infer_dataset_impl = infer_and_check
+    if (index := Path(f"{path}.idx")).is_file():
+        _check(index, Path(f"{path}.bin"))
+    return infer(path)
 
 
 def _check(index: Path, data: Path) -> None:
@@ -52,22 +46,15 @@ def _check(index: Path, data: Path) -> None:
         )
 
 
-def keep_colons_in_names() -> None:
+@repair(utils, "split_paths", "a folder's name may hold a colon")
+def split_unless_there(split: Function, paths: str, *args: Any, **kwargs: Any) -> list[str]:
     """fairseq takes a colon to part the folders of shards, even in the name of one that exists."""
-    split = utils.split_paths
-
-    @functools.wraps(split)
-    def split_unless_there(paths: str, *args: Any, **kwargs: Any) -> list[str]:
-        return [paths] if os.path.exists(paths) else split(paths, *args, **kwargs)
-
-    utils.split_paths = split_unless_there
+    return [paths] if os.path.exists(paths) else split(paths, *args, **kwargs)
 
 
-def refuse_buckets() -> None:
-    """They are for TPUs, and fairseq's code for them uses what numpy has removed."""
+if not hasattr(np, "compat"):
 
-    def refuse(*_: Any) -> NoReturn:
+    @repair(bucket_pad_length_dataset, "get_buckets", "--num-batch-buckets is refused by name")
+    def refuse_buckets(*_: Any) -> NoReturn:
+        """They are for TPUs, and fairseq's code for them uses what numpy has removed."""
         raise InputError("fairseq's --num-batch-buckets needs an older numpy; leave the flag out")
-
-    if not hasattr(np, "compat"):
-        bucket_pad_length_dataset.get_buckets = refuse

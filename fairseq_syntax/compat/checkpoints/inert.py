@@ -1,6 +1,7 @@
 """Reads the objects in old checkpoints as data, without building their classes."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 _NODES = ("Any", "Boolean", "Float", "Integer", "String")
@@ -23,12 +24,14 @@ class Inert:
         pass
 
 
-def plain_values(settings: Any) -> Any:
-    """Settings with dicts, lists and values where omegaconf's objects were."""
+def plain_values(settings: Any, change: Callable[[Any], Any] = lambda value: value) -> Any:
+    """Settings with dicts and lists where omegaconf's objects were, and `change` of each value."""
     if isinstance(settings, Inert):
-        return plain_values(vars(settings).get("_content", vars(settings).get("_val")))
+        return plain_values(vars(settings).get("_content", vars(settings).get("_val")), change)
     if isinstance(settings, Namespace):
-        return Namespace(**plain_values(vars(settings)))
+        return Namespace(**plain_values(vars(settings), change))
     if isinstance(settings, dict):
-        return {key: plain_values(value) for key, value in settings.items()}
-    return [*map(plain_values, settings)] if isinstance(settings, list) else settings
+        return {key: plain_values(value, change) for key, value in settings.items()}
+    if isinstance(settings, list):
+        return [plain_values(value, change) for value in settings]
+    return change(settings)

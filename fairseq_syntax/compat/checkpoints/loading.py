@@ -1,9 +1,7 @@
 """Lets fairseq read its checkpoints, without running code from them."""
 
 import argparse
-import functools
 import pickle
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,12 +12,12 @@ from fairseq import checkpoint_utils
 from fairseq.distributed import utils as distributed_utils
 
 from fairseq_syntax.compat.checkpoints import inert
-from fairseq_syntax.compat.checkpoints.retired_flags import drop_retired_flags
-from fairseq_syntax.compat.checkpoints.settings import check_settings
+from fairseq_syntax.compat.checkpoints.settings import check_settings, drop_retired_flags
+from fairseq_syntax.compat.repairs import Function, repair
 from fairseq_syntax.errors import InputError
 
 
-def allow_checkpoint_types() -> None:
+def guard_torch_load() -> None:
     """torch loads weights only, but checkpoints also hold a Namespace and numpy meters.
 
     Those types are allowed while fairseq reads a checkpoint, and at no other time. Anything else is
@@ -28,8 +26,6 @@ def allow_checkpoint_types() -> None:
     if torch.__version__ < "2.6":
         raise InputError('an older torch can run code from a checkpoint: pip install "torch>=2.6"')
     checkpoint_utils.torch = _GuardedTorch()
-    for name in ("load_checkpoint_to_cpu", "load_ema_from_checkpoint"):
-        setattr(checkpoint_utils, name, _checked(getattr(checkpoint_utils, name)))
 
 
 class _GuardedTorch:
@@ -52,36 +48,29 @@ class _GuardedTorch:
             raise InputError(f"{file.name} is damaged, or is not a fairseq checkpoint") from error
 
 
-def _checked(load: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(load)
-    def load_and_check(path: str, *args: Any, **kwargs: Any) -> Any:
-        try:
-            state = load(path, *args, **kwargs)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged, or is not a fairseq checkpoint") from error
-        check_settings([state.get("cfg"), state.get("args")], path)
-        drop_retired_flags(state)
-        return state
-
-    return load_and_check
+@repair(checkpoint_utils, "load_checkpoint_to_cpu", "checkpoints load, and run no code")
+@repair(checkpoint_utils, "load_ema_from_checkpoint", "checkpoints load, and run no code")
+def load_and_check(load: Function, path: str, *args: Any, **kwargs: Any) -> Any:
+    try:
+        state = load(path, *args, **kwargs)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not a fairseq checkpoint") from error
+    check_settings([state.get("cfg"), state.get("args")], path)
+    drop_retired_flags(state)
+    return state
 
 
-def share_checkpoints() -> None:
+@repair(distributed_utils, "_broadcast_object_slow", "a run on several processes can resume")
+def broadcast(send: Function, obj: Any, src_rank: int, group: Any, dist_device: Any) -> Any:
     """The first process sends the others the checkpoint, and they read it as a stranger's file.
 
     It has been checked by then, and holds objects that fairseq has built from it.
     """
-    send = distributed_utils._broadcast_object_slow
-
-    @functools.wraps(send)
-    def broadcast(obj: Any, src_rank: int, group: Any, dist_device: torch.device) -> Any:
-        if distributed_utils.use_xla():
-            return send(obj, src_rank, group, dist_device)
-        objects = [obj]
-        torch.distributed.broadcast_object_list(objects, src_rank, group, dist_device)
-        return objects[0]
-
-    distributed_utils._broadcast_object_slow = broadcast
+    if distributed_utils.use_xla():
+        return send(obj, src_rank, group, dist_device)
+    objects = [obj]
+    torch.distributed.broadcast_object_list(objects, src_rank, group, dist_device)
+    return objects[0]
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:

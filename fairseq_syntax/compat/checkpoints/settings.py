@@ -1,12 +1,13 @@
-"""Refuses code among a checkpoint's settings, before a model is built from them.
+"""Clears a checkpoint's settings of retired flags, and refuses code among them.
 
 Several stock models pass settings to `eval`, such as fconv's `[(512, 3)] * 20`.
 """
 
 import ast
 from argparse import Namespace
+from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import OmegaConf, open_dict
 
 from fairseq_syntax.errors import InputError
 
@@ -18,10 +19,22 @@ EVALUATED = (
     *("pipeline_balance", "coder_balance", "pipeline_devices", "coder_devices"),
 )
 _ARITHMETIC = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.BinOp, ast.UnaryOp)
+_OUR_TASKS = ("syntax_translation", "constituency_parsing", "dependency_parsing")
+# None of these shapes a weight. fairseq would refuse each as an unknown key.
+_RETIRED = ("leaf_reward", "length_retries", "distinct_sentences", "steering_edits")
+
+
+def drop_retired_flags(state: dict[str, Any]) -> None:
+    """Delete from a checkpoint's contents the flags that our tasks no longer have."""
+    task: Any = (state.get("cfg") or {}).get("task")
+    if OmegaConf.is_dict(task) and task.get("_name") in _OUR_TASKS:
+        with open_dict(task):
+            for name in _RETIRED:
+                task.pop(name, None)
 
 
 def check_settings(value: object, source: str, name: str = "") -> None:
-    """Those settings, however deep they lie in `value`, may hold only arithmetic on literals."""
+    """The evaluated settings, however deep in `value`, may hold only arithmetic on literals."""
     if OmegaConf.is_config(value):
         value = OmegaConf.to_container(value, resolve=True)
     elif isinstance(value, Namespace):
