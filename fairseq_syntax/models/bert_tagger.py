@@ -22,8 +22,8 @@ from fairseq_syntax.modules.tagging.tagger import Logits, build_tagger
 @dataclass
 class BertTaggerConfig(BertConfig):
     tagger_hidden_size: int = option(256, "width of the tagger")
-    tagger_layers: int = option(2, "its BiLSTM layers")
-    tagger_dropout: float = option(0.2, "its dropout probability")
+    tagger_layers: int = option(2, "BiLSTM layers of the tagger")
+    tagger_dropout: float = option(0.2, "dropout probability of the tagger")
 
 
 class BertTaggerModel(SyntaxModel):

@@ -25,13 +25,8 @@ class BiLSTMEncoder(FairseqEncoder):
     ) -> None:
         super().__init__(dictionary)
         self.embed_tokens = embed_tokens
-        self.lstm = nn.LSTM(
-            embed_tokens.embedding_dim,
-            hidden_dim,
-            layers,
-            dropout=dropout * (layers > 1),
-            bidirectional=True,
-        )
+        dim, between_layers = embed_tokens.embedding_dim, dropout if layers > 1 else 0
+        self.lstm = nn.LSTM(dim, hidden_dim, layers, dropout=between_layers, bidirectional=True)
         self.dropout = Dropout(dropout)
         self.output_dim = 2 * hidden_dim
 

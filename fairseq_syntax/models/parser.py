@@ -31,12 +31,10 @@ class ParserConfig(FairseqDataclass):
     decoder_hidden_size: int = option(256, "width of the decoder's recurrences")
     decoder_layers: int = option(3, "layers of each of the decoder's recurrences")
     dropout: float = option(0.3, "dropout probability")
-    word_dropout: float = option(0.1, "share of the pieces, or of BERT's numbers, to drop")
+    word_dropout: float = option(0.1, "subword dropout; with BERT, feature dropout")
     syntactic_connection: Switch = option("on", "a first child sees its parent's elder siblings")
-    next_word: Switch = option("on", "tell the decoder each word; off is the paper's model")
-    word_context: Switch = option(
-        "on", "with --next-word off, each node sees the words to its left"
-    )
+    next_word: Switch = option("on", "the decoder reads the next input word; off is the paper's")
+    word_context: Switch = option("on", "with --next-word off, a node sees the words to its left")
     promise_context: Switch = option("off", "each node sees which of its ancestors have a sibling")
 
 
@@ -66,13 +64,8 @@ class ParserModel(TreeModel):
         if not getattr(task, "is_parsing", False):
             raise InputError(f"{cfg._name} needs --task constituency_parsing")
         vocabulary, has_bert = task.vocabularies.require_trees(), hasattr(cfg, "bert")
-        encoder = WordEncoder(
-            task.source_dictionary,
-            _embed_with_bert(cfg, task) if has_bert else _embed_pieces(cfg, task),
-            cfg.encoder_hidden_size,
-            cfg.encoder_layers,
-            cfg.dropout,
-        )
+        sizes = cfg.encoder_hidden_size, cfg.encoder_layers
+        encoder = WordEncoder(task.source_dictionary, _embedder(cfg, task), *sizes, cfg.dropout)
         # A decoder that is told each word need not spell it: to it, they are all <unk>.
         is_told, words = cfg.next_word == "on", vocabulary.words
         dim = cfg.decoder_embed_dim
@@ -92,11 +85,9 @@ class ParserModel(TreeModel):
         return cls(encoder, decoder, task.vocabularies.fingerprints(trees=True, graphs=has_bert))
 
 
-def _embed_pieces(cfg: ParserConfig, task: Task) -> nn.Module:
-    return PieceEmbedder(task.vocabularies.source, cfg.encoder_embed_dim, cfg.word_dropout)
-
-
-def _embed_with_bert(cfg: BertParserConfig, task: Task) -> nn.Module:
+def _embedder(cfg: Any, task: Task) -> nn.Module:
+    if not hasattr(cfg, "bert"):
+        return PieceEmbedder(task.vocabularies.source, cfg.encoder_embed_dim, cfg.word_dropout)
     if not task.vocabularies.wordpieces:
         raise InputError(f"{cfg._name} needs a treebank that was preprocessed with --bert NAME")
     return BertEmbedder(build_task_bert(cfg, task), cfg.encoder_embed_dim, cfg.word_dropout)

@@ -15,7 +15,7 @@ from fairseq_syntax.models.tree_model import (
     check_shared_embeddings,
 )
 from fairseq_syntax.modules.embedding import ScaledEmbedding
-from fairseq_syntax.modules.tree.attentive_decoder import AttentiveTreeDecoder
+from fairseq_syntax.modules.tree.attentive_decoder import AttentiveContext, AttentiveTreeDecoder
 from fairseq_syntax.modules.tree.doubly_recurrent import DoublyRecurrentDecoder
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 
@@ -30,8 +30,8 @@ class Seq2DRNNConfig(ControlConfig):
     decoder_embed_dim: int = option(256, "width of the word and phrase embeddings")
     decoder_hidden_size: int = option(256, "width of the decoder's recurrences")
     decoder_layers: int = option(2, "layers of each of the decoder's recurrences")
-    tree_hidden_size: int = option(0, "another width for the ancestral and fraternal recurrences")
-    tree_layers: int = option(0, "another number of layers for those two")
+    tree_hidden_size: int = option(0, "width of the tree's recurrences (default: the decoder's)")
+    tree_layers: int = option(0, "layers of the tree's recurrences (default: the decoder's)")
     dropout: float = option(0.2, "dropout probability")
     syntactic_connection: Switch = option("off", "a first child sees its parent's elder siblings")
     word_context: Switch = option("off", "each node sees the words to its left")
@@ -72,10 +72,11 @@ class Seq2DRNNModel(TreeModel):
         return TreeDecoder(
             embed_words,
             build_head(trees, embed_words, tied),
-            source_dim=source_dim,
+            layers=cfg.decoder_layers,
+            position_prior=cfg.position_prior == "on",
             word_context=cfg.word_context == "on",
             promise_context=cfg.promise_context == "on",
-            **_decoder_settings(cfg),
+            **_decoder_settings(cfg, source_dim),
         )
 
 
@@ -93,19 +94,19 @@ class AttentiveModel(Seq2DRNNModel):
                 "seq2drnn_attn takes neither --word-context off nor --promise-context on: "
                 "its word context reads the source, and its phrases promise no siblings"
             )
+        sizes = cfg.decoder_embed_dim, cfg.decoder_hidden_size, source_dim, cfg.decoder_layers + 1
+        context = AttentiveContext(*sizes, cfg.dropout, cfg.position_prior == "on")
         labels = len(trees.phrases), len(trees.tags)
-        return AttentiveTreeDecoder(
-            embed_words, *labels, source_dim=source_dim, **_decoder_settings(cfg)
-        )
+        settings = _decoder_settings(cfg, source_dim)
+        return AttentiveTreeDecoder(embed_words, *labels, word_context=context, **settings)
 
 
-def _decoder_settings(cfg: Seq2DRNNConfig) -> dict[str, Any]:
+def _decoder_settings(cfg: Seq2DRNNConfig, source_dim: int) -> dict[str, Any]:
     return {
+        "source_dim": source_dim,
         "hidden_dim": cfg.decoder_hidden_size,
-        "layers": cfg.decoder_layers,
         "dropout": cfg.dropout,
         "syntactic_connection": cfg.syntactic_connection == "on",
-        "position_prior": cfg.position_prior == "on",
         "tree_dim": cfg.tree_hidden_size or cfg.decoder_hidden_size,
         "tree_layers": cfg.tree_layers or cfg.decoder_layers,
     }

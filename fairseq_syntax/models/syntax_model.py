@@ -46,16 +46,13 @@ class SyntaxModel(BaseFairseqModel):
 
     Attributes:
         criterion: the name of the only one that trains it; None if fairseq's own do.
+        needs_every_tree: a sentence that has no tree would give it no loss.
         hub_interface: what `from_pretrained` makes of a task and its models. The hub sets it.
     """
 
     criterion: ClassVar[str | None] = None
+    needs_every_tree = False
     hub_interface: ClassVar[Callable[..., nn.Module]]
-
-    @property
-    def needs_every_tree(self) -> bool:
-        """Whether a sentence that has no tree would teach it nothing."""
-        return False
 
     @classmethod
     def complete_flags(cls, cfg: Any, task: Task) -> None:

@@ -37,7 +37,7 @@ class TreeLayersConfig(ControlConfig):
     """The part of the decoder that a Transformer lacks."""
 
     tree_hidden_size: int = option(256, "width of the ancestral and fraternal recurrences")
-    tree_layers: int = option(1, "layers of each of those recurrences")
+    tree_layers: int = option(1, "layers of the ancestral and fraternal recurrences")
     syntactic_connection: Switch = option("on", "a first child sees its parent's elder siblings")
     promise_context: Switch = option("off", "each node sees which of its ancestors have a sibling")
 
@@ -47,17 +47,17 @@ class StockConfig(FairseqDataclass):
     """The flags of fairseq's own `transformer` that shape its weights, with its defaults."""
 
     encoder_embed_dim: int = option(512, "width of the encoder")
-    encoder_ffn_embed_dim: int = option(2048, "width of its feed-forward blocks")
+    encoder_ffn_embed_dim: int = option(2048, "width of the encoder's feed-forward blocks")
     encoder_layers: int = option(6, "layers of the encoder")
-    encoder_attention_heads: int = option(8, "heads of its attention")
-    encoder_normalize_before: bool = option(False, "normalise before each of its blocks")
-    encoder_learned_pos: bool = option(False, "learn its position embeddings")
-    decoder_embed_dim: int = option(512, "width of the word context")
-    decoder_ffn_embed_dim: int = option(2048, "width of its feed-forward blocks")
-    decoder_layers: int = option(6, "layers of the word context")
-    decoder_attention_heads: int = option(8, "heads of its attentions")
-    decoder_normalize_before: bool = option(False, "normalise before each of its blocks")
-    decoder_learned_pos: bool = option(False, "learn its position embeddings")
+    encoder_attention_heads: int = option(8, "attention heads of the encoder")
+    encoder_normalize_before: bool = option(False, "normalise before each encoder block")
+    encoder_learned_pos: bool = option(False, "learn the encoder's position embeddings")
+    decoder_embed_dim: int = option(512, "width of the Transformer decoder")
+    decoder_ffn_embed_dim: int = option(2048, "width of the decoder's feed-forward blocks")
+    decoder_layers: int = option(6, "layers of the Transformer decoder")
+    decoder_attention_heads: int = option(8, "attention heads of the decoder")
+    decoder_normalize_before: bool = option(False, "normalise before each decoder block")
+    decoder_learned_pos: bool = option(False, "learn the decoder's position embeddings")
     layernorm_embedding: bool = option(False, "normalise the embeddings")
     activation_fn: Activation = option("relu", "activation of the feed-forward blocks")
     share_decoder_input_output_embed: bool = option(False, "tie the target and output embeddings")
@@ -68,7 +68,7 @@ class StockConfig(FairseqDataclass):
 class TreeTransformerConfig(StockConfig, TreeLayersConfig):
     dropout: float = option(0.1, "dropout probability")
     attention_dropout: float = option(0.0, "dropout probability of the Transformer's attention")
-    activation_dropout: float = option(0.0, "dropout probability in its feed-forward blocks")
+    activation_dropout: float = option(0.0, "dropout probability in the feed-forward blocks")
     init_from_transformer: str = option("", "take the sizes and weights of this stock Transformer")
 
 

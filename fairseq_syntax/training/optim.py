@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import nn
 
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.models.presets import option
 from fairseq_syntax.modules.bert import PARAMETER_GROUP, find_bert
 
 logger = logging.getLogger(__name__)
@@ -19,12 +20,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class GroupedAdamConfig(FairseqAdamConfig):
-    bert_lr_scale: float = field(
-        default=0.05, metadata={"help": "BERT's learning rate, as a share of --lr"}
-    )
-    bert_freeze_updates: int = field(
-        default=0, metadata={"help": "leave BERT as it is for the first N updates"}
-    )
+    bert_lr_scale: float = option(0.05, "BERT's learning rate, as a share of --lr")
+    bert_freeze_updates: int = option(0, "leave BERT as it is for the first N updates")
 
 
 @register_optimizer("grouped_adam", dataclass=GroupedAdamConfig)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,7 +18,6 @@ from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import option
 from fairseq_syntax.models.tree_model import TreeModel
-from fairseq_syntax.training.smoothed_loss import smoothed_loss
 from fairseq_syntax.training.word_loss import word_loss
 
 NAME = "tree_cross_entropy"
@@ -70,7 +70,8 @@ class TreeCrossEntropy(FairseqCriterion):
         leaf_correct, sibling_correct = ((bit_logits > 0) == bits).sum(dim=0)
 
         epsilon, phrases = self.label_smoothing, trees["label"][trees["phrases"]]
-        phrase_loss, phrase_nll = smoothed_loss(logits.phrases, phrases, epsilon)
+        phrase_entropy = partial(F.cross_entropy, logits.phrases.float(), phrases, reduction="sum")
+        phrase_loss, phrase_nll = phrase_entropy(label_smoothing=epsilon), phrase_entropy()
         words, weights = trees["label"][trees["leaves"]], [self.next_word_weight, 1.0]
         loss, smoothed, nll = word_loss(logits.words, weights[-len(logits.words) :], words, epsilon)
         of_head = {}
@@ -84,9 +85,8 @@ class TreeCrossEntropy(FairseqCriterion):
         tag_loss = F.cross_entropy(tag_logits, tags, reduction="sum")
 
         topology_loss = leaf_loss + sibling_loss
-        loss = (
-            loss + phrase_loss + self.topology_weight * topology_loss + self.tag_weight * tag_loss
-        )
+        loss = loss + phrase_loss + self.topology_weight * topology_loss
+        loss = loss + self.tag_weight * tag_loss
         sample_size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
         sums = {
             "loss": loss,

@@ -1,4 +1,4 @@
-"""Reads the checkpoint that --init-from-transformer names."""
+"""Gives a Transformer backbone its shape and its weights, as for --init-from-transformer."""
 
 import logging
 from pathlib import Path
@@ -11,19 +11,32 @@ from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.pretrained.origin import check_loss, check_origin
+from fairseq_syntax.models.pretrained.shape import take_shape
+from fairseq_syntax.models.syntax_model import Task
 
 logger = logging.getLogger(__name__)
 
-HOST = ("encoder.", "decoder.")
+_BACKBONE = ("encoder.", "decoder.")
 
 
-def read_backbone(path: str) -> dict[str, Any]:
-    if not Path(path).is_file():
+def read_start(flags: Any, path: str, task: Task, kind: str) -> dict[str, Any] | None:
+    """The checkpoint that a training run starts from, if any. Its shape goes into `flags`.
+
+    That is the one that the run restores, which must be of this `kind`, or else the one in `path`.
+    """
+    if restored := task.restored_checkpoint:
+        path, kinds = str(restored), [kind]
+    elif not (path and task.is_fresh_start):
+        return None
+    elif Path(path).is_file():
+        kinds = ["transformer", "syntax_transformer"]
+    else:
         raise InputError(
             f"--init-from-transformer: there is no file {path}. It takes the checkpoint of a "
             "fairseq Transformer, such as an exported folder's model.pt"
         )
-    return read_checkpoint(path)
+    take_shape(flags, state := read_checkpoint(path), path, *kinds)
+    return state
 
 
 def load_backbone(
@@ -43,7 +56,7 @@ def load_backbone(
 
 
 def of_backbone(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in weights.items() if name.startswith(HOST)}
+    return {name: tensor for name, tensor in weights.items() if name.startswith(_BACKBONE)}
 
 
 def check_shape(name: str, theirs: Tensor | None, ours: Tensor | None, path: str) -> None:

@@ -65,7 +65,7 @@ def check_origin(state: dict[str, Any], path: Path, vocabularies: Vocabularies) 
 
 
 def _direction(data: Path) -> list[str]:
-    """The languages that fairseq finds in a data-bin, whatever layers lie beside it."""
+    """The languages that fairseq finds in a data-bin, whatever annotations lie beside it."""
     names = (path.name.split(".") for path in data.glob("train.*-*.*.idx"))
     pairs = {parts[1] for parts in names if len(parts) == 4 and parts[1].count("-") == 1}
     return pairs.pop().split("-") if len(pairs) == 1 else []

@@ -25,10 +25,15 @@ SHAPE = (
 )
 
 
+def model_flags(state: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint holds them in a Namespace or in a config, by the kind of model."""
+    saved = state["cfg"]["model"]
+    return vars(saved) if isinstance(saved, Namespace) else saved
+
+
 def take_shape(args: Any, state: dict[str, Any], path: str, *kinds: str) -> None:
     """Copy the shape of a checkpoint's model, which must be of one of these kinds, into `args`."""
-    saved = state["cfg"]["model"]
-    flags = Namespace(**(vars(saved) if isinstance(saved, Namespace) else saved))
+    flags = Namespace(**model_flags(state))
     arch = getattr(flags, "_name", None) or flags.arch
     # An unknown name may be a preset of the user's own. Its weights will show whether it fits.
     if ARCH_MODEL_NAME_REGISTRY.get(arch, kinds[0]) not in kinds:

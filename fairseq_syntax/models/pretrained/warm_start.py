@@ -8,10 +8,8 @@ from typing import Any
 from fairseq.models.transformer import TransformerModel
 from torch import nn
 
-from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.errors import InputError, flag_name
-from fairseq_syntax.models.pretrained.checkpoint import check_shape, load_backbone, read_backbone
-from fairseq_syntax.models.pretrained.shape import take_shape
+from fairseq_syntax.models.pretrained.checkpoint import check_shape, load_backbone, read_start
 from fairseq_syntax.models.syntax_model import Task
 from fairseq_syntax.models.tree_model import TreeModel
 
@@ -30,10 +28,7 @@ _UNSUPPORTED = ("no_scale_embedding", "no_token_positional_embeddings", "cross_s
 def take_flags(cfg: Any, task: Task, names: Iterable[str]) -> None:
     """Set these flags as the Transformer had them, or the checkpoint that the run resumes."""
     shape, path = Namespace(), cfg.init_from_transformer
-    if restored := task.restored_checkpoint:
-        take_shape(shape, read_checkpoint(restored), str(restored), cfg._name)
-    else:
-        take_shape(shape, read_backbone(path), path, "transformer")
+    read_start(shape, path, task, cfg._name)
     for name in _UNSUPPORTED:
         if getattr(shape, name):
             raise InputError(f"{path} was trained with {flag_name(name)}, which tree models lack")
@@ -43,11 +38,10 @@ def take_flags(cfg: Any, task: Task, names: Iterable[str]) -> None:
 
 def start_from_transformer(model: TreeModel, path: str, task: Task) -> None:
     """Copy its weights, so that the model begins with that Transformer's word probabilities."""
-    state, shape = read_backbone(path), Namespace()
-    take_shape(shape, state, path, "transformer")
-    load_backbone(
-        backbone := TransformerModel.build_model(shape, task), state, path, task.vocabularies
-    )
+    state = read_start(shape := Namespace(), path, task, "transformer")
+    assert state
+    backbone = TransformerModel.build_model(shape, task)
+    load_backbone(backbone, state, path, task.vocabularies)
     theirs = {_MOVED.sub(lambda m: _MOVES[m[0]], k): v for k, v in backbone.state_dict().items()}
     ours = model.state_dict()
     trained = [n for n, p in model.named_parameters(remove_duplicate=False) if p.requires_grad]
@@ -55,8 +49,6 @@ def start_from_transformer(model: TreeModel, path: str, task: Task) -> None:
     for name in sorted(extra + [name for name in trained if name.startswith(_SHARED)]):
         check_shape(name, theirs.get(name), ours.get(name), path)
         ours[name].copy_(theirs[name])
-    for silent in (
-        *model.decoder.get_submodule("join").parameters(),
-        model.decoder.head.words.bias,
-    ):
+    join = model.decoder.get_submodule("join")
+    for silent in (*join.parameters(), model.decoder.head.words.bias):
         nn.init.zeros_(silent)

@@ -1,6 +1,6 @@
-"""Linear layers that ask a Transformer's states about syntax, in training only.
+"""Auxiliary heads for multi-task training, which predict syntax from a Transformer's states.
 
-They can work out nothing by themselves, so the Transformer must learn to hold the answers.
+They are linear, so the Transformer must learn to hold the syntax. Decoding does not use them.
 """
 
 from typing import NamedTuple
@@ -15,24 +15,25 @@ from fairseq_syntax.data.annotations.tree_vocabulary import TreeVocabulary
 from fairseq_syntax.data.annotations.word_syntax import TagBatch
 from fairseq_syntax.data.annotations.word_tags import NO_GAP, TAG
 
-TARGET_TAG, SOURCE_HEAD, SOURCE_RELATION = LESSONS = "target_tag", "source_head", "source_relation"
+AUXILIARY_LOSSES = "target_tag", "source_head", "source_relation"
+TARGET_TAG, SOURCE_HEAD, SOURCE_RELATION = AUXILIARY_LOSSES
 FARTHEST = 16  # Words. A target's heads that are further away share a class.
 _HEAD_DIM = 64
 
 
-class Question(NamedTuple):
+class Prediction(NamedTuple):
     logits: Tensor  # [K, classes]
-    answers: Tensor  # [K], with NO_GAP where there is none
+    labels: Tensor  # [K], with NO_GAP where there is none
 
 
-Lessons = dict[str, list[Question]]
+Predictions = dict[str, list[Prediction]]  # For each auxiliary loss.
 
 
-class TargetTeacher(nn.Module):
+class TargetSyntaxHead(nn.Module):
     """Each decoder state predicts three things about the word that it is about to make.
 
     For constituents they are the word's tag, the tag of the gap after it, and its part of speech.
-    For dependencies they are the way to its head, its relation, and its part of speech.
+    For dependencies they are the offset of its head, its relation, and its part of speech.
     """
 
     def __init__(self, dim: int, trees: TreeVocabulary) -> None:
@@ -42,14 +43,14 @@ class TargetTeacher(nn.Module):
         self.sizes = [*own, len(trees.tags)]
         self.output = nn.Linear(dim, sum(self.sizes))
 
-    def forward(self, states: Tensor, tags: TagBatch) -> Lessons:
+    def forward(self, states: Tensor, tags: TagBatch) -> Predictions:
         """`states` [R, T, C] are those before each token of the sentences that have a tree."""
-        is_asked, words = words_of_pieces(tags, states.size(1))
-        logits = self.output(states[is_asked]).split(self.sizes, dim=1)
-        return {TARGET_TAG: [Question(x, y[words]) for x, y in zip(logits, self._answers(tags))]}
+        is_piece, words = words_of_pieces(tags, states.size(1))
+        logits = self.output(states[is_piece]).split(self.sizes, dim=1)
+        return {TARGET_TAG: [Prediction(x, y[words]) for x, y in zip(logits, self._gold(tags))]}
 
-    def _answers(self, tags: TagBatch) -> tuple[Tensor, ...]:
-        """Each is [M]. A tag is a side and the lowest label. The root is no words away."""
+    def _gold(self, tags: TagBatch) -> tuple[Tensor, ...]:
+        """Each is [M]. A tag is a side and the lowest label. The root has the offset 0."""
         rows, lengths = tags["rows"], tags["lengths"]
         if not self.are_headed:
             word, gap = (rows[:, i] * self.labels + rows[:, i + 1] for i in (0, TAG))
@@ -71,12 +72,12 @@ def words_of_pieces(tags: TagBatch, width: int) -> tuple[Tensor, Tensor]:
     is_padding = characters["kinds"] == PADDING
     pieces = torch.arange(width, device=starts.device).repeat(len(starts), 1)
     first = torch.searchsorted(characters["pieces"].masked_fill(is_padding, width), pieces)
-    is_asked = first < (~is_padding).sum(dim=1, keepdim=True)
+    is_piece = first < (~is_padding).sum(dim=1, keepdim=True)
     words = starts.flatten().cumsum(dim=0).view_as(starts) - 1
-    return is_asked, words.gather(1, first * is_asked)[is_asked]
+    return is_piece, words.gather(1, first * is_piece)[is_piece]
 
 
-class SourceTeacher(nn.Module):
+class SourceSyntaxHead(nn.Module):
     """Each encoder state points at its word's head, and predicts its relation."""
 
     needs = Needs.SOURCE_ARCS
@@ -87,12 +88,12 @@ class SourceTeacher(nn.Module):
         self.key = nn.Linear(dim, _HEAD_DIM, bias=False)
         self.relation = nn.Linear(dim, relations)
 
-    def forward(self, states: Tensor, padding: Tensor, arcs: ArcBatch) -> Lessons:
+    def forward(self, states: Tensor, padding: Tensor, arcs: ArcBatch) -> Predictions:
         """`states` are [B, S, C], and `padding` [B, S] is True at padding."""
-        asked = arcs["sentences"], arcs["places"]
-        scores = (self.query(states) * _HEAD_DIM**-0.5 @ self.key(states).mT)[asked]
+        tokens = arcs["sentences"], arcs["places"]
+        scores = (self.query(states) * _HEAD_DIM**-0.5 @ self.key(states).mT)[tokens]
         scores = scores.masked_fill(padding[arcs["sentences"]], -torch.inf)
         return {
-            SOURCE_HEAD: [Question(scores, arcs["heads"])],
-            SOURCE_RELATION: [Question(self.relation(states[asked]), arcs["relations"])],
+            SOURCE_HEAD: [Prediction(scores, arcs["heads"])],
+            SOURCE_RELATION: [Prediction(self.relation(states[tokens]), arcs["relations"])],
         }

@@ -46,16 +46,12 @@ class WordReader(nn.Module):
         self.dropout = Dropout(dropout)
 
     def read(self, words: Tensor, lengths: Tensor) -> Tensor:
-        longest, count = int(lengths.max()), len(lengths)
-        sentence, position = _is_word(lengths).nonzero().unbind(dim=1)
-        places = position * count + sentence
+        is_word = _is_word(lengths)
         for lstm in self.lstms:
             # Without this the LSTM saturates, and learns slowly.
             words = F.layer_norm(words, words.shape[1:])
-            padded = words.new_zeros(longest * count, words.size(1))
-            padded = padded.index_copy(0, places, self.dropout(words)).view(longest, count, -1)
-            states = read_both_ways(lstm, padded, lengths).flatten(0, 1)
-            words = words + states.index_select(0, places)
+            padded = _padded(self.dropout(words), is_word).transpose(0, 1)
+            words = words + read_both_ways(lstm, padded, lengths).transpose(0, 1)[is_word]
         return self.dropout(words)
 
 

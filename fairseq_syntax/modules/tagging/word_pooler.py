@@ -1,4 +1,4 @@
-"""From the states of somebody else's pieces to a treebank's words, wherever the two are cut."""
+"""Predicts word boundaries, and pools subword states into words."""
 
 from typing import NamedTuple
 

@@ -20,9 +20,8 @@ from fairseq_syntax.modules.tree.late_sibling import LateSibling
 from fairseq_syntax.modules.tree.recurrence import Recurrence
 from fairseq_syntax.modules.tree.word_context import Context, EncoderOut, WordContext
 
-# The numbers by which a node speaks to the words. They mostly choose a part of speech, and a search
-# pays for each of them once for every partial tree and every word of the vocabulary. The two
-# biases make 16.
+# The rank of a node's term in the word logits. It mostly chooses a part of speech, and its cost in
+# a search grows with every partial tree and every word. With the two biases it makes 16.
 _RANK = 14
 _STAGES = 12  # Of an output that is as long as its source. Up to twice as many are told apart.
 _EPSILON = 1e-6  # torch's own is 0 in float16.
@@ -32,36 +31,12 @@ class AttentiveTreeDecoder(DoublyRecurrentDecoder):
     """A node's features are relu(U_a a + U_f f + U_w w). Only the word context w has attention."""
 
     def __init__(
-        self,
-        embed_words: ScaledEmbedding,
-        phrases: int,
-        tags: int,
-        *,
-        source_dim: int,
-        hidden_dim: int,
-        layers: int,
-        dropout: float,
-        syntactic_connection: bool,
-        tree_dim: int,
-        tree_layers: int,
-        position_prior: bool,
+        self, embed_words: ScaledEmbedding, phrases: int, tags: int, **settings: Any
     ) -> None:
-        embed_dim = embed_words.embedding_dim
-        super().__init__(
-            embed_words,
-            phrases,
-            source_dim=source_dim,
-            hidden_dim=hidden_dim,
-            dropout=dropout,
-            syntactic_connection=syntactic_connection,
-            word_context=AttentiveContext(
-                embed_dim, hidden_dim, source_dim, layers + 1, dropout, position_prior
-            ),
-            promise_context=False,
-            tree_dim=tree_dim,
-            tree_layers=tree_layers,
-        )
-        self.late_sibling = LateSibling(embed_dim, hidden_dim, dropout)
+        """The `settings` are the base class's, with an AttentiveContext as `word_context`."""
+        super().__init__(embed_words, phrases, promise_context=False, **settings)
+        hidden_dim, dropout = settings["hidden_dim"], settings["dropout"]
+        self.late_sibling = LateSibling(embed_words.embedding_dim, hidden_dim, dropout)
         self.head = NextWordHead(embed_words, hidden_dim, phrases, tags)
 
     def read_out(

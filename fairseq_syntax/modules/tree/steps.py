@@ -34,10 +34,8 @@ class TreeSteps:
         self._source = reader.prepare(encoder_out) if reader else []
         self._state: list[Tensor] = []
         self._left: Context | None = None
-        self._leaf_table, self._head_table = (
-            decoder.head.leaf_table(),
-            decoder.head.next_word_table(),
-        )
+        self._leaf_table = decoder.head.leaf_table()
+        self._head_table = decoder.head.next_word_table()
         self.has_next_word_head = self._head_table is not None
 
     def read(self, words: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""Syntax as a teacher, and its control."""
+"""Multi-task training with auxiliary heads, and its control."""
 
 import json
 import shutil
@@ -27,13 +27,16 @@ from support.small_corpus import preprocess_lines
 from fairseq_syntax import InputError, read_graphs
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.data.annotations.word_tags import NO_GAP
-from fairseq_syntax.modules.tagging.auxiliary_heads import FARTHEST, LESSONS
+from fairseq_syntax.modules.tagging.auxiliary_heads import AUXILIARY_LOSSES, FARTHEST
 from fairseq_syntax.syntax.headed import unnest
 from fairseq_syntax.syntax.tetra import to_tags
 from fairseq_syntax.syntax.tree import Node, Tree
-from fairseq_syntax.training.syntax_cross_entropy import SyntaxCrossEntropy
+from fairseq_syntax.training.syntax_cross_entropy import (
+    SyntaxCrossEntropy,
+    SyntaxCrossEntropyConfig,
+)
 
-TAUGHT = f"{TRANSFORMER} {TAGGER}"
+MULTITASK = f"{TRANSFORMER} {TAGGER}"
 SEARCH = "--beam 2 --max-len-b 8"
 
 
@@ -45,7 +48,7 @@ def headed_data(corpus, once):
 
 def whole_split(data, *flags, split="valid"):
     """The task, the model and one batch."""
-    task, model = build(data, TAUGHT, *flags)
+    task, model = build(data, MULTITASK, *flags)
     task.load_dataset(split, combine=True)
     dataset = task.dataset(split)
     return task, model.eval(), dataset.collater([dataset[i] for i in range(len(dataset))])
@@ -53,12 +56,12 @@ def whole_split(data, *flags, split="valid"):
 
 def stored_tree(task, index):
     """Of the validation set. Beside a user's data-bin, its words have only their lengths."""
-    annotation, _, (layer,) = task.dataset("valid").annotations[0]
-    return annotation._read(layer[index])
+    annotation, _, (dataset,) = task.dataset("valid").annotations[0]
+    return annotation._read(dataset[index])
 
 
-def lessons_of(model, sample):
-    return model(sample=sample)[0][1]["lessons"]
+def predictions(model, sample):
+    return model(sample=sample)[0][1]["auxiliary"]
 
 
 def coming_words(codec, tokens, words):
@@ -69,7 +72,7 @@ def coming_words(codec, tokens, words):
 
 
 @pytest.mark.parametrize("kind", ["ours", "iwslt"])
-def test_each_decoder_state_is_asked_about_the_word_that_it_is_about_to_make(
+def test_each_decoder_state_predicts_the_tags_of_the_word_that_it_is_about_to_make(
     kind, teaching_data, pipeline
 ):
     task, model, sample = whole_split(teaching_data if kind == "ours" else pipeline(kind) / "data")
@@ -87,15 +90,15 @@ def test_each_decoder_state_is_asked_about_the_word_that_it_is_about_to_make(
         words = coming_words(task.vocabularies.target, tokens, tree.words)
         expected += [[tags[2 * w], tags[2 * w + 1], leaves[w]] for w in words]
         asked += [(row, place) for place in range(len(words))]
-    questions = lessons_of(model, sample)["target_tag"]
-    assert torch.stack([q.answers for q in questions], dim=1).tolist() == expected
+    found = predictions(model, sample)["target_tag"]
+    assert torch.stack([p.labels for p in found], dim=1).tolist() == expected
     assert len(expected) == sample["ntokens"] - sample["nsentences"] > len(sample["tags"]["rows"])
     states = model.read(sample["net_input"])[tuple(torch.tensor(asked).t())]
-    logits = torch.cat([q.logits for q in questions], dim=1)
+    logits = torch.cat([p.logits for p in found], dim=1)
     torch.testing.assert_close(logits, model.target_teacher.output(states))
 
 
-def test_for_dependencies_it_is_asked_the_way_to_the_head(headed_data):
+def test_for_dependencies_it_predicts_the_offset_of_the_head(headed_data):
     task, model, sample = whole_split(headed_data)
     (phrases, parts), expected = task.vocabularies.trees.ids, []
     for index, tokens in zip(sample["id"].tolist(), sample["target"]):
@@ -104,8 +107,8 @@ def test_for_dependencies_it_is_asked_the_way_to_the_head(headed_data):
             head, relation, part, _ = arcs[w]
             way = head and max(-FARTHEST, min(FARTHEST, head - 1 - w))
             expected.append([way + FARTHEST, phrases[relation], parts[part]])
-    answers = [question.answers for question in lessons_of(model, sample)["target_tag"]]
-    assert torch.stack(answers, dim=1).tolist() == expected
+    labels = [p.labels for p in predictions(model, sample)["target_tag"]]
+    assert torch.stack(labels, dim=1).tolist() == expected
 
 
 def conllu(*rows):
@@ -140,7 +143,7 @@ def arcs_by_token(task, sample):
 
 
 @pytest.mark.parametrize("is_padded_left", [True, False])
-def test_each_source_token_is_asked_for_its_head_and_relation(typed, is_padded_left):
+def test_each_source_token_predicts_its_head_and_relation(typed, is_padded_left):
     task, _, _ = whole_split(typed)
     dataset = task.dataset("valid")
     dataset.dataset.left_pad_source = is_padded_left
@@ -164,11 +167,13 @@ def test_a_part_of_the_training_data_may_lack_its_parses(typed, tmp_path):
     task, _, sample = whole_split(data, "--upsample-primary 1", split="train")
     assert sample["nsentences"] == 4 and len(arcs_by_token(task, sample)) == 5
     flags = "--batch-size 1 --required-batch-size-multiple 1 --max-update 6 --disable-validation"
-    saved = read_checkpoint(train(data, tmp_path, TAUGHT, flags, "--upsample-primary 1"))["model"]
+    saved = read_checkpoint(train(data, tmp_path, MULTITASK, flags, "--upsample-primary 1"))[
+        "model"
+    ]
     assert all(x.isfinite().all() for name, x in saved.items() if name.endswith(".weight"))
 
 
-def test_every_piece_of_a_source_word_is_asked(corpus, teaching_data):
+def test_every_piece_of_a_source_word_has_its_labels(corpus, teaching_data):
     task, model, sample = whole_split(teaching_data)
     graphs, codec = [*read_graphs(corpus / "valid.de.conllu")], task.vocabularies.source
     found, expected = set(zip(*(x.tolist() for x in sample["arcs"].values()))), set()
@@ -181,43 +186,48 @@ def test_every_piece_of_a_source_word_is_asked(corpus, teaching_data):
             span = owners[end - len(token.text) : end]
             spans += [span[:1]] * (token.size - 1) + [span]
         for span, head, relation in zip(spans, graph.heads, graph.relations):
-            answers = spans[head - 1][0] if head else len(tokens) - 1, relation
-            expected |= {(row, place, *answers) for place in span}
+            labels = spans[head - 1][0] if head else len(tokens) - 1, relation
+            expected |= {(row, place, *labels) for place in span}
     names, tokens = task.vocabularies.dependencies.relations, sample["net_input"]["src_tokens"]
     space = task.source_dictionary.index("▁")
     assert {(b, i, h, names[r]) for b, i, h, r in found if tokens[b, i] != space} == expected
-    (heads,) = lessons_of(model, sample)["source_head"]
+    (heads,) = predictions(model, sample)["source_head"]
     is_padding = tokens[sample["arcs"]["sentences"]] == task.source_dictionary.pad()
     assert is_padding.any() and torch.equal(heads.logits.isinf(), is_padding)
 
 
-@pytest.mark.parametrize("lesson", LESSONS)
-def test_a_weight_scales_its_own_loss_which_reaches_the_transformer(teaching_data, lesson):
+@pytest.mark.parametrize("name", AUXILIARY_LOSSES)
+def test_a_weight_scales_its_own_loss_which_reaches_the_transformer(teaching_data, name):
     task, model, sample = whole_split(teaching_data)
 
     def loss(syntax_weight, **weights):
-        criterion = SyntaxCrossEntropy(task, False, 0, 0, False, syntax_weight, **weights)
-        return criterion(model.train(False), sample)[::2]
+        cfg = SyntaxCrossEntropyConfig(sentence_avg=False, syntax_weight=syntax_weight, **weights)
+        return SyntaxCrossEntropy(task, cfg)(model, sample)[::2]
 
-    (plain, log), name = loss(0), f"{lesson}_weight"
-    extra = loss(0, **{name: 2})[0] - plain
-    assert extra.item() == pytest.approx(2 * log[f"{lesson}_loss"].item(), rel=1e-4)
-    assert (loss(2)[0] - loss(2, **{name: 0})[0]).item() == pytest.approx(extra.item(), rel=1e-4)
+    (plain, log), flag = loss(0), f"{name}_weight"
+    extra = loss(0, **{flag: 2})[0] - plain
+    assert extra.item() == pytest.approx(2 * log[f"{name}_loss"].item(), rel=1e-4)
+    assert (loss(2)[0] - loss(2, **{flag: 0})[0]).item() == pytest.approx(extra.item(), rel=1e-4)
     extra.backward()
     reached = [
         x.layers[0].fc1.weight.grad.abs().max() > 1e-2 for x in (model.encoder, model.decoder)
     ]
-    assert reached == [True, lesson == "target_tag"]
+    assert reached == [True, name == "target_tag"]
 
 
-def test_the_lessons_are_learnt_and_logged(teaching_data, taught, tmp_path, caplog):
-    sizes = "--encoder-embed-dim 32 --decoder-embed-dim 32 --log-format json --lr 1e-9"
+def test_the_auxiliary_losses_are_learnt_and_logged_beside_the_baselines_loss(
+    teaching_data, taught, tmp_path, caplog
+):
+    flags = TRANSFORMER, "--encoder-embed-dim 32 --decoder-embed-dim 32 --label-smoothing 0.1"
+    flags += ("--log-format json --lr 1e-12",)
     bleu = '--eval-bleu --eval-bleu-args \'{"beam": 1, "max_len_b": 3}\''
     with caplog.at_level("INFO"):
-        train(teaching_data, tmp_path / "a", TAUGHT, sizes)
-        train(teaching_data, tmp_path / "b", TAUGHT, sizes, bleu, "--finetune-from-model", taught)
-    before, after = (json.loads(r.getMessage()) for r in caplog.records if r.name == "valid")
-    for key in (f"valid_{lesson}_loss" for lesson in LESSONS):
+        train(teaching_data, tmp_path / "a", *flags, "--criterion label_smoothed_cross_entropy")
+        fresh = train(teaching_data, tmp_path / "b", *flags, TAGGER)
+        train(teaching_data, tmp_path / "c", *flags, TAGGER, bleu, "--finetune-from-model", taught)
+    stock, before, after = (json.loads(r.getMessage()) for r in caplog.records if r.name == "valid")
+    assert read_checkpoint(fresh)["extra_state"]["best"] == float(stock["valid_loss"])
+    for key in (f"valid_{name}_loss" for name in AUXILIARY_LOSSES):
         assert float(after[key]) < 0.8 * float(before[key])
 
 
@@ -283,15 +293,15 @@ def test_the_control_learns_the_same_from_any_parses(corpus, tmp_path):
         if fields[0].isdecimal():
             fields[6:8] = "0" if fields[0] == "1" else "1", swap.get(fields[7], fields[7])
         other["de.conllu"].append("\t".join(fields))
-    answers = defaultdict(list)
+    labels = defaultdict(list)
     for text in (files, other):
         preprocess_lines(tmp_path, text, "--target-trees --source-dependencies --vocab-size 100")
         for flag in ("", "--syntax-control"):
             _, model, sample = whole_split(tmp_path / "data", flag, split="train")
-            asked = (q.answers for x in lessons_of(model, sample).values() for q in x)
-            answers[flag].append([sample["tags"]["rows"], *asked])
-    assert not any(map(torch.equal, *answers[""]))
-    assert all(map(torch.equal, *answers["--syntax-control"]))
+            asked = (p.labels for x in predictions(model, sample).values() for p in x)
+            labels[flag].append([sample["tags"]["rows"], *asked])
+    assert not any(map(torch.equal, *labels[""]))
+    assert all(map(torch.equal, *labels["--syntax-control"]))
 
 
 def test_the_controls_source_is_a_chain_with_a_label_for_each_word(typed, teaching_data):
@@ -305,10 +315,10 @@ def test_the_controls_source_is_a_chain_with_a_label_for_each_word(typed, teachi
 
 
 def test_a_control_trains_resumes_only_as_one_and_says_what_it_is(teaching_data, tmp_path, caplog):
-    train(teaching_data, tmp_path, TAUGHT, "--syntax-control")
+    train(teaching_data, tmp_path, MULTITASK, "--syntax-control")
     with pytest.raises(InputError, match="was trained with --syntax-control"):
-        train(teaching_data, tmp_path, TAUGHT, "--max-update 2")
-    last = train(teaching_data, tmp_path, TAUGHT, "--syntax-control --max-update 2")
+        train(teaching_data, tmp_path, MULTITASK, "--max-update 2")
+    last = train(teaching_data, tmp_path, MULTITASK, "--syntax-control --max-update 2")
     assert len(column(generate(teaching_data, last, SEARCH), "D")) == 12
     assert "its trees mean nothing" in caplog.text
 
@@ -316,14 +326,13 @@ def test_a_control_trains_resumes_only_as_one_and_says_what_it_is(teaching_data,
 # Checkpoints
 
 
-def teachers_in(checkpoint):
-    return {
-        name.split("_")[0] for name in read_checkpoint(checkpoint)["model"] if "teacher" in name
-    }
+def heads_in(checkpoint):
+    names = read_checkpoint(checkpoint)["model"]
+    return {name.split("_")[0] for name in names if "_teacher." in name}
 
 
 def test_a_stopped_run_reaches_the_weights_of_an_unbroken_one(teaching_data, tmp_path):
-    flags = TAUGHT, "--disable-validation --max-update"
+    flags = MULTITASK, "--disable-validation --max-update"
     whole = read_checkpoint(train(teaching_data, tmp_path / "whole", *flags, "4"))["model"]
     train(teaching_data, tmp_path, *flags, "2")
     parts = read_checkpoint(train(teaching_data, tmp_path, *flags, "4"))["model"]
@@ -331,7 +340,7 @@ def test_a_stopped_run_reaches_the_weights_of_an_unbroken_one(teaching_data, tmp
     assert all(torch.equal(whole[name], parts[name]) for name in whole if name.endswith(".weight"))
 
 
-def test_a_checkpoint_without_teachers_gains_them_only_in_fine_tuning(
+def test_a_checkpoint_without_auxiliary_heads_gains_them_only_in_fine_tuning(
     teaching_data, taught, tmp_path, caplog
 ):
     state = torch.load(taught, weights_only=False)
@@ -340,25 +349,25 @@ def test_a_checkpoint_without_teachers_gains_them_only_in_fine_tuning(
         delattr(state["cfg"]["model"], flag)
     torch.save(state, old := tmp_path / "old.pt")
     assert generate(teaching_data, old, SEARCH).count("\nH-") == 12
-    flags = TAUGHT, "--disable-validation --reset-optimizer --restore-file", old
-    assert not teachers_in(train(teaching_data, tmp_path / "resumed", *flags))
+    flags = MULTITASK, "--disable-validation --reset-optimizer --restore-file", old
+    assert not heads_in(train(teaching_data, tmp_path / "resumed", *flags))
     assert "--finetune-from-model would add them" in caplog.text
-    flags = TAUGHT, "--disable-validation --finetune-from-model"
-    assert teachers_in(train(teaching_data, tmp_path / "a", *flags, old)) == {"source", "target"}
+    flags = MULTITASK, "--disable-validation --finetune-from-model"
+    assert heads_in(train(teaching_data, tmp_path / "a", *flags, old)) == {"source", "target"}
     frozen = train(teaching_data, tmp_path / "b", *flags, taught, "--freeze-transformer")
-    assert not teachers_in(frozen)
+    assert not heads_in(frozen)
 
 
 def test_mistakes(teaching_data, tree_data, taught, tmp_path):
-    host = train(tree_data, tmp_path / "host", TRANSFORMER, "--disable-validation")
+    backbone = train(tree_data, tmp_path / "backbone", TRANSFORMER, "--disable-validation")
     other = shutil.copytree(teaching_data, tmp_path / "other")
     (other / "relations.de.txt").unlink()
     for data, flags, message in (
         (tree_data, ["--source-head-weight 1"], "--source-head-weight needs .* --source-depend"),
-        (tree_data, [FROZEN, host, "--target-tag-weight 1"], "has not been frozen"),
+        (tree_data, [FROZEN, backbone, "--target-tag-weight 1"], "has not been frozen"),
         (teaching_data, ["--source-relation-weight -1"], "must be 0 or more"),
         (teaching_data, ["--syntax-control --restore-file", taught], "without --syntax-control"),
-        (other, ["--restore-file", taught], "was taught source relations that are not those"),
+        (other, ["--restore-file", taught], "was trained on source relations that are not those"),
     ):
         with pytest.raises(InputError, match=message):
-            train(data, tmp_path / "run", TAUGHT, *flags)
+            train(data, tmp_path / "run", MULTITASK, *flags)

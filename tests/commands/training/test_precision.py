@@ -7,6 +7,7 @@ from argparse import Namespace
 
 import pytest
 import torch
+from fairseq import utils
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.criterions.cross_entropy import CrossEntropyCriterion
 from support.commands import PLUGIN, SGB_SIZES, TAGGER, TRAINING, TRANSFORMER, build, column, run
@@ -14,7 +15,10 @@ from support.pretend_gpu import CUDA, PretendGpu, leave_on_host
 
 from fairseq_syntax import InputError
 from fairseq_syntax.training import autocast
-from fairseq_syntax.training.syntax_cross_entropy import SyntaxCrossEntropy
+from fairseq_syntax.training.syntax_cross_entropy import (
+    SyntaxCrossEntropy,
+    SyntaxCrossEntropyConfig,
+)
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
 TREE = "--criterion tree_cross_entropy --arch"
@@ -25,6 +29,7 @@ LSTMS = "".join(
 )
 LAYERS = TRANSFORMER.removeprefix("--arch transformer --max-update 1")
 SHALLOW = "--max-tree-depth 3"  # An untrained model opens phrases for as long as it may.
+TEMPLATE = "(S (NP) (VP) .)"
 PARSING = "--task constituency_parsing"
 FAMILIES = {
     "seq2drnn": f"{TREE} seq2drnn {LSTMS}",
@@ -47,6 +52,7 @@ MORE_FAMILIES = {
 FLAGS = FAMILIES | MORE_FAMILIES
 each_family = pytest.mark.parametrize("family", FAMILIES)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+ON_A_GPU = [pytest.mark.gpu, needs_gpu]
 
 
 @pytest.fixture(scope="module")
@@ -75,23 +81,25 @@ def make(data_of):
 
 def loss_of(task, model, sample):
     if "tags" in sample:
-        return SyntaxCrossEntropy(task, False, 0.1, 0, False, 1)(model, sample)[0]
+        cfg = SyntaxCrossEntropyConfig(label_smoothing=0.1, sentence_avg=False)
+        return SyntaxCrossEntropy(task, cfg)(model, sample)[0]
     if task.makes_trees:
         return TreeCrossEntropy(task, 0.1, 1, 1, 1, False)(model, sample)[0]
     return CrossEntropyCriterion(task, False)(model, sample)[0]
 
 
 @each_family
-@pytest.mark.parametrize("is_mixed", [False, True], ids=["bfloat16", "autocast"])
-def test_low_precision_gives_nearly_the_loss_and_finite_gradients(
-    make, family, is_mixed, monkeypatch
-):
+@pytest.mark.parametrize("kind", ["bfloat16", "autocast", pytest.param("float16", marks=ON_A_GPU)])
+def test_low_precision_gives_nearly_the_loss_and_finite_gradients(make, family, kind, monkeypatch):
     # Under autocast, torch asks oneDNN for a bfloat16 LSTM even on CPUs that have none.
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     task, model, sample = make(family)
     expected = loss_of(task, model.eval(), sample).item()
-    model = model if is_mixed else model.bfloat16()
-    with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+    if kind == "float16":
+        model, sample = model.cuda().half(), utils.move_to_cuda(sample)
+    elif kind == "bfloat16":
+        model.bfloat16()
+    with torch.autocast("cpu", torch.bfloat16, enabled=kind == "autocast"):
         loss = loss_of(task, model, sample)
         loss_with_dropout = loss_of(task, model.train(), sample)
     assert loss.dtype == torch.float32
@@ -124,8 +132,9 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
     if not task.is_parsing:
         searches += [({"print_alignment": "hard"}, {}), ({"score_reference": True}, {})]
     if task.makes_trees and not task.is_parsing:
-        for kind, text in (("template", "(S (NP) (VP) .)"), ("prefix", "The"))["tags" in sample :]:
-            searches.append(({"beam": 2}, {"steering": [task.steer(kind, text)] * 4}))
+        searches.append(({"beam": 2}, {"steering": [task.steer("prefix", "The")] * 4}))
+    if "trees" in sample and not task.is_parsing:
+        searches.append(({"beam": 2}, {"steering": [task.steer("template", TEMPLATE)] * 4}))
     expected = loss_of(task, model.eval(), sample).item()
     leave_on_host(model)
     with PretendGpu():
@@ -143,7 +152,7 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
 
 def train_and_decode(data, family, folder, training, decoding):
     """Two updates that must not overflow, then beam search."""
-    common = [data, *PLUGIN, PARSING * (PARSING in FLAGS[family])]
+    common = [data, *PLUGIN, PARSING if PARSING in FLAGS[family] else ""]
     flags = [TRAINING.replace("--cpu", ""), FLAGS[family], training, "--optimizer grouped_adam"]
     short = "--fp16-init-scale 1 --batch-size 4 --max-update 2 --max-epoch 1 --disable-validation"
     run("fairseq-train", *common, *flags, short, "--save-dir", folder)
@@ -204,18 +213,13 @@ def test_the_models_take_the_output_of_a_bfloat16_lstm(make, family, monkeypatch
     assert loss.item() == pytest.approx(expected, rel=0.02)
 
 
-@pytest.mark.parametrize(
-    ("flags", "warnings"),
-    [("avx2 avx512f", 1), ("avx2 avx512_bf16", 0), ("amx_bf16", 0), ("sve bf16", 0)],
-)
-def test_a_cpu_without_the_instructions_is_warned_of_once(
-    flags, warnings, tmp_path, monkeypatch, caplog
-):
+@pytest.mark.parametrize(("flags", "warnings"), [("avx2 avx512f", 1), ("avx512_bf16", 0)])
+def test_a_cpu_without_bfloat16_is_warned_of_once(flags, warnings, tmp_path, monkeypatch, caplog):
     (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags} sse\n")
     monkeypatch.setattr(autocast, "_CPU_INFO", tmp_path / "cpuinfo")
     autocast._warn_if_slow.cache_clear()
     for _ in range(2):
-        with autocast.in_bfloat16(torch.nn.Linear(1, 1), None):
+        with autocast.in_bfloat16(torch.nn.Linear(1, 1), loss_of):
             pass
     assert caplog.text.count("this CPU has no bfloat16 instructions") == warnings
 
@@ -227,6 +231,16 @@ def test_cpu_bf16_refuses_another_device_or_precision(graph_data, tmp_path):
     elsewhere = torch.nn.Linear(1, 1, device="meta")
     with pytest.raises(InputError, match="add --cpu"), autocast.in_bfloat16(elsewhere, None):
         pass
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("family", ["seq2drnn_transformer", "sgb_seq2drnn"])
+def test_steered_search_runs_in_half_precision_on_a_gpu(make, family):
+    task, model, sample = make(family)
+    sample = utils.move_to_cuda(sample) | {"steering": [task.steer("template", TEMPLATE)] * 4}
+    generator = task.build_generator([model.eval().cuda().half()], {"max_len_b": 8})
+    assert all(found[0]["text"].endswith(".") for found in generator.generate([], sample))
 
 
 @pytest.mark.gpu

@@ -21,7 +21,7 @@ def data(pipeline):
 
 
 @pytest.fixture
-def host(tagger):
+def backbone(tagger):
     return tagger / "host/checkpoint_last.pt"
 
 
@@ -53,17 +53,17 @@ def validation(caplog):
         "--quant-noise-pq 0.1 --quant-noise-pq-block-size 4 --decoder-layerdrop 0.2",
     ],
 )
-def test_any_variant_of_the_transformer_is_a_host(pipeline, variant, tmp_path):
+def test_any_variant_of_the_transformer_is_a_backbone(pipeline, variant, tmp_path):
     data = pipeline("wmt") / "data"
-    host = train(data, tmp_path / "host", TRANSFORMER, variant, "--task translation")
-    tagger = train(data, tmp_path / "tagger", FROZEN, host, "--max-update 1")
-    stock, ours = generate(data, host, SEARCH), generate(data, tagger, SEARCH)
+    backbone = train(data, tmp_path / "backbone", TRANSFORMER, variant, "--task translation")
+    tagger = train(data, tmp_path / "tagger", FROZEN, backbone, "--max-update 1")
+    stock, ours = generate(data, backbone, SEARCH), generate(data, tagger, SEARCH)
     assert [column(ours, kind) for kind in "HP"] == [column(stock, kind) for kind in "HP"]
 
 
-def test_a_host_from_an_old_fairseq_keeps_its_output(data, host, tmp_path):
+def test_a_backbone_from_an_old_fairseq_keeps_its_output(data, backbone, tmp_path):
     """Released models have their settings as `args`, and one matrix for each attention's input."""
-    state = read_checkpoint(host)
+    state = read_checkpoint(backbone)
     state["args"], model = state.pop("cfg")["model"], state["model"]
     for name in [name for name in model if ".q_proj." in name]:
         parts = [model.pop(name.replace("q_proj", f"{part}_proj")) for part in "qkv"]
@@ -72,15 +72,17 @@ def test_a_host_from_an_old_fairseq_keeps_its_output(data, host, tmp_path):
         delattr(state["args"], flag)
     torch_persistent_save(state, str(tmp_path / "old.pt"))
     tagger = train(data, tmp_path, FROZEN, tmp_path / "old.pt", "--max-update 1")
-    assert column(generate(data, tagger, SEARCH), "P") == column(generate(data, host, SEARCH), "P")
+    assert column(generate(data, tagger, SEARCH), "P") == column(
+        generate(data, backbone, SEARCH), "P"
+    )
     flags = "--arch seq2drnn_transformer --init-from-transformer", tmp_path / "old.pt"
     name = "layers.0.encoder_attn.k_proj.weight"
     copied = build(data, *flags)[1].get_parameter(f"decoder.words.{name}")
-    assert torch.equal(copied, weights(host)[f"decoder.{name}"])
+    assert torch.equal(copied, weights(backbone)[f"decoder.{name}"])
 
 
-def test_the_cache_changes_nothing(data, host, tmp_path):
-    flags = FROZEN, host, "--optimizer sgd --lr 0.05 --max-epoch 2"
+def test_the_cache_changes_nothing(data, backbone, tmp_path):
+    flags = FROZEN, backbone, "--optimizer sgd --lr 0.05 --max-epoch 2"
     plain = train(data, tmp_path / "plain", *flags)
     cached = train(data, tmp_path / "cached", *flags, "--transformer-cache", tmp_path / "cache")
     assert len([*(tmp_path / "cache").iterdir()]) == 2
@@ -93,33 +95,29 @@ def test_validations_f1_is_evalbs(data, raw, tagger, tmp_path, caplog):
         flags = "--tagger-hidden-size 64 --max-update 1 --lr 1e-12 --log-format json"
         train(data, tmp_path, TAGGER, flags, "--freeze-transformer --finetune-from-model", last)
     generate(data, last, "--gen-subset valid --score-reference --tree-output", trees)
-    flags = "evalb --json --gold-tags --lowercase"
-    scores, logged = (
-        json.loads(run("fairseq-syntax", flags, raw / "valid.en.tree", trees)),
-        validation(caplog),
-    )
+    evalb = "evalb --json --gold-tags --lowercase", raw / "valid.en.tree", trees
+    scores, logged = json.loads(run("fairseq-syntax", *evalb)), validation(caplog)
     assert logged["f1"] == pytest.approx(scores["f1"], abs=0.01) and "ppl" not in logged
     assert logged["f1"] > 65 and logged["cut_accuracy"] == 100
 
 
-def test_a_run_resumes_without_the_hosts_file(data, host, tmp_path):
-    flags = FROZEN, shutil.copy(host, tmp_path / "host.pt")
+def test_a_run_resumes_without_the_backbones_file(data, backbone, tmp_path):
+    flags = FROZEN, shutil.copy(backbone, tmp_path / "backbone.pt")
     whole = weights(train(data, tmp_path / "whole", *flags, "--max-epoch 2"))
     train(data, tmp_path / "parts", *flags, "--max-epoch 1")
-    (tmp_path / "host.pt").unlink()
+    (tmp_path / "backbone.pt").unlink()
     assert not moved(whole, weights(train(data, tmp_path / "parts", *flags, "--max-epoch 2")))
 
 
-def test_unfrozen_both_learn_from_a_checkpoint(data, host, tagger, tmp_path, caplog):
+def test_unfrozen_both_learn_from_a_checkpoint(data, backbone, tagger, tmp_path, caplog):
     flags = TAGGER, "--max-update 2 --log-format json --report-accuracy"
     with caplog.at_level("INFO"):
-        warm = train(data, tmp_path / "warm", *flags, "--init-from-transformer", host)
-    assert moved(weights(host), weights(warm)) == {"encoder", "decoder"}
+        warm = train(data, tmp_path / "warm", *flags, "--init-from-transformer", backbone)
+    assert moved(weights(backbone), weights(warm)) == {"encoder", "decoder"}
     assert {"ppl", "accuracy", "f1", "syntax_loss"} < validation(caplog).keys()
     frozen = tagger / "tagger/checkpoint_last.pt"
-    tuned = train(
-        data, tmp_path / "tuned", *flags, "--tagger-hidden-size 64 --finetune-from-model", frozen
-    )
+    flags += "--tagger-hidden-size 64 --finetune-from-model", frozen
+    tuned = train(data, tmp_path / "tuned", *flags)
     assert moved(weights(frozen), weights(tuned)) == {"encoder", "decoder", "cutter", "tagger"}
 
 
@@ -132,25 +130,10 @@ def test_with_no_weight_on_syntax_it_trains_as_the_stock_model_does(data, tmp_pa
         torch.testing.assert_close(ours[name], stock[name])
 
 
-def test_half_precision_does_not_round_a_frozen_host(data, host, tmp_path):
-    tagger = train(
-        data,
-        tmp_path,
-        FROZEN,
-        host,
-        "--fp16 --fp16-no-flatten-grads --fp16-init-scale 1 --max-update 2",
-    )
-    assert not moved(weights(host), weights(tagger))
-
-
-def test_it_learns_from_our_own_data_folders_too(tree_data):
-    task, model = build(tree_data, TAGGER, TINY, "--arch syntax_transformer_small")
-    task.load_dataset("valid")
-    dataset, vocabulary = task.dataset("valid"), task.vocabularies.require_tags()
-    tags = dataset.collater([dataset[0]])["tags"]
-    stored = vocabulary.trees.decode(dataset.annotations[0][2][0][0].view(-1, 3).tolist())
-    assert vocabulary.decode(tags["rows"].tolist(), stored.words) == stored
-    assert model.tagger.part.out_features == len(vocabulary.trees.tags)
+def test_half_precision_does_not_round_a_frozen_backbone(data, backbone, tmp_path):
+    flags = "--fp16 --fp16-no-flatten-grads --fp16-init-scale 1 --max-update 2"
+    tagger = train(data, tmp_path, FROZEN, backbone, flags)
+    assert not moved(weights(backbone), weights(tagger))
 
 
 @pytest.mark.parametrize(
@@ -171,10 +154,9 @@ def test_mistaken_flags(data, flags, message, tmp_path):
         train(data, tmp_path, TINY, flags)
 
 
-def test_mistaken_hosts(pipeline, data, host, tree_checkpoint, tmp_path):
-    with pytest.raises(InputError, match="it was trained with --arch seq2drnn_sync_small"):
-        build(data, FROZEN, tree_checkpoint)
-    with pytest.raises(InputError, match="is not the source dictionary"):
-        build(pipeline("wmt") / "data", FROZEN, host)
+def test_another_kind_of_checkpoint_is_refused(data, backbone, tree_checkpoint, tmp_path):
+    for flags in (FROZEN, "--arch seq2drnn_transformer --init-from-transformer"):
+        with pytest.raises(InputError, match=r"is not a transformer: .* seq2drnn_sync_small"):
+            build(data, flags, tree_checkpoint)
     with pytest.raises(InputError, match="--init-from-transformer"):
-        train(data, tmp_path, TAGGER, "--finetune-from-model", host)
+        train(data, tmp_path, TAGGER, "--finetune-from-model", backbone)

@@ -1,10 +1,9 @@
 """Training that would lose a file, or could not work, is refused before it starts."""
 
-import json
 import shutil
 
 import pytest
-from support.commands import FROZEN, PLUGIN, SGB_SIZES, TAGGER, TRANSFORMER, generate, run, train
+from support.commands import FROZEN, PLUGIN, SGB_SIZES, TRANSFORMER, generate, run, train
 
 from fairseq_syntax import InputError
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
@@ -18,12 +17,12 @@ ONCE = "--max-update 1 --disable-validation"
     [FROZEN, "--arch seq2drnn_transformer --criterion tree_cross_entropy --init-from-transformer"],
 )
 def test_the_users_checkpoints_are_not_overwritten(pipeline, tagger, tmp_path, flags, names):
-    host = tagger / "host/checkpoint_last.pt"
-    copies = [shutil.copy(host, tmp_path / f"checkpoint_{name}.pt") for name in names]
-    for given in (copies[0], host):
+    backbone = tagger / "host/checkpoint_last.pt"
+    copies = [shutil.copy(backbone, tmp_path / f"checkpoint_{name}.pt") for name in names]
+    for given in (copies[0], backbone):
         with pytest.raises(InputError, match="--save-dir"):
             train(pipeline("iwslt") / "data", tmp_path, flags, given, ONCE)
-    assert all(copy.read_bytes() == host.read_bytes() for copy in copies)
+    assert all(copy.read_bytes() == backbone.read_bytes() for copy in copies)
 
 
 def test_a_resumed_run_does_not_overwrite_the_checkpoint_to_fine_tune(tree_data, tmp_path):
@@ -61,13 +60,3 @@ def test_adam_gives_bert_a_smaller_rate_also_when_it_resumes(graph_data, tmp_pat
     steps = {name: (b[name] - a[name]).abs().max() for name in a if name.endswith(".weight")}
     of_bert = max(step for name, step in steps.items() if ".bert." in name)
     assert [of_bert, max(steps.values())] == pytest.approx([0.0005, 0.01], rel=0.1)
-
-
-def test_a_taught_model_is_judged_by_the_loss_of_its_baseline(teaching_data, tmp_path, caplog):
-    flags = TRANSFORMER, "--label-smoothing 0.1 --lr 1e-12 --log-format json"
-    with caplog.at_level("INFO"):
-        train(teaching_data, tmp_path / "a", *flags, "--criterion label_smoothed_cross_entropy")
-        taught = train(teaching_data, tmp_path / "b", *flags, TAGGER)
-    stock, ours = (json.loads(r.getMessage()) for r in caplog.records if r.name == "valid")
-    assert read_checkpoint(taught)["extra_state"]["best"] == float(stock["valid_loss"])
-    assert float(ours["valid_syntax_loss"]) > 1

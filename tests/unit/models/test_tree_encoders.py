@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 import torch
-from fairseq import utils
 from fairseq.checkpoint_utils import load_model_ensemble_and_task
 from support.commands import (
     SGB_SIZES,
@@ -14,32 +13,21 @@ from support.commands import (
     export,
     generate,
     lines,
-    preprocess,
     train,
     written_trees,
 )
 
 import fairseq_syntax
-from fairseq_syntax import InputError
 from fairseq_syntax.analysis.inspection.sentence import inspect_sentence
 from fairseq_syntax.syntax.conllu import read_graphs
-from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
-SIZES = TRANSFORMER.removeprefix("--arch transformer --max-update 1")
 TREE = "--criterion tree_cross_entropy --tree-hidden-size 12 --arch"
-TREE_TRANSFORMER = f"{TREE} seq2drnn_transformer_small {SIZES}"
 SGB_TREE = f"{TREE} sgb_seq2drnn_small {SGB_SIZES}"
 WARM = f"{TREE} seq2drnn_transformer --init-from-transformer"
 VARIANT = (
     "--encoder-normalize-before --decoder-normalize-before --decoder-learned-pos "
     "--layernorm-embedding --activation-fn gelu --share-decoder-input-output-embed"
 )
-
-
-def first_batch(task):
-    task.load_dataset("valid")
-    dataset = task.dataset("valid")
-    return dataset.collater([dataset[index] for index in range(6)])
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +40,8 @@ def test_a_warm_start_has_the_transformers_word_probabilities(tree_data, stock, 
     stock = stock if flags else train(tree_data, tmp_path, TRANSFORMER, "--task translation")
     task, model = build(tree_data, WARM, stock)
     (theirs,), _, _ = load_model_ensemble_and_task([str(stock)])
-    sample = first_batch(task)
+    task.load_dataset("valid")
+    sample = task.dataset("valid").collater([task.dataset("valid")[index] for index in range(6)])
     with torch.no_grad():
         ((rows, table),) = model.eval()(sample["net_input"], sample["trees"], logits=True).words
         expected = theirs.eval()(**sample["net_input"])[0][sample["target"] > 2]
@@ -68,42 +57,6 @@ def test_a_warm_started_model_resumes_and_decodes_without_the_transformer(
     stock.unlink()
     checkpoint = train(tree_data, tmp_path, *flags, "--max-update 3")
     assert len(column(generate(tree_data, checkpoint, "--max-len-b 8"), "D")) == 12
-
-
-def test_a_transformer_that_does_not_fit_is_refused(corpus, tree_data, tree_checkpoint, tmp_path):
-    def start(data, path):
-        build(data, WARM, path)
-
-    with pytest.raises(InputError, match="is not a transformer"):
-        start(tree_data, tree_checkpoint)
-    with pytest.raises(InputError, match="there is no file"):
-        start(tree_data, tmp_path / "none.pt")
-    other = preprocess(corpus, tmp_path / "other", "--target-trees --vocab-size 200")
-    plain = train(other, tmp_path, TRANSFORMER, "--task translation")
-    with pytest.raises(InputError, match=r"trained with .*other/dict.de.txt"):
-        start(tree_data, plain)
-    shutil.rmtree(other)
-    with pytest.raises(InputError, match="Are the dictionaries the same"):
-        start(tree_data, plain)
-
-
-@pytest.mark.parametrize("flags", [TREE_TRANSFORMER, SGB_TREE], ids=["transformer", "sgb"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_every_trainable_weight_gets_a_finite_gradient(graph_data, flags, dtype):
-    task, model = build(graph_data, flags)
-    TreeCrossEntropy(task, 0.1, 1, 1, 0, False)(model.to(dtype), first_batch(task))[0].backward()
-    for name, weight in model.named_parameters():
-        assert not weight.requires_grad or weight.grad.isfinite().all(), name
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("flags", [TREE_TRANSFORMER, SGB_TREE], ids=["transformer", "sgb"])
-def test_steered_search_runs_in_half_precision_on_a_gpu(graph_data, flags):
-    task, model = build(graph_data, flags)
-    sample = utils.move_to_cuda(first_batch(task))
-    sample["steering"] = [task.steer("template", "(S (NP) (VP) .)")] * 6
-    generator = task.build_generator([model.cuda().half()], {"max_len_b": 8})
-    assert all(found[0]["text"].endswith(".") for found in generator.generate([], sample))
 
 
 def test_syntax_on_both_sides_from_training_to_an_exported_folder(corpus, graph_data, tmp_path):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 import torch
-from fairseq import metrics, utils
+from fairseq import metrics
 from support.tiny.reference_decoder import Node, Reference, reference_for
 from support.tiny.trees import (
     ATTENTIVE,
@@ -127,28 +127,3 @@ def test_logged_figures_do_not_depend_on_how_workers_share_a_batch():
     tokens = sum(leaf for tree in trees for *_, leaf in tree.shape()) + len(trees)
     assert whole["ppl"] == pytest.approx(math.exp(-log_prob / tokens), rel=1e-3)
     assert {"label_loss", "leaf_loss", "sibling_accuracy", "attention_entropy"} < whole.keys()
-
-
-@pytest.mark.parametrize(
-    ("device", "dtype"),
-    [
-        ("cpu", torch.bfloat16),
-        pytest.param(
-            "cuda",
-            torch.float16,
-            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-        ),
-    ],
-)
-@pytest.mark.parametrize("switches", [("on", "on"), ATTENTIVE])
-def test_half_precision_gives_nearly_the_loss_and_finite_gradients(switches, device, dtype):
-    task = make_task()
-    model = make_model(task, switches, scale=0.3)
-    sources, trees = random_batch(task, seed=1)
-    sample = make_sample(sources, [tree.rows() for tree in trees])
-    expected = criterion(task)(model, sample)[0].item()
-    model.to(device, dtype).train()
-    loss = criterion(task)(model, utils.apply_to_sample(lambda t: t.to(device), sample))[0]
-    loss.backward()
-    assert loss.item() == pytest.approx(expected, rel=0.1)
-    assert all(weight.grad.isfinite().all() for weight in model.parameters())
