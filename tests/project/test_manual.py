@@ -16,6 +16,7 @@ from support.commands import REPOSITORY, TRAINING, lines, run, spawn, written_tr
 from support.small_corpus import write
 
 from fairseq_syntax import parse_tree
+from fairseq_syntax.cli import COMMANDS
 from fairseq_syntax.models.syntax_model import SyntaxModel
 
 PAGES = [
@@ -67,7 +68,7 @@ def test_links_lead_to_files_and_headings(page):
 def flags_of(command, arguments):
     """Those that it takes. fairseq's depend on the task, the model and so on."""
     if command.startswith("syntax "):
-        module = import_module(f"fairseq_syntax.cli.{command.removeprefix('syntax ')}")
+        module = import_module(COMMANDS[command.removeprefix("syntax ")])
         module.add_arguments(parser := argparse.ArgumentParser())
         return parser._option_string_actions
     chosen = re.findall(r"--(?:task|arch|criterion|optimizer|lr-scheduler)=? ?[a-z]\w*", arguments)
