@@ -9,7 +9,7 @@ from pathlib import Path
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
 from fairseq_syntax.data.settings import DEFAULT_PIECES
-from fairseq_syntax.experiment.settings import BASELINES, Settings
+from fairseq_syntax.experiment.systems import BASELINES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     count("--max-epoch", default=8, help="default: 8")
     count("--batch-size", default=32, help="sentences (default: 32)")
     count("--vocab-size", default=DEFAULT_PIECES, help=f"pieces (default: {DEFAULT_PIECES})")
-    add("train_flags", nargs="*", metavar="-- FLAG", help="for every system's fairseq-train")
+    add("flags", nargs="*", metavar="-- FLAG", help="for every system's fairseq-train")
 
     add = parser.add_argument_group("running", "To resume, repeat the command.").add_argument
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for everything")
@@ -70,4 +70,4 @@ def run(args: argparse.Namespace) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So a cluster's jobs are cancelled.
     args.seeds = [*dict.fromkeys(args.seeds)]
-    run_experiment(Settings(**vars(args)))
+    run_experiment(args)

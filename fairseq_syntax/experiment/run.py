@@ -2,7 +2,7 @@
 
 import json
 import shlex
-import subprocess
+from argparse import Namespace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,12 +10,10 @@ from fairseq import options
 
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.errors import InputError, flag_name
-from fairseq_syntax.experiment import folder
-from fairseq_syntax.experiment.inputs import find_inputs
-from fairseq_syntax.experiment.jobs import Job, on_cluster, on_this_machine, run_jobs
-from fairseq_syntax.experiment.plan import BEST, Plan
-from fairseq_syntax.experiment.progress import Progress
-from fairseq_syntax.experiment.settings import Settings
+from fairseq_syntax.experiment import folder, jobs
+from fairseq_syntax.experiment.plan import BEST, Plan, quote
+from fairseq_syntax.experiment.systems import baseline_of
+from fairseq_syntax.io.writing import claim
 
 # The budget, the schedule and the reading of the logs depend on these flags of fairseq-train.
 _RESERVED = (
@@ -24,67 +22,74 @@ _RESERVED = (
 )
 
 
-def run_experiment(s: Settings) -> None:
-    if set(str(s.output)) & {",", ":"}:
+def run_experiment(args: Namespace) -> None:
+    out = args.output
+    if set(str(out)) & {",", ":"}:
         raise InputError("fairseq cannot read a folder with , or : in its path; change -o")
-    if bool(s.bert) != (s.baseline == "bert_transformer"):
+    if args.source_lang == args.target_lang:
+        raise InputError(f"the source and target language are both {args.source_lang!r}")
+    if "," in args.trainpref + args.validpref:
+        raise InputError("--trainpref and --validpref take one prefix each")
+    if bool(args.bert) != (baseline_of(args.systems[0]) == "bert_transformer"):
         raise InputError("--bert is needed for sgbc and sgbd, and is for no other system")
-    s.all_systems()
-    plan = Plan(s, find_inputs(s))
-    _check_flags(plan)
-    record = folder.describe(s, plan.inputs)
-    if s.dry_run:
-        folder.check_unchanged(s.output, record)
+    plan = Plan(args)
+    _check_flags(args, plan)
+    folder.check_unchanged(out, record := folder.describe(args, plan))
+    links = {plan.file(name): path.resolve() for name, path in plan.inputs.given.items()}
+    if args.dry_run:
         print(f"# {BEST} stands for a value that will be chosen on validation data.")
-        print(
-            *map(shlex.join, plan.set_up()), *plan.jobs(), *map(plan.report, plan.tests), sep="\n"
-        )
+        print("mkdir -p", quote(plan.text))
+        print(*(f"ln -sf {quote(path, link)}" for link, path in links.items()), sep="\n")
+        for job in filter(None, [*plan.jobs(), *map(plan.report, plan.tests)]):
+            print(job.command)
         return
-    launch = on_this_machine(s.jobs) if s.slurm is None else on_cluster(s.output / "logs", s.slurm)
+    is_local = args.slurm is None
+    launch = jobs.on_this_machine(args.jobs) if is_local else jobs.on_cluster(plan.logs, args.slurm)
 
-    def start(job: Job, slot: int) -> Any:
-        print(f"+ {job}", flush=True)
-        folder.record_command(s.output, str(job))
+    def start(job: jobs.Job, slot: int) -> Any:
+        folder.record_command(out, job.command)
         return launch(job, slot)
 
-    with folder.claimed(s.output, record):
-        for command in plan.set_up():
-            folder.record_command(s.output, shlex.join(command))
-            subprocess.run(command, check=True)
-        progress = Progress(s.jobs)
-        run_jobs(plan.jobs, plan.failed, start, s.jobs, progress)
-        folder.save_json(s.output / "choices.json", plan.choices())
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / ".lock").open("ab") as lock:
+        claim(lock, out)
+        folder.save_json(out / folder.RECORD, record)
+        for link in filter(Path.is_symlink, plan.text.glob("*")):
+            link.unlink()  # The user's files may have moved, and no parse may go through a link.
+        plan.text.mkdir(exist_ok=True)
+        folder.record_command(out, f"mkdir -p {quote(plan.text)}")
+        for link, path in links.items():
+            link.symlink_to(path)
+            folder.record_command(out, f"ln -sf {quote(path, link)}")
+        jobs.run_jobs(plan.jobs, plan.failed, start, args.jobs)
+        folder.save_json(out / "choices.json", dict(plan.choices()))
+        for stale in [*plan.logs.glob("compare-*")]:
+            stale.unlink()  # The seeds and systems may be others now.
         reports = {split: job for split in plan.tests if (job := plan.report(split))}
-        for job in reports.values():
-            job.marker.unlink(missing_ok=True)  # The seeds and systems may be others now.
-        run_jobs(lambda: [*reports.values()], plan.failed, start, s.jobs, progress)
+        jobs.run_jobs(lambda: [*reports.values()], plan.failed, start, args.jobs)
     for split, job in reports.items():
-        if job.is_done and job.output:
-            print(f"\n{job.output.read_text('utf-8')}")
-            print(f"The report on {plan.inputs.given[f'{split}.{s.source_lang}']} is", end=" ")
-            print(plan.folder(split) / "report.html")
+        print(f"\n# {plan.inputs.prefixes[split]}\n{jobs.read_log(job.log)}")
     if plan.failed:
-        raise InputError(
-            "these jobs failed, so any report lacks their runs; repeat the command to try again"
-            + "".join(f"\n{log}: {_last_line(log)}" for log in sorted(plan.failed))
+        ends = (f"{x}: {jobs.read_log(x).strip().rpartition(chr(10))[2]}" for x in plan.failed)
+        problem = (
+            "these jobs failed, so any report lacks their runs; to try again, repeat the command"
         )
+        raise InputError("\n".join([problem, *sorted(ends)]))
 
 
-def _check_flags(plan: Plan) -> None:
+def _check_flags(args: Namespace, plan: Plan) -> None:
     """Have fairseq read each system's flags, and load the BERT's tokenizer and config."""
-    s = plan.s
-    layers = json.loads(BertTokenizer.from_pretrained(s.bert).config) if s.bert else {}
+    bert = json.loads(BertTokenizer.from_pretrained(args.bert).config) if args.bert else {}
     for system in plan.systems:
-        words = [*plan.train(system, "1", 1, []).command[1:]]
-        del words[1:3]  # The --user-dir, which is imported already.
-        ours = _read_flags(words[: len(words) - len(s.train_flags)], system.name)
-        given = _read_flags(words, system.name)
+        _, data, _, _, *flags = shlex.split(
+            plan.train(system, "1", 1, []).command
+        )  # No --user-dir.
+        ours = _read_flags([data, *flags[: len(flags) - len(args.flags)]], system.name)
+        given = _read_flags([data, *flags], system.name)
         if name := next((x for x in _RESERVED if ours[x] != given[x]), None):
-            raise InputError(
-                f"{flag_name(name)} cannot come after --, since the experiment sets it"
-            )
-        if given.get("bert_layers", 0) > (most := layers.get("num_hidden_layers", 0)):
-            raise InputError(f"{s.bert} has {most} layers; end the command with -- --bert-layers N")
+            raise InputError(f"{flag_name(name)} cannot come after --; the experiment sets it")
+        if given.get("bert_layers", 0) > (most := bert.get("num_hidden_layers", 0)):
+            raise InputError(f"{args.bert} has only {most} layers; add -- --bert-layers {most}")
 
 
 def _read_flags(words: list[str], system: str) -> dict[str, Any]:
@@ -94,7 +99,3 @@ def _read_flags(words: list[str], system: str) -> dict[str, Any]:
     parser = options.get_training_parser()
     parser.error = refuse
     return vars(options.parse_args_and_arch(parser, words))
-
-
-def _last_line(log: Path) -> str:
-    return Job(log, ()).read_log().strip().rpartition("\n")[2]
