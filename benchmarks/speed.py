@@ -1,6 +1,7 @@
 """Time our models and stock fairseq's side by side, in sentences a second.
 
-WORK is a folder as the Multi30k recipe leaves it. Each model has a process of its own, with
+WORK is a folder of `fairseq-syntax experiment`, and CORPUS is then WORK/text. WORK may also hold a
+data folder and MODEL/checkpoint_last.pt for each model. Each has a process of its own, with
 the same threads and environment. Both sides of a row get the same batches: those that fairseq makes
 for the peer, picked at even steps from its shortest to its longest. After start-up and a warm-up on
 the longest batch, the processes take turns at a pass over all of them. A ratio is the median over
@@ -33,7 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("work", type=Path, metavar="WORK", help="data folders and MODEL/checkpoint_last.pt")
+    add("work", type=Path, metavar="WORK", help="the data folder and the checkpoints")
     add("corpus", type=Path, metavar="CORPUS", help="the raw text and trees")
     add("--rows", nargs="+", default=["*"], metavar="ROW", help="names, or patterns as 'train:*'")
     add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
@@ -51,7 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
         default = getattr(Settings, flag.replace("-", "_"))
         add(f"--{flag}", type=positive, default=default, metavar="N", help=f"{meaning} ({default})")
     add("--test-name", default=Settings.test_name, help="CORPUS's test set (%(default)s)")
-    add("--trees-name", default=Settings.trees_name, help="WORK's data with trees (%(default)s)")
+    add("--data-name", default=Settings.data_name, help="WORK's data folder (%(default)s)")
     add(
         "--decoding",
         type=model_flags,
@@ -85,9 +86,7 @@ def choose_rows(patterns: list[str], settings: Settings) -> tuple[list[Row], dic
         else:
             rows.append(row)
     if not rows:
-        raise InputError(
-            "no row can run; examples/translation/multi30k/run.sh makes the data and models"
-        )
+        raise InputError("no row can run; fairseq-syntax experiment makes the data and models")
     return rows, skipped
 
 

@@ -1,6 +1,5 @@
 """Translation, set up as fairseq-generate sets it up."""
 
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -9,21 +8,17 @@ import sacrebleu
 from fairseq import checkpoint_utils, options, tasks, utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from benchmarking.brackets import is_bracket, is_well_formed
 from benchmarking.job import Batches, ModelJob
 from benchmarking.rows import STOCK_MODELS, Settings
 from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import read_lines
-from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.parsers.loading import load_tree_parser
+from fairseq_syntax.parsers.settings import OUR_PARSER, ParserSettings
 
 _CAP = ["--max-len-a", "1.5", "--max-len-b", "10"]
-_OWN_FLAGS = {
-    "string_to_tree": ["--max-len-a", "5", "--max-len-b", "40"],  # Brackets count as tokens.
-    "seq2drnn": ["--tree-order", "parallel"],
-}
+_OWN_FLAGS = {"seq2drnn": ["--tree-order", "parallel"]}
 
 
 class Decoding(ModelJob):
@@ -33,7 +28,7 @@ class Decoding(ModelJob):
         flags = [*_CAP, *_OWN_FLAGS.get(model, []), *settings.decoding.get(model, [])]
         flags += ["--beam", str(beam)]
         self.details["flags"] = " ".join(flags)
-        argv = [str(settings.data(model)), "--task", task, *flags]
+        argv = [str(settings.data.path), "--task", task, *flags]
         args = options.parse_args_and_arch(options.get_generation_parser(), argv)
         self.cfg = convert_namespace_to_omegaconf(args)
         self.task = tasks.setup_task(self.cfg.task)
@@ -49,10 +44,9 @@ class Decoding(ModelJob):
         if len(self.references) != len(self.dataset):
             raise InputError(
                 f"{settings.references} has {len(self.references)} lines, and the test split of "
-                f"{settings.data(model)} has {len(self.dataset)}"
+                f"{settings.data.path} has {len(self.dataset)}"
             )
-        folder, words = settings.trees, (self.task.src_dict, self.task.tgt_dict)
-        folder = replace(folder, path=settings.data(model))
+        folder, words = settings.data, (self.task.src_dict, self.task.tgt_dict)
         self.codec = Vocabularies.load(folder, Metadata.load(folder.path), *words).target
         self.generator = self.task.build_generator(self.models, self.cfg.generation)
 
@@ -70,14 +64,9 @@ class Decoding(ModelJob):
                 self.outputs[index] = best["tokens"][:-1].tolist()
 
     def describe(self) -> dict[str, Any]:
-        figures, words = super().describe(), self.task.target_dictionary
-        outputs = [*self.outputs.values()]
-        if self.model_name == "string_to_tree":
-            figures["well_formed"] = mean(is_well_formed([words[i] for i in x]) for x in outputs)
-            outputs = [[i for i in ids if not is_bracket(words[i])] for ids in outputs]
-        texts = [*map(self.codec.text, outputs)]
+        texts = [*map(self.codec.text, self.outputs.values())]
         references = [self.references[index] for index in self.outputs]
-        return figures | {
+        return super().describe() | {
             "bleu": sacrebleu.corpus_bleu(
                 texts, [references], lowercase="".join(texts).islower()
             ).score,
@@ -93,7 +82,7 @@ class Decoding(ModelJob):
 class DecodingThenParsing(Decoding):
     def __init__(self, settings: Settings, scratch: Path, model: str, beam: int) -> None:
         super().__init__(settings, scratch, model, beam)
-        choice = ParserSettings("seq2drnn", settings.trees.target, str(settings.parser))
+        choice = ParserSettings(OUR_PARSER, settings.data.target, str(settings.parser))
         self.parser = load_tree_parser(choice, settings.device)
 
     def run(self, batches: Batches) -> None:

@@ -24,8 +24,8 @@ class Preprocessing(Job):
     def __init__(self, settings: Settings, scratch: Path, model: None) -> None:
         super().__init__(settings, scratch, model)
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
-        self.languages = settings.trees.source, settings.trees.target
-        self.segmenters = tuple(map(settings.trees.sentencepiece, self.languages))
+        self.languages = settings.data.source, settings.data.target
+        self.segmenters = tuple(map(settings.data.sentencepiece, self.languages))
 
     def choose_batches(self) -> Batches:
         lines = islice(read_lines(self.settings.training_files[0]), self.settings.pairs)

@@ -75,8 +75,6 @@ def _notes(result: Result) -> list[str]:
         for side in (ours, peer)
         if side.get("at_cap")
     ]
-    if "well_formed" in peer:
-        notes.append(f"{row}: {peer['well_formed']:.1%} of {peer['name']}'s trees are well formed")
     if "cache_fill_seconds" in ours.keys() - peer.keys():
         notes.append(
             f"{row}: left out is the one fill of the cache, {ours['cache_fill_seconds']:.1f} s for "

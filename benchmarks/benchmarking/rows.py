@@ -6,21 +6,7 @@ from pathlib import Path
 from fairseq_syntax.data.folder import DataFolder, Metadata
 from fairseq_syntax.errors import InputError
 
-STOCK_MODELS = ("lstm", "transformer", "string_to_tree")
-MODELS = {  # Each with its data folder.
-    "lstm": "trees",
-    "transformer": "trees",
-    "string_to_tree": "brackets",
-    "seq2drnn": "trees",
-    "seq2drnn_attn": "trees",
-    "seq2drnn_sync": "trees",
-    "seq2drnn_sync_fast": "trees",
-    "seq2drnn_transformer": "trees",
-    "syntax_transformer": "trees",
-    "bert_transformer": "graphs",
-    "sgbc": "graphs",
-    "sgbd": "graphs",
-}
+STOCK_MODELS = ("lstm", "transformer")
 
 
 @dataclass(frozen=True)
@@ -38,24 +24,20 @@ class Settings:
     train_batches: int = 4
     decode_batches: int = 4
     pairs: int = 29_000
-    test_name: str = "test2016"
-    trees_name: str = "trees"
+    test_name: str = "test"
+    data_name: str = "data"
     decoding: dict[str, list[str]] = field(default_factory=dict)
 
     def checkpoint(self, model: str) -> Path:
-        return self.work / model / "checkpoint_last.pt"
-
-    def data(self, model: str) -> Path:
-        return self.work / (self.trees_name if MODELS[model] == "trees" else MODELS[model])
+        """Of an experiment's runs, the first that it decoded; or else the one in WORK/MODEL."""
+        decoded = sorted(self.work.glob(f"runs/{model}/*/*/test-*.txt"))
+        return (decoded[0].parent if decoded else self.work / model) / "checkpoint_last.pt"
 
     @property
-    def trees(self) -> DataFolder:
-        """The folder that gives the languages and the SentencePiece models."""
-        path = self.work / self.trees_name
+    def data(self) -> DataFolder:
+        path = self.work / self.data_name
         if not (metadata := Metadata.load(path)):
-            raise InputError(
-                f"{path} is not a data folder; examples/translation/multi30k/run.sh makes it"
-            )
+            raise InputError(f"{path} is not a data folder; fairseq-syntax experiment makes one")
         return DataFolder(path, metadata.source_lang, metadata.target_lang)
 
     @property
@@ -65,12 +47,12 @@ class Settings:
 
     @property
     def references(self) -> Path:
-        return self.corpus / f"{self.test_name}.{self.trees.target}"
+        return self.corpus / f"{self.test_name}.{self.data.target}"
 
     @property
     def training_files(self) -> list[Path]:
         """The source, the target and its trees."""
-        source, target = self.trees.source, self.trees.target
+        source, target = self.data.source, self.data.target
         return [self.corpus / f"train.{end}" for end in (source, target, f"{target}.tree")]
 
 
@@ -94,29 +76,18 @@ class Row:
     def name(self) -> str:
         return f"{self.activity}:{self.ours.name}/{self.peer.name}"
 
-    @property
-    def group(self) -> tuple[str, str | None]:
-        """The rows of a group have the same batches, so they share their processes."""
-        return self.activity, MODELS.get(self.peer.model)
-
     def inputs(self, settings: Settings) -> list[Path]:
         if not self.ours.model:
             return settings.training_files
-        models = self.ours.model, self.peer.model
-        paths = [*map(settings.checkpoint, models), *map(settings.data, models)]
+        paths = [settings.checkpoint(side.model) for side in (self.ours, self.peer)]
         more = {_DECODING: [settings.references], _PARSING: [settings.references, settings.parser]}
         return paths + more.get(self.ours.job, [])
 
 
 _TRAINING, _DECODING = "training.Training", "decoding.Decoding"
 _PARSING = "decoding.DecodingThenParsing"
-_ON_LSTM = [(f"seq2drnn_{kind}", "lstm") for kind in ("attn", "sync", "sync_fast")]
-_TREE_PAIRS = [
-    *_ON_LSTM,
-    ("seq2drnn_sync", "transformer"),
-    ("seq2drnn_transformer", "transformer"),
-    ("seq2drnn_sync", "string_to_tree"),
-]
+_ON_LSTM = [("seq2drnn_attn", "lstm"), ("seq2drnn_sync", "lstm")]
+_TREE_PAIRS = [*_ON_LSTM, ("seq2drnn_transformer", "transformer")]
 _GRAPH_PAIRS = [("sgbc", "bert_transformer"), ("sgbd", "bert_transformer")]
 
 
@@ -151,3 +122,4 @@ ROWS = [
         Side("fairseq", "preprocessing.Stock"),
     ),
 ]
+MODELS = sorted({side.model for row in ROWS for side in (row.ours, row.peer) if side.model})

@@ -25,7 +25,7 @@ class Training(ModelJob):
     ) -> None:
         super().__init__(settings, scratch, model)
         overrides = {
-            "data": str(settings.data(model)),
+            "data": str(settings.data.path),
             "save_dir": str(scratch),
             "restore_file": "checkpoint_last.pt",
             "eval_bleu": False,

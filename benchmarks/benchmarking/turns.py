@@ -30,7 +30,7 @@ def measure(rows: list[Row], settings: Settings) -> Iterator[tuple[Row, Figures,
     # A fork server imports fairseq once for all, but CUDA does not survive a fork.
     context = multiprocessing.get_context("spawn" if settings.device == "cuda" else "forkserver")
     context.set_forkserver_preload(["fairseq", "fairseq_syntax"])
-    for _, members in groupby(rows, key=lambda row: row.group):
+    for _, members in groupby(rows, key=lambda row: row.activity):  # These share their batches.
         group = list(members)
         sides = list(dict.fromkeys(side for row in group for side in (row.peer, row.ours)))
         print(f"{group[0].activity}: {', '.join(side.name for side in sides)}", file=sys.stderr)

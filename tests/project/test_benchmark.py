@@ -13,11 +13,9 @@ from fairseq.data import data_utils
 from support.commands import (
     REPOSITORY,
     SGB_SIZES,
-    TRAINING,
     column,
     generate,
     lines,
-    run,
     train,
     words,
 )
@@ -30,23 +28,20 @@ def script():
     """Imports the script, or a module of its package."""
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(REPOSITORY / "benchmarks")
-        patch.syspath_prepend(REPOSITORY / "examples/translation/string_to_tree")
         yield import_module
 
 
 @pytest.fixture(scope="module")
-def work(script, tree_data, tree_checkpoint, graph_data, tmp_path_factory):
+def work(tree_data, tree_checkpoint, graph_data, tmp_path_factory):
+    """One model lies where an experiment leaves it, and the others in folders of their names."""
     folder = tmp_path_factory.mktemp("work")
-    links = {"trees": tree_data, "graphs": graph_data, "seq2drnn_sync": tree_checkpoint.parent}
-    for name, target in links.items():
-        (folder / name).symlink_to(target)
-    linearise = script("linearise")
-    linearise.linearise(
-        *(linearise.DataFolder(folder / name, "de", "en") for name in ("trees", "brackets"))
-    )
+    (run := folder / "runs/seq2drnn_sync/lr-0.005/seed-1").mkdir(parents=True)
+    (run / "test-lenpen-1.txt").touch()
+    (run / tree_checkpoint.name).symlink_to(tree_checkpoint)
+    (folder / "data").symlink_to(tree_data)
+    (folder / "graphs").symlink_to(graph_data)
     brief = "--max-update 1 --disable-validation"
-    destination = "--save-dir", folder / "string_to_tree"
-    run("fairseq-train", folder / "brackets", TRAINING, LSTM, brief, *destination)
+    train(tree_data, folder / "lstm", LSTM, brief)
     frozen = "--arch sgbc_small --bert-layers 1 --freeze-bert"
     train(graph_data, folder / "sgbc", frozen, SGB_SIZES, brief)
     return folder
@@ -56,7 +51,7 @@ def work(script, tree_data, tree_checkpoint, graph_data, tmp_path_factory):
 def job(script, work, corpus, tmp_path):
     """Builds one side of a row in this process, and warms it up."""
     rows = script("benchmarking.rows")
-    settings = rows.Settings(work, corpus, threads=1, batch_size=5, pairs=150, test_name="test")
+    settings = rows.Settings(work, corpus, threads=1, batch_size=5, pairs=150, data_name="graphs")
 
     def build(name, side):
         row = next(row for row in rows.ROWS if row.name == name)
@@ -73,18 +68,16 @@ def test_the_command_prints_a_table_and_writes_json(work, corpus, tree_checkpoin
         REPOSITORY / "benchmarks/speed.py",
         work,
         corpus,
-        "--rows '*string_to_tree' 'greedy:*/lstm' --threads 1 --repeats 2 --test-name test",
+        "--rows 'train:*/lstm' 'beam5:*/lstm' --threads 1 --repeats 2",
         "--batch-size 12 --train-batches 2 --decoding 'seq2drnn_sync=--lenpen 0.5'",
-        "--decoding 'string_to_tree=--max-len-a 0 --max-len-b 3 --min-len 3' --json",
+        "--decoding 'lstm=--max-len-a 0 --max-len-b 3 --min-len 3' --json",
         tmp_path / "out.json",
     )
     done = subprocess.run([sys.executable, *argv], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
-    assert f"{work / 'lstm/checkpoint_last.pt'} is missing" in done.stderr
+    assert f"{work / 'seq2drnn_attn/checkpoint_last.pt'} is missing" in done.stderr
     results = json.loads((tmp_path / "out.json").read_bytes())
-    assert [*results["skipped"]] == [
-        f"greedy:seq2drnn{x}/lstm" for x in ("_attn", "_sync", "_sync_fast", "")
-    ]
+    assert [*results["skipped"]] == ["train:seq2drnn_attn/lstm", "beam5:seq2drnn_attn/lstm"]
     training, decoding = results["rows"]
     for row, sentences, line in zip(results["rows"], (24, 12), done.stdout.splitlines()[2:]):
         ours, peer = row["ours"], row["peer"]
@@ -96,41 +89,26 @@ def test_the_command_prints_a_table_and_writes_json(work, corpus, tree_checkpoin
         assert 50 < ours["peak_mib"] < 5_000
     assert "bleu" not in training["ours"]
     flags = "--max-len-a 1.5 --max-len-b 10 --lenpen 0.5"
-    texts = column(generate(work / "trees", tree_checkpoint, flags), "D")
+    texts = column(generate(work / "data", tree_checkpoint, flags), "D")
     expected = sacrebleu.corpus_bleu(texts, [lines(corpus / "test.en")]).score
     assert 0 < decoding["ours"]["bleu"] == pytest.approx(expected)
     assert decoding["peer"]["at_cap"] == 1
-    assert "of string_to_tree's trees are well formed" in done.stdout
 
 
-def test_a_tagger_on_a_users_own_data_bin_has_its_hosts_bleu(
+def test_a_tagger_on_a_users_own_data_bin_has_its_backbones_bleu(
     script, tagger, pipeline, raw, tmp_path
 ):
     links = {"transformer": tagger / "host", "syntax_transformer": tagger / "tagger"}
     for name, target in (links | {"data-bin": pipeline("iwslt") / "data"}).items():
         (tmp_path / name).symlink_to(target)
     rows, figures = script("benchmarking.rows"), []
-    settings = rows.Settings(tmp_path, raw, threads=1, test_name="test", trees_name="data-bin")
+    settings = rows.Settings(tmp_path, raw, threads=1, data_name="data-bin")
     (row,) = (row for row in rows.ROWS if row.name == "beam5:syntax_transformer/transformer")
     for side in (row.ours, row.peer):
         decoding = script("benchmarking.turns").build_job(side, settings, tmp_path)
         decoding.run(decoding.choose_batches())
         figures.append(decoding.describe()["bleu"])
     assert 0 < figures[0] == figures[1]
-
-
-def test_the_reference_brackets_are_well_formed_and_score_100(job):
-    decoding, _ = job("beam5:seq2drnn_sync/string_to_tree", "peer")
-    decoding.outputs = {i: decoding.dataset[i]["target"][:-1].tolist() for i in range(12)}
-    figures = decoding.describe()
-    assert [figures[key] for key in ("bleu", "well_formed", "at_cap")] == pytest.approx([100, 1, 0])
-
-
-@pytest.mark.parametrize(
-    "text", ["", "(S▁ ▁a", "▁a )S▁", "(S▁ ▁a )NP▁", "(S▁ ▁a (NP▁ )NP▁ )S▁", "(S▁ ▁a )"]
-)
-def test_broken_brackets_are_not_well_formed(script, text):
-    assert not script("benchmarking.brackets").is_well_formed(text.split())
 
 
 def test_the_cache_holds_only_the_sentences_timed_and_changes_no_output(job):
@@ -176,7 +154,7 @@ def test_both_preprocessors_write_the_same_pairs(job, tmp_path):
     ("flags", "message"),
     [
         ("--rows training", "no row matches 'training'"),
-        ("--rows '*lstm'", "no row can run"),
+        ("--rows '*/transformer'", "no row can run"),
         ("--fp16", "needs --device cuda"),
         ("--json no/such/file", "not a file in an existing folder"),
     ],
@@ -184,7 +162,7 @@ def test_both_preprocessors_write_the_same_pairs(job, tmp_path):
 def test_mistakes_are_refused_before_anything_runs(
     script, work, corpus, flags, message, monkeypatch
 ):
-    monkeypatch.setattr("sys.argv", ["benchmark.py", *words(work, corpus, flags)])
+    monkeypatch.setattr("sys.argv", ["speed.py", *words(work, corpus, flags)])
     monkeypatch.setattr("sys.excepthook", sys.excepthook)
-    with pytest.raises(script("benchmark").InputError, match=message):
-        script("benchmark").main()
+    with pytest.raises(script("speed").InputError, match=message):
+        script("speed").main()

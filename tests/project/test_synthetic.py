@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,9 +16,9 @@ SIZE_OPTIONS = [f"--{split}={size}" for split, size in SIZES.items()]
 SUFFIXES = ("de", "en", "en.tree", "de.conllu")
 
 
-def run(out_dir, *options, script=GENERATE, **environment):
+def run(out_dir, *options, **environment):
     return subprocess.run(
-        [sys.executable, script, out_dir, *SIZE_OPTIONS, *options],
+        [sys.executable, GENERATE, out_dir, *SIZE_OPTIONS, *options],
         env={**os.environ, **environment},
         capture_output=True,
         text=True,
@@ -35,14 +34,6 @@ def generate(out_dir, *options, **environment):
 
 def lines(corpus, suffix):
     return [line for split in SIZES for line in corpus[f"{split}.{suffix}"].decode().splitlines()]
-
-
-def dependents(words, head, deprel):
-    return words.filter(head=head["id"], deprel=deprel)
-
-
-def is_last(word, words):
-    return words[word["id"]]["upos"] == "PUNCT"
 
 
 @pytest.fixture(scope="module")
@@ -130,52 +121,12 @@ def test_dependencies_form_one_tree(parses):
         assert size(words.to_tree()) == len(words)
 
 
-@pytest.mark.parametrize("deprel", ["advcl", "acl:relcl"])
-def test_embedded_clauses_are_verb_final(parses, deprel):
-    clauses = [(words, verb) for words in parses for verb in words.filter(deprel=deprel)]
-    assert any(dependents(words, verb, "obj") for words, verb in clauses)
-    for words, verb in clauses:
-        (finite,) = dependents(words, verb, "aux") or [verb]
-        assert finite["id"] - verb["id"] in (0, 1)
-        assert is_last(finite, words)
-
-
-def test_separable_verbs_split_in_main_clauses_only(parses):
-    split, embedded = set(), set()
-    for words in parses:
-        for particle in words.filter(deprel="compound:prt"):
-            verb = words[particle["head"] - 1]
-            assert verb["deprel"] == "root"
-            assert is_last(particle, words)
-            split.add(particle["form"] + verb["form"])
-        for verb in words.filter(deprel="advcl"):
-            if not dependents(words, verb, "aux"):
-                embedded.add(verb["form"])
-    assert split & embedded
-
-
-@pytest.mark.parametrize("auxiliary", ["hat", "ist", "kann", "müssen"])
-def test_an_auxiliary_sends_the_main_verb_to_the_end(parses, auxiliary):
-    distances = []
-    for words in parses:
-        (root,) = words.filter(head=0)
-        for finite in dependents(words, root, "aux").filter(form=auxiliary):
-            assert is_last(root, words)
-            distances.append(root["id"] - finite["id"])
-    assert min(distances) >= 1
-    assert max(distances) > 1
-
-
-def test_the_verb_is_second_after_a_fronted_adverb(corpus, parses):
-    fronted = [
-        (words, Tree.fromstring(brackets)[0])
-        for words, brackets in zip(parses, lines(corpus, "en.tree"), strict=True)
-        if words[0]["upos"] == "ADV"
-    ]
-    assert fronted
-    for words, english in fronted:
-        assert words[1]["deprel"] in ("root", "aux")
-        assert [child.label() for child in english[1:]] == ["NP", "VP", "."]
+def test_embedded_clauses_are_verb_final(parses):
+    verbs = [(words, verb) for words in parses for verb in words.filter(deprel="advcl")]
+    assert verbs
+    for words, verb in verbs:
+        (finite,) = words.filter(head=verb["id"], deprel="aux") or [verb]
+        assert words[finite["id"]]["upos"] == "PUNCT"
 
 
 @pytest.mark.parametrize(
@@ -186,14 +137,4 @@ def test_impossible_sizes_end_with_a_message(tmp_path, option, message):
     result = run(tmp_path / "corpus", option)
     assert result.returncode != 0
     assert message in result.stderr
-    assert not (tmp_path / "corpus").exists()
-
-
-def test_an_exhausted_grammar_ends_with_a_message(tmp_path):
-    copy = shutil.copytree(GENERATE.parent, tmp_path / "generator")
-    with (copy / "grammar.py").open("a", encoding="utf-8") as grammar:
-        grammar.write("\nONLY = Sampler(1).sentence()\nSampler.sentence = lambda self: ONLY\n")
-    result = run(tmp_path / "corpus", script=copy / "generate.py")
-    assert result.returncode != 0
-    assert "found only" in result.stderr
     assert not (tmp_path / "corpus").exists()

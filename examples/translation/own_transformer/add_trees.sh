@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: add_trees.sh CORPUS WORK [flags for fairseq-train]
-# Gives trees to the data-bin and the Transformer that host.sh left in WORK. A stopped run resumes.
+# Gives trees to the data-bin and the Transformer that backbone.sh left in WORK. A stopped run resumes.
 set -euo pipefail
 [ $# -ge 2 ] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 corpus=$1 work=$2

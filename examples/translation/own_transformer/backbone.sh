@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: host.sh CORPUS WORK [flags for fairseq-train]
+# usage: backbone.sh CORPUS WORK [flags for fairseq-train]
 # Stands in for the pipeline that you already have, in the style of fairseq's IWSLT14 example:
 # Moses's tokeniser, lower case, joint BPE, a data-bin and a stock Transformer. A stopped run resumes.
 set -euo pipefail

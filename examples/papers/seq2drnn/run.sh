@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: seq2drnn_paper.sh SRC CORPUS WORK [flags for fairseq-train]
+# usage: run.sh SRC CORPUS WORK [flags for fairseq-train]
 # Seq2DRNN with SynC into English, as in Gū, Shavarani and Sarkar (2018): 50,000 whole words,
 # 2 layers of 256, batches of 64, Adam, early stopping and greedy search. The rest is our choice.
 # CORPUS holds train, valid and test, each as .SRC and .en.
@@ -7,7 +7,7 @@ set -euo pipefail
 [ $# -ge 3 ] || { sed -n '2s/^# //p' "$0" >&2 && exit 2; }
 source=$1 corpus=$2 work=$3
 shift 3
-plugin=("$work/data" --user-dir "$(dirname "$0")/../../fairseq_syntax" --task syntax_translation)
+plugin=("$work/data" --user-dir "$(dirname "$0")/../../../fairseq_syntax" --task syntax_translation)
 
 for text in "$corpus"/{train,valid}.en; do
     [ -e "$text.tree" ] ||
