@@ -180,7 +180,9 @@ class Plan:
             f"fairseq-generate {self.plugin} --path {quote(log.with_name('checkpoint_last.pt'))} "
             f"--gen-subset {split} {SEARCH} --lenpen {lenpen} {flags} --scoring sacrebleu"
         )
-        return Job(log, f"{command} > {quote(log.with_suffix('.txt'))}", [run.log, *needs])
+        # Status 3 means that a line is cut off or left empty. It is scored as it is.
+        command += f" > {quote(log.with_suffix('.txt'))} || [ $? = 3 ]"
+        return Job(log, command, [run.log, *needs])
 
     def _trees(self, log: Path) -> Path:
         return log.with_suffix(f".{ENDINGS[self.inputs.kinds[self.args.target_lang]]}")

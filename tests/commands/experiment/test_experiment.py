@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import shlex
+import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
@@ -29,12 +30,14 @@ def in_process(succeeds=lambda log: True):
         job.log.parent.mkdir(parents=True, exist_ok=True)
         command, _, output = job.command.partition(" > ")
         handler = logging.FileHandler(job.log)
-        with mock.patch.multiple(progress_bar.logger, handlers=[handler], level=logging.INFO):
+        logger = mock.patch.multiple(progress_bar.logger, handlers=[handler], level=logging.INFO)
+        with logger, mock.patch("sys.exit") as stop:
             progress_bar.logger._cache.clear()
             printed = run(*command.split(" ", 1), "--max-len-a 0" if output else "")
         handler.close()
+        assert stop.call_args in (None, mock.call(3))
         if output:
-            Path(*shlex.split(output)).write_text(printed, encoding="utf-8")
+            Path(shlex.split(output)[0]).write_text(printed, encoding="utf-8")
         if succeeds(job.log):
             job.log.with_suffix(".done").touch()
         return mock.Mock()
@@ -156,6 +159,14 @@ def test_a_dry_run_lists_the_jobs_seed_by_seed(text, tmp_path, systems, size):
     assert re.findall(r"--seed (\d) .* --cpu-bf16\n", printed) == [*"77773333"]
     assert printed.count("--gen-subset valid") == 4 * 3 and not (tmp_path / "out").exists()
     assert ("--source-dependencies" in printed) == ("transformer" in systems)
+
+
+def test_a_cut_off_translation_fails_no_job(text, tmp_path):
+    printed = experiment(text, tmp_path, TREES, "--dry-run")
+    command = next(x for x in printed.splitlines() if x.startswith("fairseq-generate"))
+    (tmp_path / "runs/lstm/lr-BEST/seed-1").mkdir(parents=True)
+    scripts = (f"fairseq-generate() {{ return {status}; }}; {command}" for status in (0, 1, 3))
+    assert [subprocess.call(["bash", "-c", script]) for script in scripts] == [0, 1, 0]
 
 
 def test_a_parser_without_constituents_gives_dependencies(text, tmp_path):
