@@ -65,7 +65,7 @@ def run_experiment(args: Namespace) -> None:
         folder.save_json(out / "choices.json", dict(plan.choices()))
         for stale in [*plan.logs.glob("compare-*")]:
             stale.unlink()  # The seeds and systems may be others now.
-        reports = {split: job for split in plan.tests if (job := plan.report(split))}
+        reports = {split: report for split in plan.tests if (report := plan.report(split))}
         jobs.run_jobs(lambda: [*reports.values()], plan.failed, start, args.jobs)
     for split, job in reports.items():
         print(f"\n# {plan.inputs.prefixes[split]}\n{jobs.read_log(job.log)}")
