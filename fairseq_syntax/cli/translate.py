@@ -5,7 +5,8 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,11 @@ from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
 from fairseq_syntax.errors import InputError
-from fairseq_syntax.io.lines import read_lines
+from fairseq_syntax.io.lines import read_exact_lines
 from fairseq_syntax.io.streaming import as_they_come
 from fairseq_syntax.syntax.conllu import format_graph, is_conllu, parse_graph_at, split_graphs
 from fairseq_syntax.syntax.graph import Graph
+from fairseq_syntax.syntax.tree import Phrase
 
 if TYPE_CHECKING:
     from fairseq_syntax.hub import Translation
@@ -53,6 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="list N different translations, each after its sentence's id and its score",
     )
     add("--print-alignment", action="store_true", help="add word alignments to --format json")
+    add(
+        "--markup",
+        choices=("auto", "xml", "off"),
+        help="how to read tags and placeholders (default: auto)",
+    )
+    add(
+        "--aligner",
+        metavar="BERT",
+        help="a multilingual encoder to link words, in place of attention",
+    )
     arguments.add_parser_choice(parser)
 
     add = parser.add_argument_group(
@@ -63,7 +75,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--like", metavar="TEXT", help="a sentence whose shape every translation is to have")
     add("--template-depth", type=positive, metavar="N", help="default: all, or 2 with --like")
     add("--prefixes", metavar="FILE", help="the translation's first words")
-    add("--translations", metavar="FILE", help="a finished translation, to find the best tree of")
+    add(
+        "--translations",
+        metavar="FILE",
+        help="a finished translation, for its tree, links or tags; any model",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -74,21 +90,23 @@ def run(args: argparse.Namespace) -> None:
             raise InputError("--print-alignment needs --format json")
         options["print_alignment"] = True
     listed = args.nbest or (options.get("beam", 5) if "distinct_shapes" in options else 0)
-    options["split_sentences"] = args.split_sentences
+    options |= {name: getattr(args, name) for name in ("split_sentences", "markup", "aligner")}
     translator = fairseq_syntax.load(args.model, args.parser, args.parser_model)
     import torch
 
+    from fairseq_syntax.hub.requests import steer
     from fairseq_syntax.tasks.checks import require_trees
     from fairseq_syntax.tasks.decoding.steering_flags import FLAGS, SteeringFlags
 
     for flag in filter(vars(args).get, FLAGS):
-        require_trees(translator.task.needs, flag, f"--{flag}")
+        if flag != "translations":
+            require_trees(translator.task.needs, flag, f"--{flag}")
     if args.format == "tree" and not translator.task.makes_trees:
         raise InputError(f"--format tree needs a tree model, and {args.model} is none")
     if args.format == "conllu" and not (translator.task.makes_trees and translator.task.is_headed):
         raise InputError("--format conllu needs a tree model that was trained on dependencies")
     translator.to(choose_device(args.cpu))
-    steering = SteeringFlags.find(translator.task.steer, args)
+    steering = SteeringFlags.find(partial(steer, translator.task), args)
     path = Path("/dev/stdin" if args.input == "-" else args.input)
     kind = args.input_format or ("conllu" if is_conllu(path) else "text")
     sentences = _graphs(path) if kind == "conllu" else _lines(path)
@@ -125,7 +143,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _lines(path: Path) -> Iterator[tuple[int, str | Graph]]:
     """Each line, after its number."""
-    for number, line in enumerate(read_lines(path, cut_long=True), 1):
+    for number, line in enumerate(read_exact_lines(path, cut_long=True), 1):
         if line.count("\t") == 9 and line.partition("\t")[0].isdecimal():
             raise InputError.at(path, number, "this looks like CoNLL-U; pass --input-format conllu")
         yield number, line
@@ -162,4 +180,19 @@ def _fields(result: "Translation") -> dict[str, Any]:
     fields: dict[str, Any] = {"text": result.text, "score": score}
     fields |= {name: str(value) for name, value in extras.items() if value}
     fields |= {"failed": True} if result.failed else {}
-    return fields if result.alignment is None else fields | {"alignment": result.alignment}
+    fields |= {} if result.alignment is None else {"alignment": result.alignment}
+    nodes = result.tree.walk() if result.tree else result.words
+    return fields | _nodes(nodes) if nodes else fields
+
+
+def _nodes(nodes: Sequence[Phrase]) -> dict[str, list[dict[str, Any]]]:
+    """Two flat lists. A child is named by its list and its place there, as ["words", 0]."""
+    lists: dict[str, list[dict[str, Any]]] = {"words": [], "phrases": []}
+    names = {}
+    for node in nodes:
+        name = "phrases" if node.children else "words"
+        names[node] = name, len(lists[name])
+        lists[name].append({**vars(node)})
+    for fields in lists["words"] + lists["phrases"]:
+        fields["children"] = [names[child] for child in fields["children"]]
+    return lists

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from fairseq import utils
 from fairseq.data import FairseqDataset
+from fairseq.models import BaseFairseqModel
 from fairseq.token_generation_constraints import pack_constraints
 from torch import Tensor, nn
 
@@ -19,11 +20,15 @@ from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.hub.alignment import align_words
 from fairseq_syntax.hub.lengths import Lengths
+from fairseq_syntax.hub.links.aligner import Aligner
+from fairseq_syntax.hub.links.attention import attention_links
+from fairseq_syntax.hub.links.forcing import add_attention, with_targets
+from fairseq_syntax.hub.links.projection import Links, Words
 from fairseq_syntax.hub.offsets import locate
 from fairseq_syntax.hub.requests import Request, Source
 from fairseq_syntax.hub.terms import respell
 from fairseq_syntax.hub.translation import Translation
-from fairseq_syntax.io.lines import MAX_TOKENS, compose, split_words, too_long, too_many_words
+from fairseq_syntax.io.lines import MAX_TOKENS, split_words, too_long, too_many_words
 from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
@@ -41,6 +46,8 @@ class Sentence(NamedTuple):
     source: Source
     steering: Steering = _FREE
     terms: Sequence[str] = ()
+    needs_links: bool = False
+    given: str | None = None  # The exact text of a translation that the user gave.
 
     @property
     def text(self) -> str:
@@ -58,9 +65,15 @@ class Decoding:
     """Gives each sentence a list: its best translation, or its `n` best different ones."""
 
     def __init__(
-        self, task: SyntaxTask, models: list[Any], options: Mapping[str, Any], n: int = 0
+        self,
+        task: SyntaxTask,
+        models: list[BaseFairseqModel],
+        options: Mapping[str, Any],
+        n: int = 0,
+        aligner: Aligner | None = None,
     ) -> None:
-        self.task, self.models, self.n = task, models, n
+        self.task, self.models, self.n, self.aligner = task, models, n, aligner
+        self.device = next(models[0].parameters()).device
         self.request = Request.of(task, options, n)
         self.options = self.request.options
 
@@ -87,8 +100,14 @@ class Decoding:
     ) -> list[list[Translation]]:
         """`translate`, for sentences that have been encoded as these tokens."""
         task, flags = self.task, self.options
-        if Needs.TARGET_CONSTITUENTS not in task.needs:  # `Lengths` takes the place of this.
-            flags = flags.but(match_source_len=False)
+        is_tree_decoder = Needs.TARGET_CONSTITUENTS in task.needs
+        is_scored = not task.makes_trees and any(s.steering.is_complete for s in sentences)
+        if not is_tree_decoder:  # It always keeps its attention, and `Lengths` sets its limits.
+            flags = flags.but(
+                match_source_len=False, print_alignment=None, score_reference=is_scored
+            )
+        elif any(sentence.needs_links for sentence in sentences):
+            flags = flags.but(print_alignment="hard")
         generator = task.build_generator(self.models, flags)
         if not tokens:
             return []
@@ -107,6 +126,7 @@ class Decoding:
                 sample["steering"] = [sentences[index].steering for index in ids]
             try:
                 lengths.prepare(ids)
+                sample = self._with_given(sample) if is_scored else sample
                 found = task.inference_step(generator, self.models, sample, constraints=own)
             except InputError as error:
                 if not (is_steered or flags.constraints or flags.no_repeat_ngram_size):
@@ -115,6 +135,9 @@ class Decoding:
                     return [(ids[0], [{"problem": str(error)}])]
                 alone = chain(*(self.batches(dataset, np.array([index])) for index in ids))
                 return chain.from_iterable(map(generate, alone))
+            found = [hypotheses[: None if self.n else 1] for hypotheses in found]
+            if any(sentences[index].needs_links for index in ids):
+                add_attention(found, sample, task, None if self.aligner else self.models[0])
             return zip(ids, found)
 
         order, limit, results = dataset.ordered_indices(), self._max_tokens(), {}
@@ -130,7 +153,7 @@ class Decoding:
 
     def batches(self, dataset: FairseqDataset, indices: np.ndarray) -> Iterator[Sample]:
         """These sentences of a dataset for inference, on the models' device."""
-        request, device = self.request, next(self.models[0].parameters()).device
+        request, device = self.request, self.device
         is_alone = dataset.num_tokens_vec(indices) > (request.max_tokens or math.inf)
         limits = request.max_tokens or None, request.batch_size or None
         together = dataset.batch_by_size(indices[~is_alone], *limits)
@@ -144,10 +167,20 @@ class Decoding:
         tree = Tree.flat(words) if task.makes_trees else None
         graph = Graph.chain(words) if tree and task.is_headed else None
         pairs = tuple(zip(places, places)) if self.options.print_alignment else None
-        score = -math.inf if problem else 0.0
+        score, copied = -math.inf if problem else 0.0, " ".join(words)
+        starts = Words(text).starts
+        links = Links(starts, Words(copied).starts, np.ones(len(starts)))
         return Translation(
-            " ".join(words), score, tree, problem, pairs, graph, failed=bool(problem)
+            copied, score, tree, problem, pairs, graph, None, bool(problem), links=links
         )
+
+    def _with_given(self, sample: Sample) -> Sample:
+        """For fairseq's scorer of references."""
+        given = [torch.tensor([*x.leaves, self.task.tgt_dict.eos()]) for x in sample["steering"]]
+        limit = min(model.max_decoder_positions() for model in self.models)
+        if (longest := max(map(len, given))) > limit:
+            raise InputError(f"{longest - 1:,} tokens are given, and the model takes {limit - 1:,}")
+        return with_targets(sample, given, self.task)
 
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""
@@ -163,7 +196,7 @@ class Decoding:
             return [self.copy("", found[0]["problem"])]
         is_given = self.task.is_parsing or sentence.steering.is_complete
         by_text: dict[str, Translation] = {}
-        for hypothesis in found if self.n else found[:1]:
+        for hypothesis in found:
             result = self._translation(sentence, hypothesis)
             if not is_given:
                 if len(hypothesis["tokens"]) > most and not self.options.match_source_len:
@@ -175,16 +208,34 @@ class Decoding:
     def _translation(self, sentence: Sentence, found: Hypothesis) -> Translation:
         codec, ids = self.task.vocabularies.target, found["tokens"].tolist()
         text = found["text"] if "text" in found else codec.text(ids)
+        spellings = found.get("spellings")
+        if sentence.steering.is_complete and not spellings:  # It may have unknown pieces.
+            text = codec.join(spellings := sentence.steering.spellings)
         score = float(found["score"]) / math.log(2)
         result = Translation(text, score, found.get("tree"), graph=found.get("graph"))
         result = result.marked(found.get("warning"))
-        if not (sentence.terms or self.options.print_alignment):
+        if not (sentence.terms or sentence.needs_links):
             return result
-        spellings = found.get("spellings") or codec.show(ids)
-        if self.options.print_alignment:
-            source = self.task.vocabularies.source, compose(sentence.text)
-            pairs = align_words(found["alignment"], *source, spellings, text)
-            result = replace(result, alignment=pairs)
+        if sentence.given is not None:
+            result = replace(result, text=sentence.given).respelt(sentence.given)
+        spellings = spellings or codec.show(ids[:-1])
+        if sentence.needs_links:
+            result = self._linked(result, sentence.text, found, spellings)
         if sentence.terms:
-            result = respell(result, ids, locate(spellings, text), sentence.terms, codec)
+            result = respell(result, ids, locate(spellings, result.text), sentence.terms, codec)
         return result
+
+    def _linked(
+        self, result: Translation, source: str, found: Hypothesis, spellings: Sequence[str]
+    ) -> Translation:
+        codec, upper, pairs = self.task.vocabularies.source, found["upper"], None
+        if self.options.print_alignment:
+            best = zip(upper.argmax(axis=1).tolist(), count()) if upper.any() else ()
+            pairs = align_words(best, codec, source, spellings, result.text)
+        if self.aligner:
+            links = self.aligner.links(source, result.text, self.device)
+        else:
+            pieces = [piece.spelling for piece in chain(*codec.cut(codec.split(source)))]
+            attention = upper + found["lower"]
+            links = attention_links(attention, pieces, source, spellings, result.text)
+        return replace(result, alignment=pairs, links=links)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 from statistics import fmean
 
+import numpy as np
+
+from fairseq_syntax.hub.links.projection import Links
 from fairseq_syntax.hub.offsets import Span
 from fairseq_syntax.hub.translation import Translation
 from fairseq_syntax.syntax.conllu import join_graphs
@@ -14,10 +17,13 @@ from fairseq_syntax.text.subwords import share_out
 
 
 def join(line: str, sentences: Sequence[str], parts: Sequence[Translation]) -> Translation:
-    """The translation of a line, from those of its `sentences`. The score is their mean."""
+    """The translation of a line, from those of its `sentences`. The score is their mean.
+
+    Their links count the source's characters from the start of the line.
+    """
     if len(parts) == 1 or all(part.problem for part in parts):
         return parts[0]
-    first, texts, spans = parts[0], [part.text for part in parts], _find(sentences, line)
+    first, texts, spans = parts[0], [part.text for part in parts], find(sentences, line)
     breaks = ["\n" * line.count("\n", end, start) for (_, end), (start, _) in pairwise(spans)]
     gaps = [own or gap for own, gap in zip([*breaks, ""], gaps_between(texts))]
     text = "".join(chain(*zip(texts, gaps)))
@@ -26,6 +32,11 @@ def join(line: str, sentences: Sequence[str], parts: Sequence[Translation]) -> T
         places = zip(parts, _places(line, sentences), _places(text, texts))
         pairs = ((old[i], new[j]) for part, old, new in places for i, j in part.alignment or ())
         alignment = tuple(dict.fromkeys(pairs))
+    links = [
+        own._replace(target=own.target + start)
+        for part, (start, _) in zip(parts, find(texts, text))
+        if (own := part.links)
+    ]
     whole = Translation(
         text,
         fmean(part.score for part in parts if not part.problem),
@@ -33,6 +44,7 @@ def join(line: str, sentences: Sequence[str], parts: Sequence[Translation]) -> T
         alignment=alignment,
         graph=first.graph and join_graphs([p.graph or Graph() for p in parts], gaps, text),
         sentences=tuple(parts),
+        links=Links(*map(np.concatenate, zip(*links))) if links else None,
     )
     for number, part in enumerate(parts, 1):
         whole = whole.marked(part.problem and f"sentence {number} is left out: {part.problem}")
@@ -40,7 +52,8 @@ def join(line: str, sentences: Sequence[str], parts: Sequence[Translation]) -> T
     return whole
 
 
-def _find(parts: Sequence[str], whole: str) -> list[Span]:
+def find(parts: Sequence[str], whole: str) -> list[Span]:
+    """The spans of parts that come in this order."""
     spans, end = [], 0
     for part in parts:
         start = whole.index(part, end)

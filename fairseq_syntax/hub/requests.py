@@ -12,7 +12,6 @@ from fairseq_syntax.generation.options import TREE_FLAGS, SearchOptions
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.io.lines import check_unicode, compose, split_words
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.template import cut
 from fairseq_syntax.syntax.tree import Tree
 from fairseq_syntax.tasks.base import SyntaxTask
 from fairseq_syntax.tasks.checks import require_trees
@@ -30,6 +29,19 @@ _NO_EFFECT = (
     *("prefix_size", "score_reference", "sacrebleu", "replace_unk", "print_step"),
     *("lm_", "iter_decode_", "retain_", "decoding_format", "eos_token"),
 )
+
+
+@dataclass(frozen=True)
+class GivenText(Steering):
+    """A prefix or a whole translation, with the `text` that its pieces may not spell exactly."""
+
+    text: str = ""
+
+
+def steer(task: SyntaxTask, kind: str, text: str | Tree, depth: int | None = None) -> Steering:
+    """As `task.steer`, but given words keep their text."""
+    steering = task.steer(kind, text, depth)
+    return GivenText(**vars(steering), text=str(text)) if steering.leaves else steering
 
 
 @dataclass(frozen=True)
@@ -113,18 +125,17 @@ def _steer_each(
     task: SyntaxTask, kind: str, given: object, count: int, depth: int | None
 ) -> list[Steering]:
     steering = []
-    require_trees(task.needs, kind, f"a {kind}")
+    if kind != "translation":
+        require_trees(task.needs, kind, f"a {kind}")
     is_shared = isinstance(given, str | Tree)
     texts = [given] if is_shared else _listed(kind, given)
     if not is_shared and len(texts) != count:
         raise InputError(f"{kind} has {len(texts)} items for {count} sentences")
     for index, text in enumerate(texts):
         try:
-            if isinstance(text, Tree) and kind == "template":
-                text = str(Tree(tuple(cut(text.nodes, depth))) if depth else text)
-            if not isinstance(text, str | None):
+            if not isinstance(text, str | Tree | None if kind == "template" else str | None):
                 raise InputError(f"expected text, found {text!r:.40}")
-            steering.append(task.steer(kind, text or "", depth))
+            steering.append(steer(task, kind, text or "", depth))
         except InputError as error:
             raise InputError(f"{kind if is_shared else f'{kind}[{index}]'}, {error}") from None
     return steering * count if is_shared else steering

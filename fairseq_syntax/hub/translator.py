@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -11,19 +13,15 @@ from torch import Tensor, nn
 
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.generation.steering.steering import Steering
-from fairseq_syntax.hub import paragraphs
 from fairseq_syntax.hub.decoding import EMPTY_SOURCE, Decoding, Sentence
+from fairseq_syntax.hub.job import Job
+from fairseq_syntax.hub.links.aligner import Aligner
+from fairseq_syntax.hub.markup.placeholders import rank_stand_ins
 from fairseq_syntax.hub.requests import Source, list_sources, list_terms, positive, take_steering
 from fairseq_syntax.hub.translation import Translation
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
-from fairseq_syntax.text.sentences import split
 
 logger = logging.getLogger(__name__)
-
-_UNSPLIT = (
-    "it holds {} sentences, which were translated as one, so some may be lost; "
-    "give each its own line, or pass --no-split-sentences"
-)
 
 
 class Translator(nn.Module):
@@ -33,6 +31,7 @@ class Translator(nn.Module):
         super().__init__()
         self.task = task
         self.models = nn.ModuleList(models)
+        self._aligners: dict[str | Path, Aligner] = {}
         self.eval()
 
     @overload
@@ -58,6 +57,8 @@ class Translator(nn.Module):
                 `print_alignment=True` gives word alignments. `split_sentences=False` gives the
                 model each text whole, rather than sentence by sentence. `constraints` lists
                 terms that must be in the output. `max_tokens` and `batch_size` limit a batch.
+                `markup` is "auto", "xml" or "off". `aligner` names a multilingual BERT, which
+                links words in place of the attention. Any model takes a `translation`.
         """
         bests = [best for best, *_ in self._lists(sentences, 0, options)]
         return bests[0] if isinstance(sentences, Source) else bests
@@ -87,27 +88,27 @@ class Translator(nn.Module):
         It is for the caller to report each `problem` and `warning`.
 
         Args:
-            steering: what `task.steer` made for each sentence, or empty.
+            steering: what `requests.steer` made for each sentence, or empty.
         """
         splits = options.pop("split_sentences", None) in (None, True) and not self.task.is_parsing
+        markup, aligner = options.pop("markup", None) or "auto", options.pop("aligner", None)
+        if markup not in ("auto", "xml", "off"):
+            raise InputError(f"markup must be 'auto', 'xml' or 'off', not {markup!r}")
         terms = list_terms(options.get("constraints") or (), len(sentences))
-        decoding = Decoding(self.task, [*self.models], options, n)
-        lines = [*map(Sentence, sentences, steering or [Steering()] * len(sentences), terms)]
-        cuts = [self._split(line) if splits else [line] for line in lines]
-        # Terms, a prefix and a list of translations are for the whole line.
-        parts = [
-            [line] if line.steering.leaves or line.terms or n > 1 else cut
-            for line, cut in zip(lines, cuts)
+        decoding = Decoding(self.task, [*self.models], options, n, self._aligner(aligner))
+        asked = map(Sentence, sentences, steering or [Steering()] * len(sentences), terms)
+        jobs = [
+            Job(
+                sentence,
+                decoding,
+                "off" if self.task.is_parsing else markup,
+                splits,
+                self._stand_ins,
+            )
+            for sentence in asked
         ]
-        found, results = iter(decoding.translate([*chain(*parts)], copies=splits)), []
-        for line, cut, own in zip(lines, cuts, parts):
-            first, *others = islice(found, len(own))
-            if others:
-                bests = [best for best, *_ in (first, *others)]
-                first = [paragraphs.join(line.text, [part.text for part in own], bests)]
-            warning = _UNSPLIT.format(len(cut)) if len(own) < len(cut) else None
-            results.append([result.marked(warning) for result in first])
-        return results
+        found = iter(decoding.translate([part for job in jobs for part in job.parts], splits))
+        return [job.finish([*islice(found, len(job.parts))]) for job in jobs]
 
     def translate_encoded(self, tokens: Sequence[Tensor], **options: Any) -> list[Translation]:
         """`translate`, for sentences as `task.raw_input.encode` gives them."""
@@ -119,10 +120,18 @@ class Translator(nn.Module):
         """These sentences of a dataset for inference, on the models' device."""
         return Decoding(self.task, [*self.models], {}).batches(dataset, indices)
 
-    def _split(self, line: Sentence) -> list[Sentence]:
-        if not isinstance(line.source, str) or line.steering.is_complete:
-            return [line]
-        return [line._replace(source=x) for x in split(line.source, self.task.cfg.source_lang)]
+    @cached_property
+    def _stand_ins(self) -> list[str]:
+        return [] if self.task.is_parsing else rank_stand_ins(self.task.vocabularies)
+
+    def _aligner(self, name: object) -> Aligner | None:
+        if name is None:
+            return None
+        if not isinstance(name, str | Path):
+            raise InputError(f"aligner must be a BERT's name or folder, not {name!r:.40}")
+        if name not in self._aligners:
+            self._aligners[name] = Aligner(str(name))
+        return self._aligners[name]
 
     def _lists(
         self, sentences: Source | Iterable[Source], n: int, options: dict[str, Any]

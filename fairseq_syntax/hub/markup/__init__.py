@@ -1,0 +1,1 @@
+"""Tags and placeholders, which are taken out before translating and put back afterwards."""
