@@ -12,4 +12,5 @@ fairseq-syntax experiment -s de -t en \
     --trainpref "$run/corpus/train" --validpref "$run/corpus/valid" --testpref "$run/corpus/test" \
     --systems seq2drnn_attn --seeds 1 --max-epoch 4 --batch-size 16 --jobs 2 -o "$run"
 python "$REPOSITORY/scripts/show_translations.py" "$run"/runs/seq2drnn_attn/*/seed-1/test-*.{txt,tree}
+echo "The LSTM needs far more updates than these, so the scores only show what a report looks like."
 echo "The report is $run/report.html, and $run/commands.sh holds the commands that were run."
