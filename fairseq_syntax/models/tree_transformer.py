@@ -10,7 +10,7 @@ from fairseq.models.transformer import Embedding, TransformerConfig, Transformer
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.pretrained.warm_start import start_from_transformer, take_flags
-from fairseq_syntax.models.sgb.model import SMALL, SGBConfig, build_sgb_encoder
+from fairseq_syntax.models.sgb.model import DUAL, SMALL, SGBConfig, build_sgb_encoder
 from fairseq_syntax.models.stock_config import (
     SMALL_TRANSFORMER,
     check_heads,
@@ -109,8 +109,8 @@ class SGBTreeModel(TreeModel):
     @classmethod
     def build_model(cls, cfg: SGBTreeConfig, task: Task) -> "SGBTreeModel":
         vocabularies = vocabularies_of(task, cfg)
-        if cfg.graph_fusion == "dual":
-            raise InputError(f"{cfg._name} has no second attention for --graph-fusion dual")
+        if cfg.graph_fusion in DUAL:
+            raise InputError(f"{cfg._name} has no second attention for this --graph-fusion")
         check_heads(cfg, "gat_heads", "decoder_embed_dim")
         config = transformer_config(cfg, task, SGBTreeConfig)
         config.encoder.embed_dim, config.decoder.normalize_before = cfg.decoder_embed_dim, True

@@ -15,13 +15,26 @@ IncrementalState = dict[str, Any]
 
 
 class DualAttention(nn.Module):
-    """SGBD's two attentions, concatenated and projected, in the place of a layer's one."""
+    """SGBD's two attentions, in the place of a layer's one. At first the graph's adds nothing.
 
-    def __init__(self, source: MultiheadAttention, graph: MultiheadAttention) -> None:
+    Args:
+        projects: concatenate the two results and project them, as the paper does, in place of
+            adding them. Each attention ends in a projection of its own, so a sum can compute the
+            same. It also learns faster, since no further matrix lies in the source's path.
+    """
+
+    def __init__(
+        self, source: MultiheadAttention, graph: MultiheadAttention, projects: bool
+    ) -> None:
         super().__init__()
         self.source = source
         self.graph = graph
-        self.join = nn.Linear(2 * source.embed_dim, source.embed_dim)
+        self.join = nn.Linear(2 * source.embed_dim, source.embed_dim) if projects else None
+        if self.join:
+            nn.init.eye_(self.join.weight)
+            nn.init.zeros_(self.join.bias)
+        else:
+            nn.init.zeros_(graph.out_proj.weight)
 
     def forward(
         self,
@@ -35,7 +48,8 @@ class DualAttention(nn.Module):
         first, weights = self.source(query, key[0], value[0], key_padding_mask[0], **options)
         options |= {"need_weights": False, "need_head_weights": False}
         second, _ = self.graph(query, key[1], value[1], key_padding_mask[1], **options)
-        return self.join(torch.cat([first, second], dim=2)), weights
+        joined = self.join(torch.cat([first, second], dim=2)) if self.join else first + second
+        return joined, weights
 
 
 class SGBDecoder(TransformerDecoderBase):
@@ -43,16 +57,23 @@ class SGBDecoder(TransformerDecoderBase):
 
     Args:
         dual: each layer also attends to the encoder's `graph_out`.
+        projects: see DualAttention.
     """
 
     def __init__(
-        self, cfg: TransformerConfig, dictionary: Dictionary, embed_tokens: nn.Embedding, dual: bool
+        self,
+        cfg: TransformerConfig,
+        dictionary: Dictionary,
+        embed_tokens: nn.Embedding,
+        dual: bool,
+        projects: bool,
     ) -> None:
         super().__init__(cfg, dictionary, embed_tokens)
         self.dual = dual
-        for layer in self.layers if dual else ():
-            second = layer.build_encoder_attention(layer.embed_dim, cfg)
-            layer.encoder_attn = DualAttention(layer.encoder_attn, second)
+        if dual:
+            for layer in self.layers:
+                second = layer.build_encoder_attention(layer.embed_dim, cfg)
+                layer.encoder_attn = DualAttention(layer.encoder_attn, second, projects)
 
     def extract_features(
         self, prev_output_tokens: Tensor, encoder_out: Mapping[str, list[Tensor]], **options: Any

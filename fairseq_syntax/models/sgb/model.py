@@ -8,10 +8,12 @@ from fairseq.models import FairseqEncoderDecoderModel
 from fairseq.models.transformer import Embedding
 from torch import Tensor, nn
 
+from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.data.annotations.graph_batch import GraphBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.pretrained.bert import BertConfig, build_task_bert
+from fairseq_syntax.models.pretrained.shape import model_flags
 from fairseq_syntax.models.sgb.decoder import SGBDecoder
 from fairseq_syntax.models.sgb.encoder import SGBEncoder
 from fairseq_syntax.models.stock_config import check_heads, transformer_config
@@ -19,7 +21,8 @@ from fairseq_syntax.models.syntax_model import SyntaxModel, Task, vocabularies_o
 from fairseq_syntax.models.vocabulary_check import VocabularyCheck
 from fairseq_syntax.modules.graph_attention import GraphAttention
 
-Fusion: Any = ChoiceEnum(["none", "concatenate", "dual"])
+Fusion: Any = ChoiceEnum(["none", "concatenate", "dual", "dual_sum"])
+DUAL = ("dual", "dual_sum")
 Control: Any = ChoiceEnum(["none", "chain", "random"])
 
 
@@ -42,6 +45,14 @@ class SGBConfig(BertConfig):
 
 class SGBModel(SyntaxModel, FairseqEncoderDecoderModel):
     """BERT and graph attention under a Transformer decoder."""
+
+    @classmethod
+    def complete_flags(cls, cfg: Any, task: Task) -> None:
+        """A stored run goes on with the kind of dual attention that it has weights for."""
+        if cfg.graph_fusion in DUAL and (path := task.restored_checkpoint):
+            stored = model_flags(read_checkpoint(path)).get("graph_fusion")
+            if stored in DUAL:
+                cfg.graph_fusion = stored
 
     @classmethod
     def build_model(cls, cfg: SGBConfig, task: Task) -> "SGBModel":
@@ -75,7 +86,7 @@ def build_sgb_encoder(cfg: SGBConfig, task: Task) -> SGBEncoder:
     if uses_graph:
         relations = len(graphs.relations) if cfg.gat_edge_labels == "on" else 0
         gat = GraphAttention(bert.width, dim, cfg.gat_layers, cfg.gat_heads, relations, cfg.dropout)
-    if cfg.graph_fusion == "dual":
+    if cfg.graph_fusion in DUAL:
         wide = cfg.decoder_ffn_embed_dim
         layers = nn.Linear(dim, wide), nn.ReLU(), nn.Linear(wide, dim), nn.LayerNorm(dim)
         graph_ffn = nn.Sequential(*layers)
@@ -91,7 +102,8 @@ def _build_decoder(cfg: SGBConfig, task: Task) -> SGBDecoder:
     config.encoder.embed_dim = config.decoder.input_dim = config.decoder.output_dim = dim
     config.decoder.normalize_before = True
     embed_tokens = Embedding(len(words), dim, words.pad())
-    return SGBDecoder(config, words, embed_tokens, dual=cfg.graph_fusion == "dual")
+    fusion = cfg.graph_fusion
+    return SGBDecoder(config, words, embed_tokens, dual=fusion in DUAL, projects=fusion == "dual")
 
 
 SMALL = {
@@ -101,6 +113,7 @@ SMALL = {
     "decoder_attention_heads": 4,
     "gat_heads": 4,
 }
-for _name, _fusion in (("bert_transformer", "none"), ("sgbc", "concatenate"), ("sgbd", "dual")):
+_FUSIONS = {"bert_transformer": "none", "sgbc": "concatenate", "sgbd": "dual_sum"}
+for _name, _fusion in _FUSIONS.items():
     register_preset(_name, SGBModel, SGBConfig, graph_fusion=_fusion)
     register_preset(f"{_name}_small", SGBModel, SGBConfig, graph_fusion=_fusion, **SMALL)

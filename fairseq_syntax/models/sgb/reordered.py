@@ -1,14 +1,13 @@
 """An encoder's output in a new order, without the copying."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 
-import torch
 from torch import Tensor
 
 _TIME_FIRST = ("encoder_out", "graph_out")
 
 
-class Reordered(MutableMapping[str, list[Tensor]]):
+class Reordered(Mapping[str, list[Tensor]]):
     """Row i is row `order[i]` of `original`. A tensor is gathered only when it is read.
 
     fairseq's search reorders the output at every step, but the decoder reads its states just once.
@@ -25,19 +24,6 @@ class Reordered(MutableMapping[str, list[Tensor]]):
 
     def __getitem__(self, name: str) -> list[Tensor]:
         return [x.index_select(int(name in _TIME_FIRST), self.order) for x in self.original[name]]
-
-    def __setitem__(self, name: str, tensors: list[Tensor]) -> None:
-        self._become({**self, name: tensors})
-
-    def __delitem__(self, name: str) -> None:
-        del (rest := dict(self))[name]
-        self._become(rest)
-
-    def __or__(self, other: Mapping[str, list[Tensor]]) -> dict[str, list[Tensor]]:
-        return {**self, **other}
-
-    def _become(self, gathered: dict[str, list[Tensor]]) -> None:
-        self.original, self.order = gathered, torch.arange(len(self.order)).to(self.order)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.original)

@@ -36,9 +36,12 @@ def graphs(corpus):
     return [*parsed[:3], Graph.chain(["Hund"]), Graph()]
 
 
-def make(data, arch):
+def make(data, arch, is_new=False):
     torch.manual_seed(0)
     task, model = build(data, SGB_SIZES, "--arch", arch)
+    for name, weight in model.named_parameters():
+        if "graph.out_proj" in name and not is_new:  # It begins at zero, which would hide faults.
+            torch.nn.init.normal_(weight, std=0.2)
     return task, model.eval()
 
 
@@ -170,19 +173,17 @@ def test_incremental_decoding_equals_the_full_pass_through_a_reordering(graph_da
     assert attention.transpose(1, 2)[is_pad].eq(0).all()
 
 
+@pytest.mark.parametrize("fusion", ["dual_sum", "dual"])
+def test_sgbd_begins_as_sgbc(graph_data, graphs, fusion):
+    task, dual = make(graph_data, f"sgbd_small --graph-fusion {fusion}", is_new=True)
+    _, single = make(graph_data, "sgbc_small")
+    weights = {name.replace("attn.source", "attn"): x for name, x in dual.state_dict().items()}
+    assert not single.load_state_dict(weights, strict=False).missing_keys
+    torch.testing.assert_close(logits(task, dual, graphs), logits(task, single, graphs))
+
+
 def test_bert_fetches_no_kernels_from_the_hub(graph_data):
     assert not make(graph_data, "sgbc_small")[1].encoder.bert.model.use_kernels
-
-
-def test_a_reordered_output_can_be_changed_as_a_dict(graph_data, graphs):
-    task, model = make(graph_data, "sgbc_small")
-    plain = model.encoder(**batch(task, graphs[:3])[0])
-    encoded = model.encoder.reorder_encoder_out(plain, torch.tensor([2, 0]))
-    encoded["mine"] = [torch.tensor([7, 8])]
-    del encoded["anchors"]
-    encoded = model.encoder.reorder_encoder_out(encoded, torch.tensor([1])) | {}
-    assert encoded["mine"][0].tolist() == [8] and "anchors" in plain.keys() - encoded.keys()
-    assert torch.equal(encoded["src_tokens"][0], plain["src_tokens"][0][:1])
 
 
 @pytest.mark.parametrize("arch", ARCHS)
@@ -273,11 +274,7 @@ def test_a_long_source_is_read_whole_in_windows_with_context_on_both_sides(eithe
     [
         ("cpu", torch.float32),
         ("cpu", torch.bfloat16),
-        pytest.param(
-            "cuda",
-            torch.float16,
-            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-        ),
+        pytest.param("cuda", torch.float16, marks=pytest.mark.gpu),
     ],
 )
 def test_every_trainable_weight_gets_a_gradient(graph_data, graphs, arch, device, dtype):
