@@ -24,6 +24,8 @@ from fairseq_syntax.modules.tree.steps import TreeSteps
 from fairseq_syntax.modules.tree.store import Table, places_of
 
 _START = -1
+# Both were chosen for `seq2drnn_sync`, on the validation sets of news and of captions.
+_BONUS_PER_LEAF, _MARGIN = 3.0, 13
 
 
 class Partial(NamedTuple):
@@ -43,14 +45,25 @@ class PartialTrees:
 
     For each word, call `predict`, then `reorder` if the hypotheses change, and then `advance`.
 
+    Args:
+        source_lengths: [B], for a decoder without a next-word head. Pruning takes mostly the trees
+            that promise many leaves, which would end a long sentence early. So their weight goes
+            mostly to the largest trees that stay, up to `_MARGIN` leaves short of this length.
+
     Attributes:
         complete: the trees that end with the latest word.
     """
 
     def __init__(
-        self, steps: TreeSteps, limits: Constraints, rules: WordRules, size: int, words: Dictionary
+        self,
+        steps: TreeSteps,
+        limits: Constraints,
+        rules: WordRules,
+        size: int,
+        words: Dictionary,
+        source_lengths: Tensor | None,
     ) -> None:
-        self._vocabulary = words
+        self._vocabulary, self._source_lengths = words, source_lengths
         self.steps, self.limits, self._rules, self._size = steps, limits, rules, size
         self._plan = plan = limits.plan
         sentence, phrases = steps.sentence, steps.decoder.head.phrases.out_features
@@ -68,6 +81,7 @@ class PartialTrees:
         score = F.pad(zero.float().unsqueeze(1), (0, size - 1), value=-torch.inf)
         # A next-word head knows no template, so under one it cannot speak for the pruned trees.
         keeps_pruned = (plan.roots[sentence, None] == FREE) & steps.has_next_word_head
+        keeps_pruned |= source_lengths is not None
         self._pool = Pool(
             tree, torch.zeros_like(tree), score, score[:, :1] - torch.inf, keeps_pruned
         )
@@ -99,6 +113,10 @@ class PartialTrees:
         step, features = (F.pad(column, (0, 0, 0, 1))[row] for column in columns)
         made = self._plan[self._move_of(pool.choice.ravel(), step[:, 0])]
         sentence = self.steps.sentence.unsqueeze(1).expand(-1, size).ravel()
+        if self._source_lengths is not None:
+            promised = self._trees[pool.tree.ravel()].committed + made.leaves
+            rewarded = promised.minimum(self._source_lengths[sentence] - _MARGIN)
+            pool = pool.share_pruned(_BONUS_PER_LEAF * rewarded.view_as(pool.score))
         leaves = Leaves(sentence, made, features)
         self._pool, self._order = pool, torch.arange(len(pool.tree), device=place.device)
         self._words = WordMixture(self.steps, self._rules, leaves, pool)

@@ -31,6 +31,12 @@ class Pool(NamedTuple):
     def times(self, place: Tensor, log_probs: Tensor) -> "Pool":
         return self._replace(score=self.score.put(place, log_probs, accumulate=True))
 
+    def share_pruned(self, bonus: Tensor) -> "Pool":
+        """Give the pruned weight to the trees, in proportion to their own times e^bonus [R, M]."""
+        shares = (self.score + bonus).log_softmax(dim=1).nan_to_num(-torch.inf, neginf=-torch.inf)
+        score = self.score.logaddexp(shares + self.pruned)
+        return self._replace(score=score, pruned=self.pruned - torch.inf)
+
     def branch(self, place: Tensor, tree: Tensor, options: Tensor) -> "Pool":
         """Put N trees in these places, each with all its `options` [N, choices], and keep the best.
 

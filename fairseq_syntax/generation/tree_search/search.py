@@ -83,7 +83,7 @@ class Search:
         beam = min(options.beam, len(words) - 1) if self._spells else 1
         if batch.terms is not None:  # Hypotheses that have met different numbers of them share it.
             beam = min(max(beam, _FEWEST_FOR_GIVEN_WORDS), len(words) // 2)
-        members = self._partial_trees(batch, beam, max(size, 1))
+        members = self._partial_trees(batch, beam, max(size, 1), picks_words=self._spells)
         decoders = [WordDecoder(words, trees, _LEAST_SHARE if size else 1) for trees in members]
         generator = WordBeam.over(decoders, options, beam)
         sample = {"net_input": {"src_tokens": batch.lengths.unsqueeze(1)}}  # For its size only.
@@ -111,7 +111,7 @@ class Search:
         size = max(self.options.beam, count)
         if self._spells:  # Trees compete before they see the next word, so more must stay.
             size = max(size, 2 * self.options.beam, self.options.tree_beam, _FEWEST_FOR_GIVEN_WORDS)
-        members = self._partial_trees(batch, 1, size)
+        members = self._partial_trees(batch, 1, size, picks_words=False)
         given, eos = F.pad(self._given(batch), (0, 1), value=self.words.pad()), self.words.eos()
         lengths = (given != self.words.pad()).sum(dim=1)
         given = given.masked_fill(given == self.words.pad(), eos)
@@ -172,14 +172,16 @@ class Search:
         terms = [sum(map(len, unpack_constraints(row))) for row in packed] or [0]
         return Constraints(self.options, lengths, batch.steering, plan, lengths.new_tensor(terms))
 
-    def _partial_trees(self, batch: Batch, beam: int, size: int) -> list[PartialTrees]:
+    def _partial_trees(
+        self, batch: Batch, beam: int, size: int, picks_words: bool
+    ) -> list[PartialTrees]:
         pieces, members = self.pieces.on(batch.lengths.device), []
         for decoder, encoded in zip(self.decoders, batch.encoded):
             limits = self._limits(batch, size, is_late=bool(decoder.late_sibling))
             rules = WordRules(decoder, pieces, batch.steering, limits.plan)
-            members.append(
-                PartialTrees(TreeSteps(decoder, encoded, beam), limits, rules, size, self.words)
-            )
+            steps = TreeSteps(decoder, encoded, beam)
+            lengths = batch.lengths if picks_words and not steps.has_next_word_head else None
+            members.append(PartialTrees(steps, limits, rules, size, self.words, lengths))
         return members
 
     def _given(self, batch: Batch) -> Tensor:

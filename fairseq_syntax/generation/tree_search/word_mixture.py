@@ -33,7 +33,7 @@ class WordMixture:
         else:
             self.log_probs = pool.score.new_zeros(count, len(self._own.table))
         live = places_of(pool.score[:, 0] > -torch.inf)
-        best = pool.score[:, :1].maximum(pool.pruned)
+        best = pool.score.amax(dim=1, keepdim=True).maximum(pool.pruned)
         self._add_trees(live, best[live])
         self.log_probs += best
 

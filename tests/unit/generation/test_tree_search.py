@@ -48,8 +48,9 @@ from fairseq_syntax import InputError
 from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering.steering import Steering
-from fairseq_syntax.generation.tree_search import slots
+from fairseq_syntax.generation.tree_search import partial_trees, slots
 from fairseq_syntax.generation.tree_search.generator import TreeSequenceGenerator
+from fairseq_syntax.generation.tree_search.pool import Pool
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
@@ -115,6 +116,27 @@ def test_pruned_trees_cost_a_sentence_nothing():
         return best["positional_scores"][0].exp().item()
 
     assert sum(map(probability, range(UNK, len(TASK.target_dictionary)))) == pytest.approx(1, 1e-4)
+
+
+def test_without_a_head_the_pruned_weight_goes_mostly_to_the_larger_tree():
+    weights, unused = torch.tensor([[0.3, 0.1, 0.0], [0.0, 0.0, 0.0]]), torch.zeros(2, 3)
+    pool = Pool(unused, unused, weights.log(), torch.tensor([[0.6], [1.0]]).log(), unused[:, :1])
+    shared = pool.share_pruned(torch.tensor([1.0, 6.0, 9.0]).log())
+    torch.testing.assert_close(shared.score.exp(), torch.tensor([[0.5, 0.5, 0], [0, 0, 0]]))
+    assert not shared.pruned.exp().any()
+
+
+def test_that_lengthens_the_translations_of_long_sources_only(monkeypatch):
+    sources = [torch.tensor([4] * length + [EOS]) for length in (12, 40)]
+
+    def lengths():
+        results = decode(MODELS["sync"](), None, sources, beam=3, max_len_b=60)
+        return [len(best["tokens"]) for best, *_ in results]
+
+    short, long = lengths()
+    monkeypatch.setattr(partial_trees, "_BONUS_PER_LEAF", 0)
+    plain = lengths()
+    assert short == plain[0] and long > plain[1]
 
 
 def test_the_next_word_head_speaks_for_the_pruned_trees():
