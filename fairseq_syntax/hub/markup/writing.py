@@ -12,7 +12,10 @@ from fairseq_syntax.hub.markup.placing import place_tags
 from fairseq_syntax.hub.markup.reading import Line
 from fairseq_syntax.hub.offsets import Span, locate, renumber_words
 from fairseq_syntax.hub.translation import Translation
+from fairseq_syntax.syntax.conllu import join_graphs
+from fairseq_syntax.syntax.graph import Graph
 from fairseq_syntax.syntax.tree import Tree
+from fairseq_syntax.text.languages import gaps_between
 
 
 def finish(result: Translation, line: Line) -> Translation:
@@ -21,6 +24,10 @@ def finish(result: Translation, line: Line) -> Translation:
     bare = replace(line, is_escaped=False, tags=[]) if result.sentences else line
     sentences = tuple(_finish(part, bare, source) for part in result.sentences)
     result = _finish(replace(result, sentences=sentences) if sentences else result, line, source)
+    if sentences and result.graph and line.placeholders:  # Each sentence keeps its own root.
+        graphs = [part.graph or Graph() for part in sentences]
+        gaps = gaps_between([part.text for part in sentences])
+        result = replace(result, graph=join_graphs(graphs, gaps, result.graph.text))
     if result.alignment and line.origins:
         new = renumber_words(line.text, line.given, line.origins)
         pairs = ((k, j) for i, j in result.alignment for k in new[i])
