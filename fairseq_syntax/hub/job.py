@@ -17,9 +17,7 @@ _UNSPLIT = (
     "it holds {} sentences, which were translated as one, so some may be lost; "
     "give each its own line, or pass --no-split-sentences"
 )
-_ACROSS_WORDS = (
-    "its markup is not in whole words of its parse; give it as text, or pass --markup off"
-)
+_ACROSS_WORDS = "its markup is not in whole words of its parse; pass --parser, or --markup off"
 
 
 class Job:
@@ -85,12 +83,15 @@ class Job:
             return plain._replace(source=self._plain_parse(asked.source))
         return plain
 
-    def _plain_parse(self, graph: Graph) -> Graph:
-        line = self.line
+    def _plain_parse(self, graph: Graph) -> Graph | str:
+        """With stand-ins as words. If markup has shaped the parse, the text is parsed again."""
+        line, inputs = self.line, self.decoding.task.raw_input
         words = tuple(line.hide("\n".join(graph.words)).split("\n"))
         spellings = line.hide("\n".join(token.text for token in graph.tokens)).split("\n")
         if line.tags or line.placeholders.keys() - {*words}:
-            raise InputError(_ACROSS_WORDS)
+            if inputs.needs_parser and not inputs.settings:
+                raise InputError(_ACROSS_WORDS)
+            return line.text
         tokens = tuple(token._replace(text=text) for token, text in zip(graph.tokens, spellings))
         return replace(graph, words=words, tokens=tokens, text=line.text)
 

@@ -154,3 +154,10 @@ def test_padding_changes_no_link(tree_data, sources, tmp_path, arch):
         )
         assert padded.alignment == alone.alignment and alone.alignment
         assert [x.source for x in padded.words] == [x.source for x in alone.words]
+
+
+def test_a_line_with_placeholders_has_a_root_for_each_sentence(tmp_path):
+    model = fairseq_syntax.load(released.unpack(tmp_path, "v2-headed") / "seq2drnn_sync")
+    result = model.translate("Der <b>Hund</b> sieht {a}. Die Katze sieht {b}.", **SHORT)
+    assert result.graph.heads.count(0) == 2 and result.graph.text == TAG.sub("", result.text)
+    assert ["{a}" in x.graph.text for x in result.sentences] == [True, False]
