@@ -39,10 +39,10 @@ import fairseq_syntax
 from fairseq_syntax.analysis.report.tables import format_table
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.data.folder import DataFolder
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocessing.corpus import Corpus, Record
 from fairseq_syntax.preprocessing.preprocess import preprocess
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.syntax.conllu import format_graph, join_graphs, parse_graph_at
 
 TREE_MODEL = ["--arch", "seq2drnn_sync", "--criterion", "tree_cross_entropy"]

@@ -19,16 +19,6 @@ class InputError(ValueError):
         return cls(f"{path}, line {line}: {problem}")
 
 
-class MisfitError(InputError):
-    """A parse is not of its line. `number` is that line's, counted from 1."""
-
-    number: int = 0
-
-    def of_line(self, number: int) -> "MisfitError":
-        self.number = number
-        return self
-
-
 def flag_name(setting: str) -> str:
     """A setting as the user types it: `--max-len-b` for `max_len_b`."""
     return "--" + setting.replace("_", "-")

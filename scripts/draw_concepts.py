@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/concepts.md into docs/images. They are diagrams: no model is run."""
+"""Draw the pictures of docs/models.md into docs/images. They are diagrams: no model is run."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -11,9 +11,9 @@ from fairseq_cli import preprocess as fairseq_preprocess
 
 from benchmarking.job import Batches, Job
 from benchmarking.rows import Settings
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.io.lines import read_lines
 from fairseq_syntax.preprocessing.preprocess import preprocess
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 
 _WARM_UP_PAIRS = 100
 

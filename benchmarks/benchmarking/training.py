@@ -9,8 +9,8 @@ from fairseq.trainer import Trainer
 
 from benchmarking.job import Batches, ModelJob
 from benchmarking.rows import Settings
-from fairseq_syntax.data.bert_cache import BertCache
-from fairseq_syntax.data.datasets import ListLayer
+from fairseq_syntax.data.datasets import InMemoryDataset
+from fairseq_syntax.data.state_cache import BertCache
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.modules.bert import find_bert
 
@@ -69,7 +69,7 @@ class CachedTraining(Training):
         if not bert.frozen:
             raise InputError(f"{self.model_name} was not trained with --freeze-bert")
         sentences = [index for batch in batches for index in batch]
-        pieces = ListLayer(self.dataset.pieces[index] for index in sentences)
+        pieces = InMemoryDataset(self.dataset.pieces[index] for index in sentences)
         folder = self.scratch / self.model_name
 
         def fill() -> None:

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
-from fairseq.data.data_utils import batch_by_size
 from torch import Tensor
 from tqdm import tqdm
 
@@ -15,6 +13,7 @@ from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.folder import Metadata
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.hub.export.model_folder import load_model
+from fairseq_syntax.io.batches import batch_by_length
 from fairseq_syntax.models.pretrained.bert import build_bert
 from fairseq_syntax.modules.bert import Bert, find_bert
 from fairseq_syntax.syntax.graph import Graph
@@ -72,8 +71,7 @@ class BertReader:
         spec, device = self.tokenizer.spec, next(self.bert.parameters()).device
         pieces = ([i for word in g.words for i in self.tokenizer.word(word)] for g in graphs)
         ids = [torch.tensor([spec.first, *inner, spec.last]) for inner in pieces]
-        sizes = np.minimum([*map(len, ids)], _BATCH_PIECES)
-        batches = batch_by_size(np.argsort(-sizes), sizes.item, max_tokens=_BATCH_PIECES)
+        batches = [*batch_by_length(range(len(ids)), lambda index: len(ids[index]), _BATCH_PIECES)]
         for batch in tqdm(batches, "BERT", disable=None, leave=False):
             windows = make_windows([ids[index] for index in batch], spec)
             hidden = self.bert.model(
@@ -82,5 +80,5 @@ class BertReader:
                 output_hidden_states=True,
             ).hidden_states
             states = torch.stack(hidden[: 1 + self.layers]).flatten(1, 2).float().cpu()
-            for index, places in zip(batch.tolist(), windows["read"]):
+            for index, places in zip(batch, windows["read"]):
                 yield index, states[:, places[1 : len(ids[index]) - 1]]

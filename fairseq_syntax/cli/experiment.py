@@ -8,8 +8,8 @@ from pathlib import Path
 
 import fairseq_syntax
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
-from fairseq_syntax.data.settings import DEFAULT_PIECES
 from fairseq_syntax.experiment.systems import BASELINES
+from fairseq_syntax.preprocessing.settings import DEFAULT_PIECES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

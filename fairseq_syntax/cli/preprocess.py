@@ -5,7 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from fairseq_syntax.cli.arguments import keep_fairseq_quiet, positive
-from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
+from fairseq_syntax.preprocessing.settings import (
+    DEFAULT_PIECES,
+    DEFAULT_WHOLE_WORDS,
+    PreprocessSettings,
+)
 from fairseq_syntax.text.subwords import BPE_KINDS
 
 

@@ -20,7 +20,7 @@ from fairseq_syntax.errors import InputError
 IndexedDataset = Any  # A sequence of one tensor for each sentence, with `sizes`.
 
 
-class ListLayer(list[Tensor]):
+class InMemoryDataset(list[Tensor]):
     """An indexed dataset in memory."""
 
     @property
@@ -64,12 +64,12 @@ class SyntaxDataset(BaseWrapperDataset):
         """Add an annotation with its indexed datasets from a folder."""
 
         def prefix(place: int, part: str) -> Path:
-            return annotation.layers(folder, part, language)[place]
+            return annotation.prefixes(folder, part, language)[place]
 
-        places = range(len(annotation.layers(folder, split, language)))
+        places = range(len(annotation.prefixes(folder, split, language)))
         is_source = language == folder.source
         may_lack = not is_source or annotation.is_for_loss
-        stored = [self.load_layer(partial(prefix, p), split, may_lack) for p in places]
+        stored = [self.load_indexed(partial(prefix, p), split, may_lack) for p in places]
         self.add(annotation, is_source, stored)
 
     def collater(self, samples: list[dict[str, Any]]) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class SyntaxDataset(BaseWrapperDataset):
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> Any:
         return self.dataset.filter_indices_by_size(indices, max_sizes)
 
-    def load_layer(
+    def load_indexed(
         self, prefix: Callable[[str], Path], split: str, may_lack: bool = False
     ) -> IndexedDataset:
         """An indexed dataset of this split, put together as fairseq put train, train1... together.
@@ -114,7 +114,7 @@ class SyntaxDataset(BaseWrapperDataset):
             if (part := data_utils.load_indexed_dataset(str(path))) is not None:
                 self._check(Path(f"{path}.bin"))
             if part is None and index and may_lack:
-                part = ListLayer([torch.zeros(0, dtype=torch.long)] * len(text))
+                part = InMemoryDataset([torch.zeros(0, dtype=torch.long)] * len(text))
             if part is None:
                 raise InputError(f"{path}.bin is missing: preprocess this split with its parses")
             if len(part) != len(text):

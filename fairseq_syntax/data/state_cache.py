@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,13 @@ import numpy as np
 import torch
 from fairseq import utils
 from filelock import FileLock
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
+from fairseq_syntax.data.annotations.wordpieces import Windows, make_windows
+from fairseq_syntax.data.codecs.bert_tokenizer import BertSpec
+from fairseq_syntax.data.datasets import IndexedDataset
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.batches import batch_by_length
 from fairseq_syntax.io.writing import whole_file, writing
@@ -116,3 +120,18 @@ class StateCache:
 def buffers(weights: Iterable[Tensor]) -> Iterator[Any]:
     """The bytes of each."""
     return (weight.detach().cpu().contiguous().view(torch.uint8).numpy().data for weight in weights)
+
+
+class BertCache(StateCache):
+    name = "BERT"
+
+    def __init__(
+        self, folder: Path, bert: nn.Module, pieces: IndexedDataset, spec: BertSpec
+    ) -> None:
+        def collate(rows: list[int]) -> Windows:
+            return make_windows([pieces[i] for i in rows], spec)
+
+        ids = (pieces[index].numpy() for index in range(len(pieces)))
+        identity = chain([str(spec.window).encode()], buffers(bert.parameters()), ids)
+        weight = next(bert.parameters())
+        super().__init__(folder, identity, np.asarray(pieces.sizes), weight, collate, bert)

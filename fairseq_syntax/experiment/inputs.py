@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS
 from fairseq_syntax.parsers.settings import ParserSettings, locate_model, parser_of
 from fairseq_syntax.preprocessing.corpus import Corpus
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.syntax.conllu import read_graphs
 
 ENDINGS = {"constituents": "tree", "dependencies": "conllu"}

@@ -21,11 +21,15 @@ from fairseq_syntax.data.codecs.segmenter import (
     made_with,
 )
 from fairseq_syntax.data.folder import DataFolder, Metadata
-from fairseq_syntax.data.settings import DEFAULT_PIECES, DEFAULT_WHOLE_WORDS, PreprocessSettings
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers import ParserSettings
 from fairseq_syntax.preprocessing.corpus import Pair
+from fairseq_syntax.preprocessing.settings import (
+    DEFAULT_PIECES,
+    DEFAULT_WHOLE_WORDS,
+    PreprocessSettings,
+)
 from fairseq_syntax.syntax.graph import ROOT_RELATION
 from fairseq_syntax.text.subwords import SPACE
 

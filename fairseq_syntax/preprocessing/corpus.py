@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_syntax.data.codecs.codec import Piece
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import (
     SPACES,
@@ -19,6 +18,7 @@ from fairseq_syntax.io.lines import (
     too_many_words,
 )
 from fairseq_syntax.parsers.settings import locate_model
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.preprocessing.target_parses import TargetParses
 from fairseq_syntax.syntax.brackets import TreeText, split_trees
 from fairseq_syntax.syntax.conllu import GraphText, parse_graph_at, split_graphs

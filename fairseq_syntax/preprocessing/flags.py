@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from fairseq_syntax.data.folder import TREEBANK_TARGET
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError, flag_name
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.preprocessing.treebank import find_treebank
 from fairseq_syntax.syntax.conllu import is_conllu
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.workers import map_in_order
 from fairseq_syntax.preprocessing.binarize import Binarizer, DatasetWriter, Encoded
 from fairseq_syntax.preprocessing.build_vocabulary import Counts
 from fairseq_syntax.preprocessing.corpus import EMPTY_LINE, FAILED_PARSE, Corpus, Record
 from fairseq_syntax.preprocessing.data_bin.reader import DataBin
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.preprocessing.summary import Summary
 from fairseq_syntax.preprocessing.treebank import Treebank
 

@@ -12,7 +12,6 @@ from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
 from fairseq_syntax.data.codecs.pipeline import Pipeline
 from fairseq_syntax.data.folder import WEIGHTS, DataFolder, Metadata
 from fairseq_syntax.data.integrity import fingerprint_annotations, fingerprint_files
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.staging import publish, recover, staging_folder
@@ -25,6 +24,7 @@ from fairseq_syntax.preprocessing.data_bin.binarize_beside import BesideBinarize
 from fairseq_syntax.preprocessing.data_bin.reader import DataBin
 from fairseq_syntax.preprocessing.flags import complete
 from fairseq_syntax.preprocessing.passes import read_split, write_split
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.preprocessing.treebank import Treebank
 
 

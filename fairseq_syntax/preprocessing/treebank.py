@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocessing.corpus import EMPTY_LINE, FAILED_PARSE, Pair, Record
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.preprocessing.target_parses import TargetParses, convert
 from fairseq_syntax.syntax.conllu import format_graph, is_conllu
 from fairseq_syntax.syntax.graph_trees import of_words

@@ -1,4 +1,4 @@
-"""What treebanks and parsers write besides phrases, tags and words. See docs/data.md."""
+"""What treebanks and parsers write besides phrases, tags and words. See docs/formats.md."""
 
 import re
 from collections.abc import Sequence

@@ -69,10 +69,10 @@ class SyntaxTask(TrainingTask, ABC):
         if not isinstance(src_tokens, EncodedSentences):  # From fairseq's own hub interface.
             lines = [self.vocabularies.source.text(ids.tolist()) for ids in src_tokens]
             src_tokens = self.raw_input.encode(lines)
-        dataset, layers = SyntaxDataset(pairs), src_tokens.layers()
+        dataset, stored = SyntaxDataset(pairs), src_tokens.datasets()
         for annotation, language in self.vocabularies.annotations(self.needs):
             if language == self.cfg.source_lang:
-                dataset.add(annotation, True, layers)
+                dataset.add(annotation, True, stored)
         return dataset
 
     def get_batch_iterator(self, dataset: FairseqDataset, *args: Any, **kwargs: Any) -> Any:

@@ -6,9 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from fairseq_syntax.data.bert_cache import BertCache
 from fairseq_syntax.data.datasets import SyntaxDataset
-from fairseq_syntax.data.state_cache import StateCache, buffers
+from fairseq_syntax.data.state_cache import BertCache, StateCache, buffers
 from fairseq_syntax.models.syntax_transformer.model import SyntaxTransformerModel
 from fairseq_syntax.modules.bert import find_bert
 from fairseq_syntax.tasks.config import SyntaxTranslationConfig

@@ -78,7 +78,7 @@ class ConstituencyParsingTask(InteractiveTask):
     ) -> FairseqDataset:
         dataset = super().annotate(split, folder, pairs)
         if self.models and not (split == self.cfg.train_subset and self.is_for_loss(split)):
-            gold = dataset.load_layer(self.folders[0].gold, split)
+            gold = dataset.load_indexed(self.folders[0].gold, split)
             dataset.extras["gold"] = lambda i: self.read_gold(gold[i])
         return dataset
 

@@ -136,7 +136,7 @@ class DataTask(TranslationTask):
         dataset, is_for_loss = SyntaxDataset(pairs), self.is_for_loss(split)
         needs = needs if is_for_loss else needs & ~Needs.FOR_LOSS
         for annotation, language in self.vocabularies.annotations(needs):
-            is_there = Path(f"{annotation.layers(folder, split, language)[0]}.idx").exists()
+            is_there = Path(f"{annotation.prefixes(folder, split, language)[0]}.idx").exists()
             if is_there or language == folder.source or is_for_loss:
                 dataset.load(annotation, folder, split, language)
         if is_for_loss and split == self.cfg.train_subset and not dataset.has_tree.all():

@@ -57,7 +57,7 @@ class Annotation(ABC):
         """What its ids stand for, under the names of the files that say so."""
 
     @abstractmethod
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         """The prefixes of the indexed datasets that it reads."""
 
     @abstractmethod

@@ -47,7 +47,7 @@ class Dependencies(Annotation):
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return {folder.relations(language): self.relations}
 
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         """The first seeds the random control, which models with BERT draw from BERT's ids."""
         seeds = folder.pieces if folder.bert()[0].exists() else folder.graphs
         return [seeds(split, language), folder.graphs(split, language)]

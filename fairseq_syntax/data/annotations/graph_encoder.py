@@ -5,8 +5,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from fairseq_syntax.data.annotations.annotation import Columns, find_anchors
-from fairseq_syntax.data.annotations.dependencies import Dependencies
-from fairseq_syntax.data.annotations.wordpieces import Wordpieces
+from fairseq_syntax.data.annotations.dependencies import Dependencies, DependencyBatch
+from fairseq_syntax.data.annotations.wordpieces import WordpieceBatch, Wordpieces
 from fairseq_syntax.data.codecs.codec import TextCodec
 from fairseq_syntax.syntax.graph import Graph
 
@@ -42,3 +42,7 @@ def encode_words(
         arcs = dependencies.encode(parse)
     pieces, sizes = wordpieces.encode(parse.words) if wordpieces else ([], [0] * count)
     return EncodedGraph(pieces, [*chain(*zip(*arcs, sizes, find_anchors(parse.tokens, offsets)))])
+
+
+class GraphBatch(WordpieceBatch, DependencyBatch):
+    """The two number the batch's words alike."""

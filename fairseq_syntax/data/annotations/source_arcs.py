@@ -39,7 +39,7 @@ class SourceArcs(Annotation):
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return self.dependencies.symbols(folder, language)
 
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.graphs(split, language)]
 
     def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> ArcBatch:

@@ -64,7 +64,7 @@ class TreeVocabulary(Annotation):
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return {folder.phrases(language): self.phrases, folder.tags(language): self.tags}
 
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.trees(split, language)]
 
     def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TreeBatch:

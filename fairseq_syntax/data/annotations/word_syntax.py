@@ -56,7 +56,7 @@ class WordSyntax(Annotation):
     def symbols(self, folder: DataFolder, language: str) -> dict[Path, Sequence[str]]:
         return self.trees.symbols(folder, language)
 
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [(folder.words if self.by_length else folder.trees)(split, language)]
 
     def collate(self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int) -> TagBatch:

@@ -54,40 +54,35 @@ class Wordpieces(Annotation):
     def save(self, folder: DataFolder, language: str) -> None:
         self.bert.save(folder.bert())
 
-    def layers(self, folder: DataFolder, split: str, language: str) -> list[Path]:
+    def prefixes(self, folder: DataFolder, split: str, language: str) -> list[Path]:
         return [folder.pieces(split, language), folder.graphs(split, language)]
 
     def collate(
         self, stored: Sequence[Sequence[Tensor]], tokens: Tensor, pad: int
     ) -> WordpieceBatch:
-        return collate_wordpieces(stored[0], stored[1], tokens != pad, self.bert.spec)
+        (pieces, tables), is_token = stored, tokens != pad
+        (_, _, size, anchor), counts = read_tables(tables)
+        lengths = _sizes(pieces)
+        piece_padding, word_padding = padding_of(lengths), padding_of(counts)
+        sentence, position = (~word_padding).nonzero().unbind(dim=1)
 
-
-def collate_wordpieces(
-    pieces: Sequence[Tensor], tables: Sequence[Tensor], is_token: Tensor, bert: BertSpec
-) -> WordpieceBatch:
-    (_, _, size, anchor), counts = read_tables(tables)
-    lengths = _sizes(pieces)
-    piece_padding, word_padding = padding_of(lengths), padding_of(counts)
-    sentence, position = (~word_padding).nonzero().unbind(dim=1)
-
-    places = torch.arange(piece_padding.size(1))
-    in_word = (places > 0) & (places < lengths.unsqueeze(1) - 1)
-    first_token = is_token.long().argmax(dim=1)
-    anchor = anchor + first_token[sentence]
-    # [CLS], [SEP] and padding stand for the end-of-sentence.
-    end = (first_token + is_token.sum(dim=1) - 1).unsqueeze(1)
-    of_pieces = end.expand_as(in_word).masked_scatter(in_word, anchor.repeat_interleave(size))
-    of_words = end.expand_as(word_padding).masked_scatter(~word_padding, anchor)
-    return WordpieceBatch(
-        windows=make_windows(pieces, bert),
-        piece_padding=piece_padding,
-        word_padding=word_padding,
-        word_pieces=in_word.flatten().nonzero().squeeze(1),
-        word_starts=size.cumsum(dim=0) - size,
-        word_places=sentence * word_padding.size(1) + position,
-        anchors=torch.cat([of_pieces, of_words], dim=1),
-    )
+        places = torch.arange(piece_padding.size(1))
+        in_word = (places > 0) & (places < lengths.unsqueeze(1) - 1)
+        first_token = is_token.long().argmax(dim=1)
+        anchor = anchor + first_token[sentence]
+        # [CLS], [SEP] and padding stand for the end-of-sentence.
+        end = (first_token + is_token.sum(dim=1) - 1).unsqueeze(1)
+        of_pieces = end.expand_as(in_word).masked_scatter(in_word, anchor.repeat_interleave(size))
+        of_words = end.expand_as(word_padding).masked_scatter(~word_padding, anchor)
+        return WordpieceBatch(
+            windows=make_windows(pieces, self.bert.spec),
+            piece_padding=piece_padding,
+            word_padding=word_padding,
+            word_pieces=in_word.flatten().nonzero().squeeze(1),
+            word_starts=size.cumsum(dim=0) - size,
+            word_places=sentence * word_padding.size(1) + position,
+            anchors=torch.cat([of_pieces, of_words], dim=1),
+        )
 
 
 def make_windows(sentences: Sequence[Tensor], bert: BertSpec) -> Windows:

@@ -12,7 +12,7 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_syntax.data.folder import DataFolder
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.pretrained.checkpoint import of_backbone
-from fairseq_syntax.models.pretrained.shape import SHAPE
+from fairseq_syntax.models.pretrained.shape import SHAPE, model_flags
 from fairseq_syntax.models.syntax_transformer.model import NAME
 
 _STOCK = "transformer"
@@ -23,8 +23,7 @@ def plain_model(state: dict[str, Any], path: Path) -> dict[str, Any]:
 
     The model's settings become a dict too. torch 2.6 and later refuse fairseq's usual Namespace.
     """
-    saved = state["cfg"]["model"]
-    flags = Namespace(**(vars(saved) if isinstance(saved, Namespace) else saved))
+    flags = Namespace(**model_flags(state))
     arch = getattr(flags, "_name", None) or flags.arch
     if ARCH_MODEL_NAME_REGISTRY.get(arch) not in (NAME, _STOCK):
         raise InputError(f"--plain needs a {NAME} or a {_STOCK}, and {path} is a {arch}")

@@ -1,24 +1,19 @@
 """Takes the names of the user's folders and machines out of a model that is to be shared."""
 
 import re
-from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+from fairseq_syntax.compat.checkpoints.inert import plain_values
 
 _PATH = re.compile(r"^(?!\[).*[/\\]")  # A list of sizes, as [(512 // 2, 3)], is none.
 
 
 def without_paths(settings: Any) -> Any:
     """A checkpoint's settings with each path blank. A trained model needs none of them."""
-    if isinstance(settings, Namespace):
-        return Namespace(**without_paths(vars(settings)))
-    if isinstance(settings, dict):
-        return {name: without_paths(value) for name, value in settings.items()}
-    if isinstance(settings, list):
-        return [*map(without_paths, settings)]
-    return "" if isinstance(settings, str) and _PATH.search(settings) else settings
+    return plain_values(settings, lambda x: "" if isinstance(x, str) and _PATH.search(x) else x)
 
 
 def clear_sentencepiece(path: Path) -> None:

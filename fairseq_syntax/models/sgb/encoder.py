@@ -8,7 +8,7 @@ from fairseq.models import FairseqEncoder
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fairseq_syntax.data.annotations.graph_batch import GraphBatch
+from fairseq_syntax.data.annotations.graph_encoder import GraphBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.sgb.reordered import Reordered
 from fairseq_syntax.modules.bert import Bert

@@ -9,7 +9,7 @@ from fairseq.models.transformer import Embedding
 from torch import Tensor, nn
 
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
-from fairseq_syntax.data.annotations.graph_batch import GraphBatch
+from fairseq_syntax.data.annotations.graph_encoder import GraphBatch
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.models.presets import Switch, option, register_preset
 from fairseq_syntax.models.pretrained.bert import BertConfig, build_task_bert

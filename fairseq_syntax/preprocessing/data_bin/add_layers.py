@@ -8,10 +8,10 @@ from pathlib import Path
 from fairseq.data import data_utils
 
 from fairseq_syntax.data.folder import DataFolder, Metadata
-from fairseq_syntax.data.settings import STEPS, PreprocessSettings
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.preprocessing.binarize import Encoded
+from fairseq_syntax.preprocessing.settings import STEPS, PreprocessSettings
 
 _OF_TREES = re.compile(r".*\.(tree|words)\.(bin|idx)|(phrases|tags)\..*")
 _OF_WORDS = re.compile(r".*\.(bert|graph)\.(bin|idx)|(bert|relations)\..*")

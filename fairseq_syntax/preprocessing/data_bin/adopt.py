@@ -12,10 +12,10 @@ from fairseq_syntax.data.codecs.pipeline import Pipeline
 from fairseq_syntax.data.codecs.pipeline_files import NO_RAW_TEXT, PipelineSettings, fingerprint
 from fairseq_syntax.data.codecs.segmenter import Segmenter, TextEncoder
 from fairseq_syntax.data.folder import DataFolder, Metadata
-from fairseq_syntax.data.settings import STEPS, PreprocessSettings
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import read_exact_lines
 from fairseq_syntax.preprocessing.data_bin.reader import Codecs, DataBin
+from fairseq_syntax.preprocessing.settings import STEPS, PreprocessSettings
 from fairseq_syntax.text.subwords import SPACE
 
 _MARKED_SHARE = 0.05  # Of a dictionary's symbols. Fewer may be words that happen to hold a mark.

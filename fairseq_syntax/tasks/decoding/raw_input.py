@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.data.annotations.graph_encoder import EncodedGraph
-from fairseq_syntax.data.datasets import ListLayer
+from fairseq_syntax.data.datasets import InMemoryDataset
 from fairseq_syntax.data.vocabularies import Vocabularies
 from fairseq_syntax.errors import InputError
 from fairseq_syntax.io.lines import check_length, check_unicode, compose, split_words
@@ -28,9 +28,9 @@ class EncodedSentences(list[Tensor]):
     words: list[list[str]]  # For a parser.
     fallbacks: Collection[int] = ()  # The places of those whose parse is only a chain of words.
 
-    def layers(self) -> list[ListLayer]:
+    def datasets(self) -> list[InMemoryDataset]:
         """BERT's ids and the word tables, as a data folder has them."""
-        return [ListLayer(map(torch.tensor, layer)) for layer in zip(*self.graphs)]
+        return [InMemoryDataset(map(torch.tensor, layer)) for layer in zip(*self.graphs)]
 
 
 @dataclass

@@ -16,10 +16,10 @@ from support.accidents import FINISHED, KILLED, contents, fill_disk, kill
 from support.commands import SGB_SIZES, export, generate, lines, run, train
 
 from fairseq_syntax import InputError
-from fairseq_syntax.data.bert_cache import BertCache
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
-from fairseq_syntax.data.datasets import ListLayer
+from fairseq_syntax.data.datasets import InMemoryDataset
 from fairseq_syntax.data.folder import Metadata
+from fairseq_syntax.data.state_cache import BertCache
 from fairseq_syntax.io.staging import UNFINISHED, publish, recover, staging_folder
 from fairseq_syntax.io.workers import map_in_order
 from fairseq_syntax.models.pretrained.bert import build_bert
@@ -224,7 +224,9 @@ def caching(bert, tmp_path):
     def cache(sentences=([3, 9, 8, 7, 2], [3, 6, 2]), **changes):
         config = json.dumps(json.loads(tokenizer.config) | changes)
         model = build_bert(config, str(bert), 0, frozen=True)
-        return BertCache(tmp_path, model, ListLayer(map(torch.tensor, sentences)), tokenizer.spec)
+        return BertCache(
+            tmp_path, model, InMemoryDataset(map(torch.tensor, sentences)), tokenizer.spec
+        )
 
     return cache
 

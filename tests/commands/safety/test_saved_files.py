@@ -10,11 +10,11 @@ import pytest
 from support.commands import build, preprocess, run, spawn
 
 from fairseq_syntax import InputError
-from fairseq_syntax.data.settings import PreprocessSettings
 from fairseq_syntax.io.lines import read_lines, split_words
 from fairseq_syntax.metrics.system_output import read_output, read_scores
 from fairseq_syntax.metrics.tree_files import read_pairs
 from fairseq_syntax.preprocessing.corpus import Corpus
+from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.syntax.brackets import read_trees
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph, Token, check_heads, join_tokens

@@ -12,7 +12,7 @@ from support.tiny.bert import WINDOW, build_bert
 from torch.nn import functional as F
 
 from fairseq_syntax import InputError
-from fairseq_syntax.data.annotations.graph_batch import collate_graphs
+from fairseq_syntax.data.annotations.dependencies import collate_dependencies
 from fairseq_syntax.modules.graph_attention import GraphAttention
 from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph, check_heads
@@ -219,11 +219,10 @@ def test_beams_that_share_their_source_equal_the_full_pass(graph_data, graphs, a
         prefix = torch.cat([prefix, torch.randint(4, 50, (len(order), 1))], dim=1)
 
 
-def test_a_sentences_random_tree_never_changes(graph_data):
+def test_a_sentences_random_tree_never_changes():
     """Models trained with --graph-control random depend on it. These edges are release 0.1's."""
-    spec = make(graph_data, "sgbc_small")[0].vocabularies.graphs.bert.spec
     pieces, words = [torch.arange(7), torch.arange(5)], torch.tensor([0, 0, 1, 0])
-    graph = collate_graphs(pieces, [words.repeat(5), words.repeat(3)], torch.ones(2, 1) > 0, spec)
+    graph = collate_dependencies(pieces, [words.repeat(5), words.repeat(3)])
     assert graph["edges"]["random"].tolist() == [[2, 3, 0, 1, 7, 5], [1, 2, 3, 4, 6, 7]]
 
 
