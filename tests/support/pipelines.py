@@ -1,6 +1,7 @@
 """Data-bins as users make them, with other people's tools, from a corpus with awkward sentences."""
 
 import io
+import logging
 import shutil
 from collections import Counter
 
@@ -87,7 +88,8 @@ def make_data_bin(raw, folder, kind):
         write(folder / f"{split}.{language}", text)
     flags = [*prefixes(folder), "--joined-dictionary" if "joined" in steps else ""]
     run("fairseq-preprocess", "-s de -t en", *flags, "--destdir", folder / "data-bin")
-    (folder / "data-bin/preprocess.log").unlink()  # Later commands in this process add to it.
+    logging.getLogger("fairseq_cli.preprocess").handlers.clear()  # Or later runs add to its log.
+    (folder / "data-bin/preprocess.log").unlink()
     for split in SPLITS:
         shutil.copy(raw / f"{split}.en.tree", folder)
 

@@ -77,8 +77,8 @@ def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, mode
     moved = [(p, f) for p, f, m in zip(plain, fronted, masked) if f.text != m.text]
     assert len(moved) > 2
     for before, after in moved:
-        words = [sorted(map(str.lower, result.tree.words)) for result in (before, after)]
-        assert sorted([*words[0], ","]) == words[1]
+        letters = [sorted("".join(result.tree.words).lower()) for result in (before, after)]
+        assert sorted([*letters[0], ","]) == letters[1]
 
 
 def test_a_template_goes_with_prefixes(corpus, model, generate, translate, tmp_path):
