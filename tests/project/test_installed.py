@@ -1,6 +1,5 @@
 """What only a real install shows. scripts/hosts.sh runs this from a wheel, an sdist and git."""
 
-from importlib import resources
 from pathlib import Path
 
 import fairseq
@@ -34,7 +33,3 @@ def test_the_hydra_example_finds_us_and_names_a_mistake_without_a_traceback(tmp_
     done = spawn("fairseq-hydra-train", *example, "task.data=nowhere", cwd=tmp_path)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "error: nowhere is not a data folder" in done.stderr
-
-
-def test_the_reports_template_is_installed():
-    assert (resources.files("fairseq_syntax.analysis.compare") / "report.html").is_file()

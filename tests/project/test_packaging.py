@@ -49,3 +49,4 @@ def test_it_leaves_fairseq_and_its_pins_to_the_user(wheel):
     assert "fairseq" not in ranges
     assert all(version in ranges["omegaconf"] for version in ("2.0.5", "2.3.0"))
     assert all(version in ranges["hydra-core"] for version in ("1.0.7", "1.3.2"))
+    assert 'transformers>=4.48; extra == "hanlp"' in lines  # HanLP's English model needs it.

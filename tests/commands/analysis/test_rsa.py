@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-import transformers
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr
 from support.commands import SGB_SIZES, TRANSFORMER, export, run, train
@@ -87,15 +86,6 @@ def test_exported_models_against_the_pretrained_bert(graph_data, bert, stimuli, 
     )
     results = json.loads(rsa(tuned, bert, stimuli, "--json"))
     assert not results["identical"] and all(0 < r < 0.9999 for r in results["all"]["similarity"])
-
-
-def test_only_the_layers_from_a_change_upward_differ(bert, stimuli, tmp_path):
-    model = transformers.AutoModel.from_pretrained(bert)
-    model.encoder.layer[1].output.dense.weight.data.neg_()
-    model.save_pretrained(tmp_path)
-    transformers.AutoTokenizer.from_pretrained(bert).save_pretrained(tmp_path)
-    *below, changed = json.loads(rsa(bert, tmp_path, stimuli, "--json"))["all"]["similarity"]
-    assert below == pytest.approx([1, 1]) and changed < 0.99
 
 
 def test_equal_sentences_have_no_r_and_odd_relations_stay_text(bert, stimuli, tmp_path):

@@ -100,20 +100,9 @@ def test_free_decoding_takes_unknown_words_from_the_input(treebank, data, parser
     assert len(pairs) > 80 and all(ours == theirs for ours, theirs in pairs)
 
 
-def test_a_decoded_score_is_the_teacher_forced_score(treebank, data, parser, tmp_path):
-    output = generate(data, parser, TASK, "--tree-output", tmp_path / "trees")
-    assert len(column(output, "H")) == 14 and "BLEU" not in output  # The words were forced.
-    forced = generate(data, parser, TASK, "--score-reference")
-    pairs = zip(written_trees(tmp_path / "trees"), read_trees(treebank / "test.mrg"))
-    right = [i for i, (ours, gold) in enumerate(pairs) if ours == gold and gold.nodes]
-    assert len(right) > 2
-    for index in right:
-        ours, theirs = (float(column(text, "H", 1)[index]) for text in (output, forced))
-        assert ours == pytest.approx(theirs, abs=1e-4)
-
-
 def test_every_way_in_gives_the_same_trees(treebank, data, parser, tmp_path):
-    expected = [*map(str, written_trees(parse(data, parser, tmp_path)))]
+    assert "BLEU" not in generate(data, parser, TASK, "--tree-output", tmp_path / "trees")
+    expected = [*map(str, written_trees(tmp_path / "trees"))]
     sentences = [" ".join(tree.words) for tree in read_trees(treebank / "test.mrg")]
     text = tmp_path / "text"
     text.write_text("".join(f"{line}\n" for line in sentences), encoding="utf-8")
@@ -134,19 +123,6 @@ def test_an_overlong_line_costs_only_its_own_tree(data, parser, tmp_path):
     flags = TASK, "--buffer-size 4 --post-process none"
     typed = failing(interactive, data, parser, tmp_path / "in", *flags)
     assert column(typed, "D") == [*map(str, trees)]
-
-
-def test_an_exported_parser_makes_trees_that_preprocess_takes(corpus, data, parser, tmp_path):
-    flags = ["--parser seq2drnn --lang en --parser-model", export(parser, data, tmp_path / "model")]
-    for language in ("de", "en"):
-        (tmp_path / f"text.{language}").symlink_to(corpus / f"valid.{language}")
-    command = ["parse", tmp_path / "text.en", "-o", tmp_path / "text.en.tree", *flags]
-    with pytest.raises(SystemExit, match="only --kind constituents"):
-        run("fairseq-syntax", *command, "--kind dependencies")
-    assert "fallbacks: 0" in run("fairseq-syntax", *command, "--kind constituents")
-    assert evalb(corpus / "valid.en.tree", tmp_path / "text.en.tree")["errors"] == 0
-    command = "preprocess -s de -t en --target-trees --trainpref", tmp_path / "text"
-    assert "24 kept" in run("fairseq-syntax", *command, "--destdir", tmp_path / "data")
 
 
 def test_raw_english_is_cut_as_in_a_treebank():

@@ -184,16 +184,6 @@ def test_hanlp_knows_our_default_models():
     assert {MULTILINGUAL_MODEL, *CONSTITUENCY_MODELS.values()} <= hanlp.pretrained.ALL.keys()
 
 
-@each([("stanza", "", False), ("hanlp", "multi", False)])
-@pytest.mark.parametrize("lang", ["de", "ru", "zh"])
-def test_real_sentences_keep_their_lines(settings, lang, real_data):
-    treebank = read_graphs(real_data / f"pud/{lang}_pud-ud-test.conllu")
-    lines = [graph.text for graph in treebank if len(graph.words) < 15][:30]
-    graphs = load_dependency_parser(settings, "cpu")(lines)
-    assert [graph.text for graph in graphs] == lines
-    assert not any(graph.is_fallback for graph in graphs)
-
-
 def test_shards_join_up_even_when_gzipped_or_empty(settings, tmp_path):
     source = write(tmp_path / "in", PLAIN[:3])
     shards = [

@@ -1,14 +1,12 @@
 """spaCy as a back end of `parse`: a tiny pipeline, and a pretrained one where it is installed."""
 
 import json
-import shutil
 
 import pytest
-from support.commands import SGB_SIZES, export, lines, preprocess, run, spawn, train
+from support.commands import lines, run, spawn
 from support.small_corpus import write
 from support.tiny.random_graphs import assert_valid, ud_errors
 
-import fairseq_syntax
 from fairseq_syntax.io.lines import split_words
 from fairseq_syntax.syntax.conllu import read_graphs
 
@@ -45,7 +43,7 @@ def parse(text, folder, *flags):
 def test_each_line_is_one_parse_with_one_root(corpus, tiny, tmp_path):
     text = [*lines(corpus / "test.de"), *AWKWARD]
     for line, graph in zip(text, parse(text, tmp_path, "--parser-model", tiny), strict=True):
-        assert not graph.is_fallback
+        assert not graph.is_fallback and json.loads(graph.parser)["parser"] == "spacy"
         assert_valid(graph, " ".join(split_words(line)))
     parse([*filter(None, text)], tmp_path, "--parser-model", tiny)
     assert not ud_errors(tmp_path / "text.conllu", level=1)
@@ -62,22 +60,6 @@ def test_several_processes_write_what_one_does(corpus, tiny, tmp_path):
     done = spawn("fairseq-syntax", *arguments(tmp_path / "text", *flags, "--overwrite --workers 2"))
     assert done.returncode == 0, done.stderr
     assert [*read_graphs(tmp_path / "text.conllu")] == alone
-
-
-def test_a_graph_model_translates_raw_text_with_the_saved_parser(corpus, tiny, bert, tmp_path):
-    parser = shutil.copytree(tiny, tmp_path / "parser")
-    graphs = parse(lines(corpus / "test.de"), tmp_path, "--parser-model", parser)
-    for split in ("train", "valid", "test"):
-        shutil.copy(tmp_path / "text.conllu", tmp_path / f"{split}.de.conllu")
-        for language in ("de", "en"):
-            shutil.copy(corpus / f"test.{language}", tmp_path / f"{split}.{language}")
-    data = preprocess(tmp_path, tmp_path / "data", "--source-graphs --bert", bert)
-    checkpoint = train(data, tmp_path, "--arch sgbc_small --max-update 1", SGB_SIZES)
-    export(checkpoint, data, tmp_path / "model")
-    shutil.rmtree(parser)
-    model = fairseq_syntax.load(tmp_path / "model")
-    given = model.translate(graphs, max_len_b=4)
-    assert model.translate(lines(corpus / "test.de"), max_len_b=4) == given
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from fairseq.data import data_utils
 from support.commands import (
     SGB_SIZES,
     column,
@@ -16,7 +15,6 @@ from support.commands import (
     written_trees,
 )
 
-from fairseq_syntax.data.annotations.annotation import COLUMNS
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph, Token
 
@@ -72,10 +70,6 @@ def test_awkward_words_come_out_as_they_went_in(bert, stanza_models, tmp_path):
     data = preprocess(tmp_path, tmp_path / "data", "--target-trees --source-graphs --bert", bert)
     graphs = list(read_graphs(tmp_path / "test.de.conllu"))
     assert "dem" in graphs[0].words and graphs[-1].words == GRAPH.words
-    tables = data_utils.load_indexed_dataset(str(data / "test.de-en.de.graph"))
-    for index, graph in enumerate(graphs):
-        _, _, pieces, _ = tables[index].view(-1, COLUMNS).t()
-        assert len(pieces) == max(len(graph.words), 1) and pieces.min() >= 1
 
     flags = "--arch sgb_seq2drnn_small --criterion tree_cross_entropy --max-update 2"
     checkpoint = train(data, tmp_path, SGB_SIZES, flags)

@@ -26,7 +26,7 @@ from support.pipelines import AWKWARD, KINDS, add_trees, flags_of
 from support.small_corpus import write
 
 import fairseq_syntax
-from fairseq_syntax import InputError, parse_tree, read_trees
+from fairseq_syntax import InputError, read_trees
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 
 TINY = TRANSFORMER.removeprefix("--arch transformer")
@@ -285,23 +285,3 @@ def test_score_and_compare_read_its_logs(pipeline, raw, kind, tmp_path):
     compared = json.loads(run("fairseq-syntax", "compare", raw / "test.en", log, *flags))
     bleus = [scores["corpus"] for scores in compared["scores"]["bleu"].values()]
     assert bleus == pytest.approx([100, 100])
-    if kind == "iwslt":
-        with pytest.raises(SystemExit, match="pass --lowercase"):
-            run("fairseq-syntax", "score", log, *flags[:2])
-
-
-def test_a_log_stays_tokenised_for_tokenised_references(pipeline, tmp_path):
-    cut = lines(pipeline("iwslt") / "test.en")
-    write(tmp_path / "log", (f"H-{index}\t-0.5\t{line}" for index, line in enumerate(cut)))
-    write(tmp_path / "ref", (line.replace("@@ ", "") for line in cut))
-    flags = "--json --tokenize none --ref", tmp_path / "ref"
-    assert json.loads(run("fairseq-syntax", "score", tmp_path / "log", *flags))["bleu"] > 99.99
-
-
-def test_evalb_can_ignore_case(tmp_path):
-    tree = str(parse_tree(AWKWARD[0][2]))
-    write(tmp_path / "gold", [tree])
-    write(tmp_path / "test", [tree.replace("The", "the")])
-    files = "evalb", tmp_path / "gold", tmp_path / "test"
-    assert "pass --lowercase" in run("fairseq-syntax", *files)
-    assert json.loads(run("fairseq-syntax", *files, "--json --lowercase"))["f1"] == 100

@@ -3,11 +3,12 @@
 import json
 import random
 import shutil
+from itertools import product
 
 import pytest
 import sentencepiece
 from support import released
-from support.commands import generate, lines, preprocess, run
+from support.commands import generate, lines, preprocess
 from support.small_corpus import preprocess_lines, stored_text, write
 
 import fairseq_syntax
@@ -21,6 +22,7 @@ TREES = [
     "(S (NP A well - known dog <b>) sleeps)",
 ]
 FILES = {"de": ["eins", "zwei", "drei"], "en": TEXT, "en.tree": TREES}
+DATASET_FILES = ["de.bin", "de.idx", "en.tree.bin", "en.tree.idx"]
 OPTIONS = {
     "model_type": ["unigram", "bpe", "char", "word"],
     "normalization_rule_name": ["identity", "nmt_nfkc", "nfkc"],
@@ -66,12 +68,6 @@ def test_a_models_own_normalisation_is_reported(tmp_path):
     assert "changed by SentencePiece's normalisation" in summary
 
 
-def test_byte_pieces_are_joined_for_scoring(tmp_path):
-    pieces = write(tmp_path / "pieces", ["▁The ▁caf <0xC3> <0xA9> ▁opens ."])
-    flags = "--ref", write(tmp_path / "ref", TEXT[:1]), "--json"
-    assert json.loads(run("fairseq-syntax", "score", pieces, *flags))["chrf"] == 100
-
-
 def test_a_dictionary_with_a_repeated_symbol_stays_loadable(tmp_path):
     path = write(
         tmp_path / "dict", ["<unk> 1 #fairseq:overwrite", "▁a 2", "▁a 1 #fairseq:overwrite"]
@@ -112,21 +108,16 @@ def test_a_dictionary_is_refused_beside_another_model(
         )
 
 
-@pytest.mark.parametrize("name", ["de.bin", "de.idx", "en.tree.bin", "en.tree.idx"])
-@pytest.mark.parametrize("damage", ["cut", "empty", "swapped"])
+@pytest.mark.parametrize(
+    ("name", "damage"), [*product(DATASET_FILES, ["cut", "empty", "swapped"]), ("de.bin", "alike")]
+)
 def test_a_damaged_dataset_is_named(tree_data, tree_checkpoint, tmp_path, name, damage):
     path = shutil.copytree(tree_data, tmp_path / "data") / f"test.de-en.{name}"
-    other = path.with_name(f"valid.de-en.{name}").read_bytes()
-    path.write_bytes({"cut": path.read_bytes()[:-9], "empty": b"", "swapped": other}[damage])
+    own, other = path.read_bytes(), path.with_name(f"valid.de-en.{name}").read_bytes()
+    damaged = {"cut": own[:-9], "empty": b"", "swapped": other, "alike": other[: len(own)]}
+    path.write_bytes(damaged[damage])
     with pytest.raises(InputError, match=path.name):
         generate(path.parent, tree_checkpoint, "--score-reference")
-
-
-def test_another_bin_of_the_same_size_is_noticed(tree_data, tree_checkpoint, tmp_path):
-    path = shutil.copytree(tree_data, tmp_path / "data") / "test.de-en.de.bin"
-    path.write_bytes(path.with_name("valid.de-en.de.bin").read_bytes()[: path.stat().st_size])
-    with pytest.raises(InputError, match=path.name):
-        generate(path.parent, tree_checkpoint)
 
 
 @pytest.mark.parametrize(

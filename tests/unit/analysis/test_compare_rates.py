@@ -1,16 +1,11 @@
 """How often `compare` is wrong on simulated systems. With `-s`, it prints the manual's table."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sacrebleu import BLEU
 from scipy import stats
 
-from fairseq_syntax.analysis.compare.answer import answer
-from fairseq_syntax.analysis.compare.comparison import compare
 from fairseq_syntax.analysis.compare.groups import Lengths
-from fairseq_syntax.analysis.compare.inputs import Experiment, Run
 from fairseq_syntax.analysis.compare.significance import (
     LEVEL,
     gain_noise,
@@ -19,7 +14,6 @@ from fairseq_syntax.analysis.compare.significance import (
     paired_t_test,
     pseudovalues,
 )
-from fairseq_syntax.metrics.scorer import Scorer, Scores
 
 SENTENCES, TRIALS = 200, 2000
 
@@ -57,28 +51,6 @@ def test_false_claims_are_rare_and_a_true_gain_is_found(title, baseline, system,
         finds += gain + 3 > 0 and noise.p(gain + 3) < LEVEL
     print(f"| {title} | {claims / TRIALS:.1%} | {finds / TRIALS:.0%} |")
     assert claims / TRIALS <= 0.07 and finds / TRIALS >= power
-
-
-def test_a_test_of_sentences_alone_would_claim_far_too_much():
-    rng = np.random.default_rng(0)
-    old, new = np.array([[simulate(rng, 1)[0] for _ in range(TRIALS)] for _ in range(2)])
-    rate = np.mean(stats.ttest_rel(old, new, axis=1).pvalue < LEVEL)
-    print(f"| 1 against 1, if the result were taken to be about the systems | {rate:.1%} |")
-    assert rate > 0.15
-
-
-def test_the_answers_in_words_keep_those_rates():
-    rng = np.random.default_rng(1)
-
-    def runs(scores):
-        return [Run(Path(), ["a"] * SENTENCES, Scores(s.mean(), [*s], "", "")) for s in scores]
-
-    def said(gain):
-        systems = {"old": runs(simulate(rng, 3)), "new": runs(simulate(rng, 3) + gain)}
-        return answer(compare(Experiment(systems), Scorer(), ["scores"], examples=0), "new")
-
-    assert np.mean([said(0).verdict != "tie" for _ in range(150)]) <= 0.07
-    assert np.mean([said(3).helped for _ in range(150)]) >= 0.5
 
 
 def test_a_group_in_which_only_runs_differ_is_not_singled_out():

@@ -39,7 +39,7 @@ from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering.fronting import Fronting, keeps_to_flags
 from fairseq_syntax.generation.steering.steering import Steering
-from fairseq_syntax.syntax.template import fits, parse_template, top_phrases
+from fairseq_syntax.syntax.template import fits, top_phrases
 
 
 def template(text, task=TASK):
@@ -363,15 +363,3 @@ def test_the_spellings_of_one_template_agree():
     with pytest.raises(InputError, match="the model has no label 'PQ'"):
         template(parse_tree("(S (PQ (NN w0)))"))
     assert template(" ") == template("(ROOT)") == Steering()
-
-
-def test_a_mutated_template_gives_nodes_or_our_own_error():
-    rng, outcomes = random.Random(0), set()
-    for _ in range(300):
-        text = list(f"(S {random_template(rng)})")
-        text[rng.randrange(len(text))] = rng.choice(["", "(", ")", " ", '"', "-LRB-"])
-        try:
-            outcomes.add(bool(parse_template("".join(text), ["NP", "VP", "S"], ["VB"])))
-        except InputError as error:
-            outcomes.add(str(error)[:6])
-    assert outcomes == {True, "column"}

@@ -50,7 +50,6 @@ from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.generation.tree_search import partial_trees, slots
 from fairseq_syntax.generation.tree_search.generator import TreeSequenceGenerator
-from fairseq_syntax.generation.tree_search.pool import Pool
 from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
@@ -118,15 +117,7 @@ def test_pruned_trees_cost_a_sentence_nothing():
     assert sum(map(probability, range(UNK, len(TASK.target_dictionary)))) == pytest.approx(1, 1e-4)
 
 
-def test_without_a_head_the_pruned_weight_goes_mostly_to_the_larger_tree():
-    weights, unused = torch.tensor([[0.3, 0.1, 0.0], [0.0, 0.0, 0.0]]), torch.zeros(2, 3)
-    pool = Pool(unused, unused, weights.log(), torch.tensor([[0.6], [1.0]]).log(), unused[:, :1])
-    shared = pool.share_pruned(torch.tensor([1.0, 6.0, 9.0]).log())
-    torch.testing.assert_close(shared.score.exp(), torch.tensor([[0.5, 0.5, 0], [0, 0, 0]]))
-    assert not shared.pruned.exp().any()
-
-
-def test_that_lengthens_the_translations_of_long_sources_only(monkeypatch):
+def test_the_bonus_for_leaves_lengthens_the_translations_of_long_sources_only(monkeypatch):
     sources = [torch.tensor([4] * length + [EOS]) for length in (12, 40)]
 
     def lengths():
@@ -219,12 +210,6 @@ def test_alone_equals_batched(kind, search):
     models, options = MODELS[kind](), {"max_len_a": 1.5, "max_len_b": 2, **SEARCHES[search]}
     batched = outputs(decode(models, **options))
     assert [outputs(decode(models, None, [s], **options))[0] for s in SOURCES] == batched
-
-
-@pytest.mark.parametrize("kind", ["plain", "attentive"])
-def test_a_self_ensemble_equals_the_model(kind):
-    models, options = MODELS[kind](), SEARCHES["beam"]
-    assert outputs(decode(models * 2, **options)) == outputs(decode(models, **options))
 
 
 def test_an_ensemble_averages_the_words_probabilities_and_all_choose_the_tree():

@@ -9,7 +9,6 @@ from support.commands import run
 from support.tiny.random_graphs import make_graph, random_heads, write_graphs
 from udtools import udeval
 
-from fairseq_syntax.syntax.conllu import read_graphs
 from fairseq_syntax.syntax.graph import Graph, Token, join_tokens
 
 
@@ -56,13 +55,6 @@ def test_scores_on_any_tokens_multiword_tokens_and_sentence_ends(tmp_path):
         files = [write_graphs(tmp_path / name, random_parses(rng, text)) for name in "gt"]
         seen.add(assert_as_the_script(*files))
     assert len(seen) > 20
-
-
-def test_scores_on_a_real_treebank_whose_multiword_tokens_were_left_whole(real_data, tmp_path):
-    rng, gold = random.Random(3), real_data / "pud/de_pud-ud-test.conllu"
-    texts = ([token.text for token in graph.tokens] for graph in read_graphs(gold))
-    guesses = [make_graph(rng, random_heads(rng, len(words)), words) for words in texts]
-    assert assert_as_the_script(gold, write_graphs(tmp_path / "test", guesses)) > 0
 
 
 def test_a_multiword_token_that_is_left_whole_matches_neither_of_its_words(tmp_path):

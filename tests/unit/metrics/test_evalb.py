@@ -107,6 +107,13 @@ def test_gold_tags_save_a_sentence_with_the_right_words_only(evalb):
     assert pick(results, "errors word_errors tag_errors tagging_accuracy") == [1, 1, 0, 100]
 
 
+def test_features_are_no_part_of_a_tag_and_case_can_be_ignored(evalb):
+    gold = ["( (SENT (NP-SUJ (DET##n=s## Le) (NC##g=m## chat))) (ID A,1))"]
+    test = ["(VROOT (SENT (NP (DET le) (NC chat))))"]
+    assert "pass --lowercase" in evalb(gold, test, "")
+    assert pick(evalb(gold, test, "--json --lowercase"), "f1 tagging_accuracy") == [100, 100]
+
+
 def test_the_cut_counts_punctuation_but_not_traces(evalb):
     trees = [f"(S {'(N a) ' * 39}(. .) {last})" for last in ("", "(-NONE- *)", "(, ,)")]
     results = evalb(trees, trees)

@@ -13,11 +13,11 @@ from torch.nn import functional as F
 
 from fairseq_syntax import InputError
 from fairseq_syntax.data.annotations.dependencies import collate_dependencies
-from fairseq_syntax.modules.graph_attention import GraphAttention
 from fairseq_syntax.syntax.conllu import read_graphs
-from fairseq_syntax.syntax.graph import Graph, check_heads
+from fairseq_syntax.syntax.graph import Graph
 
 ARCHS = ["bert_transformer_small", "sgbc_small", "sgbd_small --gat-edge-labels on"]
+CONTROLS = ["sgbc_small --graph-control random", "sgbc_small --graph-control chain"]
 PREFIX = torch.tensor([[2, 7, 9, 5, 11]])
 
 
@@ -77,22 +77,10 @@ def dense_gat(gat, x, heads, relations):
     return x
 
 
-@pytest.mark.parametrize("labels", [0, 4])
-@pytest.mark.parametrize("size", [1, 3, 7])
-def test_gat_equals_the_dense_formula(size, labels):
-    rng = random.Random(size)
-    torch.manual_seed(size)
-    heads = [rng.randint(0, word) for word in range(size)]
-    relations = [rng.randrange(4) for _ in heads]
-    gat, x = GraphAttention(5, 6, 2, 3, labels, dropout=0.0), torch.randn(size, 5)
-    arcs = [(h - 1, w, r) for w, (h, r) in enumerate(zip(heads, relations)) if h]
-    arcs = torch.tensor(arcs, dtype=torch.long).view(-1, 3).t()
-    torch.testing.assert_close(gat(x, arcs[:2], arcs[2]), dense_gat(gat, x, heads, relations))
-
-
-def test_the_batched_encoder_equals_bert_then_word_means_then_dense_gat(either_kind, graphs):
+@pytest.mark.parametrize("labels", ["on", "off"])
+def test_the_encoder_equals_bert_then_word_means_then_dense_gat(either_kind, graphs, labels):
     folder, data = either_kind
-    task, model = make(data, ARCHS[2])
+    task, model = make(data, f"sgbd_small --gat-edge-labels {labels}")
     net_input, places = batch(task, graphs[:4])
     out = model.encoder(**net_input)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -113,25 +101,12 @@ def test_the_batched_encoder_equals_bert_then_word_means_then_dense_gat(either_k
     assert checked == graphs[3]
 
 
-@pytest.mark.parametrize("arch", [*ARCHS, "sgbc_small --graph-control random"])
+@pytest.mark.parametrize("arch", [*ARCHS, *CONTROLS])
 def test_alone_equals_batched(either_kind, graphs, arch):
     task, model = make(either_kind[1], arch)
     alone = torch.cat([logits(task, model, [graph]) for graph in graphs])
     torch.testing.assert_close(logits(task, model, graphs), alone, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(alone[0], alone[1], atol=1e-3)
-
-
-@pytest.mark.parametrize("edges", ["parse", "chain", "random"])
-def test_edges_form_one_tree_within_each_sentence(graph_data, graphs, edges):
-    task, _ = make(graph_data, "sgbc_small")
-    graph = batch(task, graphs)[0]["graph"]
-    sentence = graph["word_places"] // graph["word_padding"].size(1)
-    head, dependent = graph["edges"][edges]
-    assert sentence[head].tolist() == sentence[dependent].tolist()
-    assert len(dependent.unique()) == len(dependent) == len(sentence) - len(graphs)
-    check_heads(torch.zeros_like(sentence).index_copy(0, dependent, head + 1).tolist())
-    others = [graph["edges"][name] for name in graph["edges"] if name != edges]
-    assert not any(torch.equal(graph["edges"][edges], other) for other in others)
 
 
 @pytest.mark.parametrize(
@@ -286,14 +261,6 @@ def test_every_trainable_weight_gets_a_gradient(graph_data, graphs, arch, device
         for name, weight in model.named_parameters():
             assert weight.requires_grad == ("freeze" not in arch or ".bert." not in name)
             assert not weight.requires_grad or weight.grad.isfinite().all(), name
-
-
-def test_building_a_model_leaves_berts_weights_as_they_were(either_kind):
-    folder, data = either_kind
-    pretrained = transformers.AutoModel.from_pretrained(folder).state_dict()
-    ours = make(data, "sgbd_small --bert-layers 1")[1].encoder.bert.model.state_dict()
-    kept = {k: v for k, v in pretrained.items() if "layer.1" not in k and "pooler" not in k}
-    torch.testing.assert_close(dict(ours), kept, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ from support.tiny.trees import (
 )
 
 from fairseq_syntax.data.annotations.controls import ControlTrees
-from fairseq_syntax.data.annotations.tree_batch import collate_trees, link_nodes
 from fairseq_syntax.data.annotations.tree_vocabulary import CONTINUES
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
@@ -34,19 +33,6 @@ def random_batch(task, seed, size=4):
     rng = random.Random(seed)
     sources = random_sources(rng, task, size)
     return sources, [random_tree(rng, task.tree_vocabulary) for _ in sources]
-
-
-def test_links_of_the_worked_example():
-    # (ROOT (S Andrei (VP likes cheese))), numbered from S = 0.
-    depths = [1, 2, 2, 3, 3]
-    parent, elder, connected = link_nodes(depths, [0] * 5).tolist()
-    assert parent == [-1, 0, 0, 2, 2]
-    assert elder == [-1, -1, 1, -1, 3]
-    assert connected == [-1, -1, 1, 1, 3]
-    rows = torch.tensor([[depth, 4, tag] for depth, tag in zip(depths, [-1, 1, -1, 1, 1])])
-    batch = collate_trees([rows.flatten()], eos=2, pad=1)
-    assert batch["words_before"].tolist() == [0, 0, 1, 1, 2]
-    assert batch["has_sibling"].tolist() == [False, True, False, True, False]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,27 +1,16 @@
 """What we must know about the parsers' and BERT's libraries."""
 
-from importlib.metadata import requires
 from unittest import mock
 
 import pytest
 import torch
 import transformers
-from packaging.requirements import Requirement
 from support.tiny.random_graphs import ud_errors, write_graphs
 
 from fairseq_syntax import Graph, InputError
 from fairseq_syntax.bert_positions import usable_positions
 from fairseq_syntax.parsers import ParserSettings, load_dependency_parser
 from fairseq_syntax.syntax.graph import Token
-
-
-@pytest.mark.parametrize(("extra", "name", "too_old"), [("hanlp", "transformers", "4.47")])
-def test_an_extra_excludes_what_its_models_cannot_load_on(extra, name, too_old):
-    needs = (need for need in map(Requirement, requires("fairseq-syntax")) if need.name == name)
-    assert any(
-        n.marker and n.marker.evaluate({"extra": extra}) and too_old not in n.specifier
-        for n in needs
-    )
 
 
 def test_languages_have_one_spelling():

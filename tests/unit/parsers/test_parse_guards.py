@@ -104,7 +104,9 @@ def test_a_large_share_of_fallbacks_fails_the_job(job, bad, size):
 def test_parses_name_their_model_without_a_private_path(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "alice"))
     (model := home / "models/mine").mkdir(parents=True)
-    settings, near = ParserSettings("stanza", "de", str(model)), home / "text/train.conllu"
+    monkeypatch.chdir(home)
+    settings, near = ParserSettings("stanza", "de", "models/mine/"), home / "text/train.conllu"
+    assert (settings.model, replace(settings, model="gsd").model) == (str(model), "gsd")
     assert '"./../models/mine"' in settings.stamp(near)
     assert ParserSettings.from_json(locate_model(settings.stamp(near), near)) == settings
     far = ParserSettings.from_json(settings.stamp(tmp_path / "public/train.conllu"))
@@ -129,15 +131,6 @@ def test_trees_are_made_readable_or_refused():
     deep = Tree((*(Node(depth, "S") for depth in range(1, 600)), Node(600, "NN", "a")))
     with pytest.raises(InputError, match="deeper"):
         fit_tree(deep, "a")
-
-
-def test_settings_keep_folders_absolute_and_names_as_they_are(tmp_path, monkeypatch):
-    (tmp_path / "modèle").mkdir()
-    monkeypatch.chdir(tmp_path)
-    settings = ParserSettings("stanza", "de", "modèle/", pretokenized=True)
-    assert settings.model == str(tmp_path / "modèle")
-    assert ParserSettings.from_json(settings.to_json()) == settings
-    assert ParserSettings("stanza", "de", "gsd").model == "gsd"
 
 
 @pytest.mark.parametrize(

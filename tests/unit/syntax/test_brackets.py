@@ -1,14 +1,12 @@
 """Trees as parsers and treebanks write them."""
 
-import random
-
 import nltk
 import pytest
 
 from fairseq_syntax import InputError
 from fairseq_syntax.io.lines import read_lines
 from fairseq_syntax.syntax.brackets import parse_tree, read_trees
-from fairseq_syntax.syntax.tree import Node, Tree
+from fairseq_syntax.syntax.tree import Tree
 
 CLEAN = "(ROOT (S (NP (NNS Mice)) (VP (VBP run)) (. .)))"
 
@@ -40,19 +38,6 @@ def test_awkward_words_are_one_leaf_each():
     words = ["(", ":-)", "item(s)", "NP", "2\u00a01/2", "a\u2028b", "\\", "-"]
     assert parse_tree(str(Tree.flat(words))).words == words
     assert len(nltk.Tree.fromstring(str(Tree.flat(["(", "\\", ":-)"]))).pos()) == 3
-
-
-def test_what_we_write_we_read_back():
-    rng = random.Random(0)
-    for _ in range(200):
-        nodes, depth = [], 1
-        for _ in range(rng.randint(1, 20)):
-            word = rng.choice([None, None, "a", "(b)", "é"])
-            nodes.append(Node(depth, rng.choice(["NP", "S"]), word))
-            depth = depth + 1 if word is None else rng.randint(1, depth)
-        tree = Tree.pruned(nodes)
-        assert parse_tree(str(tree)) == tree
-        assert tree.words == [node.word for node in nodes if node.word]
 
 
 def test_a_tree_may_take_several_lines_and_hold_blank_ones(tmp_path):

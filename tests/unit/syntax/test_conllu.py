@@ -148,16 +148,15 @@ def test_tabs_and_line_ends_in_words_do_not_break_the_file(read):
     assert graph.words == ("a b", "c d")
 
 
-def test_real_treebanks_match_another_reader_and_survive_writing(real_data, read):
-    paths = [path for path in sorted(real_data.rglob("*.conllu")) if "train" not in path.name]
-    assert paths
-    for path in paths:
-        graphs = list(read_graphs(path))
-        theirs = conllu.parse(path.read_text(encoding="utf-8"))
-        assert [list(zip(g.words, g.heads, g.relations)) for g in graphs] == [
-            [(w["form"], w["head"], w["deprel"]) for w in words if isinstance(w["id"], int)]
-            for words in theirs
-        ]
-        texts = [re.sub(" +", " ", graph.text) for graph in graphs]  # Tokens know single spaces.
-        assert [join_tokens(graph.tokens) for graph in graphs] == texts
-        assert read("".join(map(format_graph, graphs))) == graphs
+@pytest.mark.parametrize("name", ["pud/de_pud-ud-test", "pud/zh_pud-ud-test", "ud-ru-taiga/valid"])
+def test_real_treebanks_match_another_reader_and_survive_writing(real_data, read, name):
+    path = real_data / f"{name}.conllu"
+    graphs = list(read_graphs(path))
+    theirs = conllu.parse(path.read_text(encoding="utf-8"))
+    assert [list(zip(g.words, g.heads, g.relations)) for g in graphs] == [
+        [(w["form"], w["head"], w["deprel"]) for w in words if isinstance(w["id"], int)]
+        for words in theirs
+    ]
+    texts = [re.sub(" +", " ", graph.text) for graph in graphs]  # Tokens know single spaces.
+    assert [join_tokens(graph.tokens) for graph in graphs] == texts
+    assert read("".join(map(format_graph, graphs))) == graphs

@@ -115,15 +115,6 @@ def test_comments_are_passed_over_and_a_skipped_sentence_is_a_failed_parse(tmp_p
     assert "2 kept, 1 dropped" in preprocess_lines(tmp_path, files, "--target-trees")
 
 
-def test_evalb_takes_no_features_for_tags(tmp_path):
-    gold = write(
-        tmp_path / "gold", ["( (SENT (NP-SUJ (DET##n=s## le) (NC##g=m## chat))) (ID A,1))"]
-    )
-    test = write(tmp_path / "test", ["(VROOT (SENT (NP (DET le) (NC chat))))"])
-    scores = json.loads(run("fairseq-syntax", "evalb", gold, test, "--json"))
-    assert (scores["f1"], scores["tagging_accuracy"]) == (100, 100)
-
-
 def test_labels_are_cut_and_counted_unless_they_are_to_be_kept(tmp_path):
     forms = ["(next-to a b)", "(next-after a (f))"]
     assert str(parse_tree(forms[1], keep_labels=True)) == "(ROOT (next-after (XX a) (XX f)))"

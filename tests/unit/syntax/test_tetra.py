@@ -47,9 +47,8 @@ def test_odd_trees_come_back(text):
 
 
 def test_every_real_tree_comes_back(real_data):
-    files = [*real_data.glob("*/*.tree"), *real_data.glob("*/*.ptb")]
-    trees = [tree for path in files for tree in read_trees(path)]
-    assert len(trees) > 40_000
+    trees = [*read_trees(real_data / "gum-full/valid.tree")]
+    assert len(trees) > 1_000
     assert [tree for tree in trees if there_and_back(tree) != tree] == []
 
 

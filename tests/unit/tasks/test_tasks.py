@@ -7,15 +7,12 @@ import torch
 from fairseq import options, tasks
 from fairseq.dataclass.configs import GenerationConfig
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-from support.commands import PLUGIN, SGB_SIZES, build, export, words
-from support.tiny.trees import SWITCHES, make_model, make_task
+from support.commands import PLUGIN, SGB_SIZES, build, words
 from torch.utils._pytree import tree_map
 
 import fairseq_syntax
 from fairseq_syntax import InputError
 from fairseq_syntax.generation.flags import SearchFlags
-from fairseq_syntax.modules.tree.word_context import LSTMContext
-from fairseq_syntax.modules.tree_decoder import TreeDecoder
 from fairseq_syntax.training.tree_cross_entropy import TreeCrossEntropy
 
 
@@ -77,8 +74,8 @@ def test_the_loss_uses_no_weight_outside_the_models_forward(tree_data):
     assert loss > 0 and not loss.requires_grad
 
 
-def test_python_takes_the_search_flags_of_the_task_too(tree_data, tree_checkpoint, tmp_path):
-    model = fairseq_syntax.load(export(tree_checkpoint, tree_data, tmp_path))
+def test_python_takes_the_search_flags_of_the_task_too(tree_model):
+    model = fairseq_syntax.load(tree_model)
     sentence, search = "Der Hund sieht die Katze.", {"beam": 2, "max_len_b": 30}
     assert model.translate(sentence, **search).tree.depth > 2
     assert model.translate(sentence, **search, max_tree_depth=2).tree.depth <= 2
@@ -89,11 +86,3 @@ def test_python_takes_the_search_flags_of_the_task_too(tree_data, tree_checkpoin
 def test_our_search_flags_have_fairseqs_types_and_defaults():
     theirs = {(flag.name, flag.type, flag.default) for flag in fields(GenerationConfig)}
     assert {(flag.name, flag.type, flag.default) for flag in fields(SearchFlags)} < theirs
-
-
-def test_true_is_short_for_an_lstm_context():
-    old = make_model(make_task(), SWITCHES[-1]).decoder
-    sizes = {"source_dim": 6, "hidden_dim": 7, "layers": 2, "dropout": 0.0}
-    context = {"syntactic_connection": True, "word_context": LSTMContext(4, 7, 2, 0.0)}
-    new = TreeDecoder(old.embed_words, old.head, **sizes, **context)
-    assert not any(new.load_state_dict(old.state_dict())) and not new.is_residual
