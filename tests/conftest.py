@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from support import pipelines
+from support import pipelines, released
 from support.commands import (
     FROZEN,
     REPOSITORY,
@@ -15,7 +15,9 @@ from support.commands import (
     TAGGER_TRAINING,
     TRANSFORMER,
     export,
+    lines,
     preprocess,
+    run,
     train,
 )
 from support.tiny import parsers as tiny_parsers
@@ -75,6 +77,17 @@ def corpus(once):
 
 
 @pytest.fixture(scope="session")
+def sources(corpus):
+    return lines(corpus / "test.de")
+
+
+@pytest.fixture
+def v1(tmp_path_factory):
+    """A fresh copy of the files that the first release stored."""
+    return released.unpack(tmp_path_factory.mktemp("stored"))
+
+
+@pytest.fixture(scope="session")
 def tree_data(corpus, once):
     flags = "--target-trees --vocab-size 300"
     return once("trees", lambda folder: preprocess(corpus, folder, flags))
@@ -125,6 +138,11 @@ def tagger(pipeline, once):
 
 
 @pytest.fixture(scope="session")
+def backbone(tagger):
+    return tagger / "host/checkpoint_last.pt"
+
+
+@pytest.fixture(scope="session")
 def teaching_data(corpus, once):
     """Parses of both sides, but none of the test set's source."""
 
@@ -154,6 +172,14 @@ def bert(corpus, once):
 def graph_data(corpus, bert, once):
     flags = "--target-trees --source-graphs --vocab-size 300 --bert"
     return once("graphs", lambda folder: preprocess(corpus, folder, flags, bert))
+
+
+@pytest.fixture(scope="session")
+def parser_data(corpus, bert, once):
+    """A treebank whose three splits are alike."""
+    splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", corpus / "valid")]
+    flags = "preprocess --treebank -s en --vocab-size 100 --bert", bert, *splits
+    return once("parser_data", lambda folder: run("fairseq-syntax", *flags, "--destdir", folder))
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from fairseq.checkpoint_utils import save_checkpoint
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_syntax import cli
+from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 from fairseq_syntax.syntax.brackets import parse_tree
 from support import quick_hydra
 
@@ -82,6 +83,13 @@ def preprocess(corpus, destination, *flags):
 def train(data, folder, *flags):
     run("fairseq-train", data, *PLUGIN, TRAINING, "--save-dir", folder, *flags)
     return folder / "checkpoint_last.pt"
+
+
+def weights(checkpoint):
+    """Without the tensors that fairseq never initialises, or fills only on loading."""
+    unused = "_float_tensor", "proj_weight", "proj_bias", "1_weight", "1_bias", "2_weight", "2_bias"
+    state = read_checkpoint(checkpoint)["model"]
+    return {name: value for name, value in state.items() if not name.endswith(unused)}
 
 
 def configure(data, *flags):

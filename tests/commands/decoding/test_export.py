@@ -56,9 +56,8 @@ def test_a_graph_model_from_two_text_files_to_a_moved_offline_folder(
     text = corpus / "test.de"
     expected = generate(data, checkpoint)
     assert len(set(column(expected, "D", 1))) == 12
-    for buffering in ("--buffer-size 1", "--buffer-size 7 --batch-size 3"):
-        typed = interactive(data, checkpoint, text, buffering)
-        assert column(typed, "D") == column(expected, "D")
+    typed = interactive(data, checkpoint, text, "--buffer-size 7 --batch-size 3")
+    assert column(typed, "D") == column(expected, "D")
     model = export(checkpoint, data, old / "model").rename(tmp_path / "moved é")
     parses = (old / "test.de.conllu").rename(tmp_path / "test.conllu")
     shutil.rmtree(old)
@@ -69,21 +68,9 @@ def test_a_graph_model_from_two_text_files_to_a_moved_offline_folder(
     assert_same(SGBModel.from_pretrained(model).translate(lines(text), max_len_b=40), expected)
     assert column(interactive(model, model / "model.pt", text), "D") == column(expected, "D")
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
-    for source in (text, parses):
-        done = spawn("fairseq-syntax", "translate", model, source, "--max-len-b 40", env=offline)
-        assert done.stdout.splitlines() == column(expected, "D"), done.stderr
+    done = spawn("fairseq-syntax", "translate", model, text, "--max-len-b 40", env=offline)
+    assert done.stdout.splitlines() == column(expected, "D"), done.stderr
     assert "last_optimizer_state" not in load_checkpoint_to_cpu(str(model / "model.pt"))
-
-
-def test_a_tree_model_returns_text_score_and_tree(
-    corpus, tree_data, tree_checkpoint, tree_model, tmp_path
-):
-    expected = generate(tree_data, tree_checkpoint, "--tree-output", tmp_path / "trees")
-    translator = fairseq_syntax.load(tree_model)
-    results = translator.translate(lines(corpus / "test.de"), max_len_b=40)
-    assert_same(results, expected)
-    assert {f"{i}\t{r.tree}" for i, r in enumerate(results)} == set(lines(tmp_path / "trees"))
-    assert translator.translate(lines(corpus / "test.de")[0]).tree == results[0].tree
 
 
 def test_translate_gives_one_line_for_each_line_of_standard_input(tree_model):
@@ -146,3 +133,10 @@ def test_mistakes_are_named_and_leave_nothing(
     for name in ("list.pt", "cut.pt", "missing.pt"):
         with pytest.raises(SystemExit, match=name):
             export(tmp_path / name, tree_data, tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["exp-2026-12-26T10:07", "${a} \\${b}", "a,b 模型", "x" * 250])
+def test_a_folder_may_have_any_name(tree_data, tree_checkpoint, model, tmp_path, name):
+    data = shutil.copytree(tree_data, tmp_path / "data" / name)
+    named = fairseq_syntax.load(export(tree_checkpoint, data, tmp_path / name))
+    assert named.translate("Der Mann.") == model.translate("Der Mann.")

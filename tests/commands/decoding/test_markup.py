@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import released
-from support.commands import TRANSFORMER, export, lines, train, translate
+from support.commands import TRANSFORMER, export, train, translate
 from support.small_corpus import write
 
 import fairseq_syntax
@@ -15,21 +15,7 @@ from fairseq_syntax import Graph, InputError
 
 TAG = re.compile(r"<[^>]*>")
 SHORT = {"beam": 2, "max_len_b": 25}
-
-
-@pytest.fixture(scope="module", params=["tree", "tagger", "stock"])
-def model(request, once, tree_model, tagger, pipeline):
-    """The last two have a user's own pipeline, with Moses, BPE and lower case."""
-    files = tagger / "host/checkpoint_last.pt", pipeline("iwslt") / "data"
-    folders = {"tree": tree_model, "tagger": tagger / "model"}
-    return fairseq_syntax.load(
-        folders.get(request.param) or once("stock", lambda to: export(*files, to))
-    )
-
-
-@pytest.fixture
-def sources(corpus):
-    return lines(corpus / "test.de")
+each_kind = pytest.mark.parametrize("folder", ["stock", "tagger", "tree"], indirect=True)
 
 
 def with_tags(text, rng):
@@ -50,6 +36,7 @@ def nesting(line):
     return sorted(str((x.attrib, y.tag, y.attrib)) for x in root.iter() for y in x)
 
 
+@each_kind
 @pytest.mark.parametrize("markup", ["auto", "xml"])
 def test_random_nestings_are_kept_and_change_no_word(model, sources, markup):
     rng, plain = random.Random(markup), [*sources, " ".join(sources[:3]), "12 34", " "]
@@ -60,6 +47,7 @@ def test_random_nestings_are_kept_and_change_no_word(model, sources, markup):
         assert (TAG.sub("", result.text), result.tree) == (bare.text, bare.tree)
 
 
+@each_kind
 def test_each_placeholder_comes_out_once_in_every_candidate(model, sources):
     held = ["{name}", "%1$d", "{{ a }}", "${x}", "https://a.de/b?c=1&d=2", "me@a.de", "%s", "%d"]
     line = "<b>{}</b> sieht {} Hunde {} mit {}, {}. Der Hund ({}) sieht {} und {}x!".format(*held)
@@ -74,18 +62,23 @@ def test_each_placeholder_comes_out_once_in_every_candidate(model, sources):
         assert not result.tree or "{name}" in "".join(result.tree.words)
 
 
-def test_tags_are_carried_to_a_given_translation_as_it_was_written(model):
+@each_kind
+def test_tags_are_carried_to_a_given_translation_as_it_was_written(folder, model, tmp_path):
     line = "<i>Obama</i> sieht <b title='o\u0308>'>{n} 2,600</b> &amp; Merkel.<br>"
     given = "Obama  SEES {n} 2,600 & <u>Merkel</u> <3 ."
     expected = "<i>Obama</i>  SEES <b title='o\u0308>'>{n} 2,600</b> &amp; Merkel &lt;3 .<br>"
     assert model.translate(line, translation=given).text == expected
+    files = write(tmp_path / "de", [line]), "--translations", write(tmp_path / "en", [given])
+    assert translate(folder, *files) == (f"{expected}\n", 0)
 
 
+@each_kind
 def test_a_models_words_never_become_tags(model):
     result = model.translate("<b>Hund</b>", unkpen=-99, beam=1, max_len_b=3)
     assert TAG.findall(result.text) == ["<b>", "</b>"] and "&lt;unk&gt;" in result.text
 
 
+@each_kind
 def test_words_point_into_both_texts_whatever_their_batch(model, sources):
     first = "Der gro\u0308ße <b>Hund</b> sieht {name}."
     line = f"{first} {sources[1]}"
@@ -100,8 +93,8 @@ def test_words_point_into_both_texts_whatever_their_batch(model, sources):
     assert {j for _, j in result.alignment} == {*range(len(result.text.split()))}
 
 
-def test_an_aligner_links_the_same_words_in_any_script(tree_model, bert, sources):
-    model, words = fairseq_syntax.load(tree_model), sources[0].split()
+def test_an_aligner_links_the_same_words_in_any_script(model, bert, sources):
+    words = sources[0].split()
     line = f"{words[0]} <b>{words[1]}</b> {' '.join(words[2:])}"
     assert model.translate(line, translation=sources[0], aligner=bert).text == line
     line = "猫头鹰<b>醒了</b>。"
@@ -109,8 +102,8 @@ def test_an_aligner_links_the_same_words_in_any_script(tree_model, bert, sources
     assert result.text == "<b>醒了</b>猫头鹰。"
 
 
-def test_a_parse_keeps_placeholders_that_are_whole_words(tmp_path):
-    model = fairseq_syntax.load(released.unpack(tmp_path) / "sgbd")
+def test_a_parse_keeps_placeholders_that_are_whole_words(v1):
+    model = fairseq_syntax.load(v1 / "sgbd")
     parses = [Graph.chain(["Hund", "{name}"]), Graph.chain(["<b>", "Hund", "</b>"])]
     kept, refused = model.translate(parses, print_alignment=True, **SHORT)
     assert kept.text.count("{name}") == 1 and "whole words" in refused.problem
@@ -127,16 +120,6 @@ def test_the_command_gives_phrases_and_marks_a_malformed_line(tree_model, source
     assert top["source"][0] >= len('<g id="o\u0308">')
     with pytest.raises(InputError, match="markup must be"):
         fairseq_syntax.load(tree_model).translate("Hund", markup="html")
-
-
-def test_the_command_carries_tags_with_a_stock_model(tagger, pipeline, once, tmp_path):
-    files = tagger / "host/checkpoint_last.pt", pipeline("iwslt") / "data"
-    folder = once("stock", lambda to: export(*files, to))
-    source, given = (
-        write(tmp_path / "de", ["<b>Obama</b> geht"]),
-        write(tmp_path / "en", ["Obama Walks"]),
-    )
-    assert translate(folder, source, "--translations", given) == ("<b>Obama</b> Walks\n", 0)
 
 
 @pytest.mark.parametrize(

@@ -3,20 +3,14 @@
 import json
 
 import pytest
-from support.commands import interactive, lines, run, translate
+from support.commands import interactive, translate
 from support.small_corpus import write
 from support.status import failing
 
-import fairseq_syntax
 from fairseq_syntax import Translation, Tree, read_graphs
 from fairseq_syntax.hub import paragraphs
 from fairseq_syntax.syntax.brackets import parse_tree
 from fairseq_syntax.text.sentences import split
-
-
-@pytest.fixture(scope="module")
-def model(tree_model):
-    return fairseq_syntax.load(tree_model)
 
 
 @pytest.mark.parametrize(
@@ -57,31 +51,19 @@ def test_chinese_sentences_are_joined_without_a_space():
     assert paragraphs.join("A. B. C.", ["A.", "B.", "C."], parts).text == "天黑了。它醒了。"
 
 
-def test_each_sentence_is_translated_as_it_is_alone(corpus, tree_model, tmp_path):
-    sentences, source = lines(corpus / "test.de")[:5], tmp_path / "source"
-    source.write_text(f"{' '.join(sentences[:4])}\n\n{sentences[4]}\n", encoding="utf-8")
-    output = run("fairseq-syntax", "translate", tree_model, source, "--format json")
-    paragraph, blank, single = map(json.loads, output.splitlines())
-    *alone, last = fairseq_syntax.load(tree_model).translate(sentences)
-    assert paragraph["text"] == " ".join(result.text for result in alone)
-    assert parse_tree(paragraph["tree"]).nodes == sum((result.tree.nodes for result in alone), ())
-    assert (blank["text"], single["text"]) == ("", last.text)
+def test_each_sentence_is_translated_and_aligned_as_it_is_alone(folder, model, sources, tmp_path):
+    first, second = model.translate(sources[:2], print_alignment=True)
+    line = write(tmp_path / "source", [" ".join(sources[:2])])
+    both = json.loads(translate(folder, line, "--format json --print-alignment")[0])
+    assert both["text"] == f"{first.text} {second.text}"
+    assert parse_tree(both["tree"]).nodes == first.tree.nodes + second.tree.nodes
+    source, target = len(sources[0].split()), len(first.text.split())
+    shifted = [(i + source, j + target) for i, j in second.alignment]
+    assert [*map(tuple, both["alignment"])] == [*first.alignment, *shifted]
 
 
-def test_alignments_count_the_words_of_the_whole_line(corpus, model):
-    sentences = lines(corpus / "test.de")[:2]
-    first, second = model.translate(sentences, print_alignment=True)
-    both = model.translate(" ".join(sentences), print_alignment=True)
-    source, target = len(sentences[0].split()), len(first.text.split())
-    assert both.alignment == (
-        *first.alignment,
-        *((i + source, j + target) for i, j in second.alignment),
-    )
-
-
-def test_a_document_keeps_its_line_breaks_and_what_has_no_letters(corpus, model):
-    sources = lines(corpus / "test.de")[:3]
-    a, b, c = (result.text for result in model.translate(sources))
+def test_a_document_keeps_its_line_breaks_and_what_has_no_letters(model, sources):
+    a, b, c = (result.text for result in model.translate(sources[:3]))
     document = model.translate("{} {}\r\n\r\n---\n{}\n".format(*sources))
     assert document.text == f"{a} {b}\n\n---\n{c}" and not document.warning
     copies = model.translate(['"', "2024", "* * *"], print_alignment=True)
@@ -89,8 +71,8 @@ def test_a_document_keeps_its_line_breaks_and_what_has_no_letters(corpus, model)
     assert (copies[1].tree, copies[1].alignment) == (Tree.flat(["2024"]), ((0, 0),))
 
 
-def test_a_request_for_the_whole_line_keeps_it_whole(corpus, model):
-    line = " ".join(lines(corpus / "test.de")[:2])
+def test_a_request_for_the_whole_line_keeps_it_whole(model, sources):
+    line = " ".join(sources[:2])
     for options in ({"prefix": ["A", ""]}, {"constraints": [["dog"], []]}):
         asked, free = model.translate([line, line], **options)
         assert asked.text == model.translate([line] * 2, split_sentences=False, **options)[0].text
@@ -100,18 +82,16 @@ def test_a_request_for_the_whole_line_keeps_it_whole(corpus, model):
     assert [x.text for x in listed] == [x.text for x in model.nbest(line, 2, split_sentences=False)]
 
 
-def test_an_overlong_sentence_costs_a_line_only_itself(corpus, model):
-    source = lines(corpus / "test.de")[0]
-    result = model.translate(f"{source} {'Hund ' * 5001}")
-    assert result.text == model.translate(source).text and result.failed
+def test_an_overlong_sentence_costs_a_line_only_itself(model, sources):
+    result = model.translate(f"{sources[0]} {'Hund ' * 5001}")
+    assert result.text == model.translate(sources[0]).text and result.failed
     assert "sentence 2 is left out: the sentence has 5,001 words" in result.warning
 
 
 def test_a_line_far_longer_than_the_training_datas_gets_a_warning(
-    corpus, tree_data, tree_checkpoint, tree_model, tmp_path, caplog
+    sources, tree_data, tree_checkpoint, tree_model, tmp_path, caplog
 ):
-    sentences = lines(corpus / "test.de")
-    source = write(tmp_path / "source", [sentences[0], " ".join(sentences)])
+    source = write(tmp_path / "source", [sources[0], " ".join(sources)])
     translate(tree_model, source, "--split-sentences --beam 1")
     assert "far longer" not in caplog.text
     output, _ = translate(tree_model, source, "--no-split-sentences --beam 1 --format json")

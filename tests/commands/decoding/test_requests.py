@@ -5,34 +5,19 @@ from dataclasses import replace
 
 import pytest
 from fairseq.data import Dictionary
-from support.commands import export, lines, spawn, translate
+from support.commands import spawn, translate
 from support.small_corpus import write
 
 import fairseq_syntax
 from fairseq_syntax.data.codecs.pipeline import Pipeline
 from fairseq_syntax.text.spacing import detokenise
 
-each_kind = pytest.mark.parametrize("folder", ["stock", "tagger", "tree_model"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def folder(request, once):
-    if request.param == "tree_model":
-        return request.getfixturevalue("tree_model")
-    tagger, data = request.getfixturevalue("tagger"), request.getfixturevalue("pipeline")("iwslt")
-    if request.param == "tagger":
-        return tagger / "model"
-    return once("stock", lambda to: export(tagger / "host/checkpoint_last.pt", data / "data", to))
-
-
-@pytest.fixture(scope="module")
-def model(folder):
-    return fairseq_syntax.load(folder)
+each_kind = pytest.mark.parametrize("folder", ["stock", "tagger", "tree"], indirect=True)
 
 
 @pytest.fixture
-def sources(corpus):
-    return lines(corpus / "test.de")[:4]
+def sources(sources):
+    return sources[:4]
 
 
 @each_kind
@@ -94,7 +79,7 @@ def test_a_term_that_is_longer_than_the_limit_is_kept(model, sources):
     assert term in long.text and "cut off" in long.warning and free.text
 
 
-@pytest.mark.parametrize("folder", ["tagger", "tree_model"], indirect=True)
+@pytest.mark.parametrize("folder", ["tagger", "tree"], indirect=True)
 def test_a_prefix_goes_with_terms(model, sources):
     prefixes, terms = ["the dog sees", "a", ""], [["old cat"], ["man"], ["dog"]]
     results = model.translate(sources[:3], prefix=prefixes, constraints=terms)

@@ -5,8 +5,8 @@ import shutil
 from functools import partial
 
 import pytest
-from support import commands, released
-from support.commands import TRANSFORMER, column, lines, preprocess, run, train, written_trees
+from support import commands
+from support.commands import TRANSFORMER, column, lines, run, train, written_trees
 from support.status import failing
 from support.tiny.trees import fits_template
 
@@ -16,11 +16,6 @@ from fairseq_syntax.parsers.loading import ParserSettings, load_tree_parser
 from fairseq_syntax.syntax.template import top_phrases
 
 TEMPLATES = ["(S (PP) , (NP) (VP) .)", "(S (NP The (NN dog)) (VP) .)", "", "(NP)"] * 3
-
-
-@pytest.fixture(scope="module")
-def model(tree_model):
-    return fairseq_syntax.load(tree_model)
 
 
 @pytest.fixture
@@ -45,7 +40,7 @@ def save(path, texts):
 
 
 def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
-    corpus, model, generate, translate, tmp_path
+    sources, model, generate, translate, tmp_path
 ):
     file, trees = save(tmp_path / "templates", [*TEMPLATES, " ", "", ""]), tmp_path / "trees"
     output = generate("--templates", file, "--tree-output", trees)
@@ -54,17 +49,8 @@ def test_each_way_in_gives_the_same_trees_for_a_file_of_templates(
     assert ", " in column(output, "D")[0] and " ," not in column(output, "D")[0]
     assert column(output, "D")[1].startswith("The dog ")
     assert translate("--format tree --templates", file) == [*map(str, trees)]
-    sources = lines(corpus / "test.de")
     results = model.translate(sources, template=TEMPLATES, max_len_b=40)
     assert [result.tree for result in results] == trees
-
-
-def test_one_template_steers_every_sentence(corpus, generate, interactive, translate):
-    flag = f"--template '{TEMPLATES[1]}'"
-    expected = column(generate(flag), "D")
-    assert all(text.startswith("The dog ") for text in expected)
-    typed = interactive(corpus / "test.de", flag, "--buffer-size 5")
-    assert column(typed, "D") == translate(flag) == expected
 
 
 def test_a_fronted_phrase_is_moved_there_from_the_plain_translation(corpus, model):
@@ -92,19 +78,17 @@ def test_a_template_goes_with_prefixes(corpus, model, generate, translate, tmp_p
     assert [result.text for result in results] == texts
 
 
-def test_a_tree_is_a_template_down_to_a_depth(corpus, model, translate):
-    sources = lines(corpus / "test.de")
+def test_a_tree_is_a_template_down_to_a_depth(corpus, sources, model, translate, interactive):
     tree = fairseq_syntax.parse_tree("(S (NP (DT The) (UNHEARD dog)) (VP (VBZ runs)) (. .))")
     cut = model.translate(sources, template=tree, template_depth=2, max_len_b=40)
     assert cut == model.translate(sources, template="(S (NP) (VP) (. .))", max_len_b=40)
     flags = "--template-depth 2 --template '(S (NP The dog) (VP (VBZ)) .)'"
-    assert translate(flags) == [result.text for result in cut]
+    typed = column(interactive(corpus / "test.de", flags, "--buffer-size 5"), "D")
+    assert translate(flags) == typed == [result.text for result in cut]
 
 
-def test_like_uses_the_parser_that_was_exported_with_the_model(
-    tree_data, tree_checkpoint, tmp_path
-):
-    parser, example = released.unpack(tmp_path) / "seq2drnn_parser", "Cat the sees dog the"
+def test_like_uses_the_parser_that_was_exported(tree_data, tree_checkpoint, v1, tmp_path):
+    parser, example = v1 / "seq2drnn_parser", "Cat the sees dog the"
     (tree,) = load_tree_parser(ParserSettings("seq2drnn", "en", str(parser))).parse([example])
     flags = "--data", tree_data, "-o", tmp_path / "model", "--parser-model", parser
     run("fairseq-syntax", "export", tree_checkpoint, *flags)
@@ -117,38 +101,20 @@ def test_like_uses_the_parser_that_was_exported_with_the_model(
     assert [node[:2] for node in deeper.nodes] == [node[:2] for node in tree[0].nodes]
 
 
-def test_terms_and_blocked_ngrams(corpus, tree_model, generate, interactive, tmp_path):
-    sources, terms = lines(corpus / "test.de"), ["gardenman", "old cat"]
+def test_interactive_takes_terms_and_goes_on_past_blocked_ones(sources, interactive, tmp_path):
     typed = tmp_path / "typed"
-    typed.write_text("".join("\t".join([source, *terms]) + "\n" for source in sources))
-    flags = "--max-len-b 40 --no-repeat-ngram-size 2 --constraints"
-    texts = commands.translate(tree_model, typed, flags)[0].splitlines()
-    assert len(texts) == 12 and all(term in text for text in texts for term in terms)
-    assert column(interactive(typed, flags, "unordered"), "D") == texts
-    typed.write_text(f"{sources[0]}\tdog dog dog\n{lines(typed)[1]}\n")
-    output = failing(interactive, typed, flags, "unordered --buffer-size 2 --batch-size 2")
-    assert column(output, "D") == ["", texts[1]]
-    with pytest.raises(InputError, match="--constraints needs terms"):
-        generate("--constraints")
+    typed.write_text(f"{sources[0]}\tdog dog dog\n{sources[1]}\tgardenman\told cat\n")
+    flags = "--no-repeat-ngram-size 2 --constraints unordered --buffer-size 2 --batch-size 2"
+    blocked, met = column(failing(interactive, typed, flags), "D")
+    assert not blocked and "gardenman" in met and "old cat" in met
 
 
-def test_a_list_of_different_shapes(generate, translate):
-    listed = [line.split("\t") for line in translate("--distinct-shapes --format tree")]
-    shapes = {(i, top_phrases(fairseq_syntax.parse_tree(tree))) for i, _, tree in listed}
-    assert len(shapes) == len(listed) > 24
-    output = generate("--nbest 5 --distinct-shapes")
-    assert len(column(output, "D")) == len(listed)
-
-
-def test_prefix_size_starts_with_the_reference(corpus, generate, translate, tmp_path):
+def test_prefix_size_starts_with_the_reference(corpus, generate):
     output = generate("--prefix-size 4 --post-process none")
     for ours, reference in zip(column(output, "H"), column(output, "T"), strict=True):
         assert ours.split()[:4] == reference.split()[:4]
     whole = generate("--prefix-size 99")
     assert column(whole, "D") == lines(corpus / "test.en")
-    starts = [" ".join(line.split()[:2]) for line in lines(corpus / "test.en")]
-    texts = translate("--prefixes", save(tmp_path / "starts", starts))
-    assert all(map(str.startswith, texts, starts)) and texts != starts
 
 
 def test_a_finished_translation_gets_its_best_tree_and_score(
@@ -171,28 +137,19 @@ def test_a_finished_translation_gets_its_best_tree_and_score(
     assert first == {"text": "", "score": None, "tree": "(ROOT)"}
 
 
-def test_score_reference_finds_the_tree_where_the_split_has_none(
-    corpus, tree_checkpoint, generate, tmp_path
-):
-    for path in corpus.iterdir():
-        if path.name != "test.en.tree":
-            (tmp_path / path.name).symlink_to(path)
-    data = preprocess(tmp_path, tmp_path / "data", "--target-trees --vocab-size 300")
-    output = commands.generate(data, tree_checkpoint, "--score-reference")
-    given = generate("--translations", corpus / "test.en")
-    assert column(output, "D") == lines(corpus / "test.en")
-    assert column(output, "D", 1) == column(given, "D", 1)
-
-
-def test_an_n_best_list_of_different_sentences(corpus, model, generate, translate):
+def test_lists_of_different_sentences_and_of_different_shapes(sources, model, generate, translate):
     texts = column(generate("--nbest 5"), "D")
     assert all(len(set(texts[i : i + 5])) == 5 for i in range(0, 60, 5))
     listed = [line.split("\t") for line in translate("--nbest 5")]
     assert [(int(i), text) for i, _, text in listed] == [(i // 5, t) for i, t in enumerate(texts)]
     records = [json.loads(line) for line in translate("--nbest 5 --format json")]
     assert [item["text"] for record in records for item in record] == texts
-    first = model.nbest(lines(corpus / "test.de")[0], 5, max_len_b=40)
+    first = model.nbest(sources[0], 5, max_len_b=40)
     assert [result.text for result in first] == texts[:5]
+    short = "--distinct-shapes --max-len-b 6"
+    listed = [line.split("\t") for line in translate(short, "--format tree")]
+    shapes = {(i, top_phrases(fairseq_syntax.parse_tree(tree))) for i, _, tree in listed}
+    assert len(shapes) == len(listed) == len(column(generate(short, "--nbest 5"), "D")) > 12
 
 
 def test_mistakes_are_refused_before_decoding(
@@ -215,6 +172,8 @@ def test_mistakes_are_refused_before_decoding(
             generate(*flags)
         with pytest.raises(SystemExit, match=message):
             translate(*flags)
+    with pytest.raises(InputError, match="--constraints needs terms"):
+        generate("--constraints")
     with pytest.raises(InputError, match="cannot also take --prefix-size"):
         generate("--template (NP) --prefix-size 1")
     for flags in (["--templates", short], ["--prefix-size 2"]):

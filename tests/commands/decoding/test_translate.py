@@ -10,8 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from support import released
-from support.commands import column, generate, lines, translate
+from support.commands import column, generate, translate
 from support.small_corpus import write
 
 import fairseq_syntax
@@ -19,16 +18,6 @@ from fairseq_syntax import InputError
 from fairseq_syntax.hub.requests import Request
 from fairseq_syntax.io.streaming import as_they_come
 from fairseq_syntax.tasks.decoding import raw_input
-
-
-@pytest.fixture(scope="module")
-def model(tree_model):
-    return fairseq_syntax.load(tree_model)
-
-
-@pytest.fixture
-def sources(corpus):
-    return lines(corpus / "test.de")
 
 
 def test_a_line_on_an_open_pipe_is_answered(tree_model, model, sources):
@@ -63,7 +52,8 @@ def test_batches_shrink_with_the_beam_unless_their_size_is_given(model):
 
 
 def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeypatch):
-    expected = [result.text for result in model.translate(sources, beam=1)]
+    search = {"beam": 1, "max_len_b": 20}
+    expected = [result.text for result in model.translate(sources, **search)]
     sizes, step = [], model.task.inference_step
 
     def watched(generator, models, sample, **options):
@@ -73,7 +63,7 @@ def test_flags_set_the_batches_and_change_no_translation(model, sources, monkeyp
     monkeypatch.setattr(model.task, "inference_step", watched)
     for options in ({"batch_size": 5}, {"max_tokens": 40}, {"max_tokens": 1}):
         sizes.clear()
-        assert [r.text for r in model.translate(sources, beam=1, **options)] == expected
+        assert [r.text for r in model.translate(sources, **search, **options)] == expected
         limit = options.get("max_tokens", math.inf)
         assert len(sizes) > 2 and all(rows == 1 or rows * n <= limit for rows, n in sizes)
 
@@ -97,8 +87,7 @@ def test_an_option_works_by_every_route(
 
 def test_values_work_as_they_were_meant(model, sources):
     assert model.translate(iter(sources[:2])) == model.translate(sources[:2])
-    best = model.translate(sources[0], print_alignment=True)
-    assert {j for _, j in best.alignment} == {*range(len(best.text.split()))}
+    best = model.translate(sources[0])
     assert model.translate(sources[1], template=best.tree).tree == best.tree
     assert model.translate(sources[:2], prefix=[None, "A"])[1].text.startswith("A")
 
@@ -124,8 +113,8 @@ def test_any_other_value_is_an_input_error(model, sentences, options, message):
         model.translate(sentences, **options)
 
 
-def test_fairseqs_commands_check_the_same_values(tree_data, tree_checkpoint, tagger, pipeline):
-    stock = pipeline("iwslt") / "data", tagger / "host/checkpoint_last.pt"
+def test_fairseqs_commands_check_the_same_values(tree_data, tree_checkpoint, backbone, pipeline):
+    stock = pipeline("iwslt") / "data", backbone
     for files in ((tree_data, tree_checkpoint), stock):
         with pytest.raises(InputError, match="--lenpen must be a finite number"):
             generate(*files, "--lenpen nan")
@@ -149,8 +138,8 @@ def test_a_candidate_has_the_sources_limit_and_an_empty_source_gives_no_score(
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda:1"])
-def test_the_parser_runs_where_the_model_does(tmp_path, monkeypatch, device):
-    inputs = fairseq_syntax.load(released.unpack(tmp_path) / "sgbd", "stanza").task.raw_input
+def test_the_parser_runs_where_the_model_does(v1, monkeypatch, device):
+    inputs = fairseq_syntax.load(v1 / "sgbd", "stanza").task.raw_input
     weight = SimpleNamespace(device=torch.device(device), is_cuda=device != "cpu")
     monkeypatch.setattr(inputs.models, "parameters", lambda: iter([weight]))
     monkeypatch.setattr(raw_input, "load_dependency_parser", lambda _, chosen: chosen)

@@ -6,14 +6,24 @@ import os
 import select
 import shutil
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
-from support import released
 from support.accidents import FINISHED, KILLED, contents, fill_disk, kill
-from support.commands import SGB_SIZES, export, generate, lines, run, train
+from support.commands import (
+    SGB_SIZES,
+    TAGGER,
+    TRANSFORMER,
+    export,
+    generate,
+    lines,
+    run,
+    train,
+    weights,
+)
 
 from fairseq_syntax import InputError
 from fairseq_syntax.data.codecs.bert_tokenizer import BertTokenizer
@@ -27,11 +37,6 @@ from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.syntax.tree import Tree
 
 NO_ROOM = "File too large; make room and repeat the command"
-
-
-@pytest.fixture(scope="module")
-def v1(tmp_path_factory):
-    return released.unpack(tmp_path_factory.mktemp("stored"))
 
 
 # Folders
@@ -102,9 +107,13 @@ def preprocessing(request, corpus, tmp_path):
     return partial(command, data, flags), data, contents(reference)
 
 
-def test_a_killed_preprocess_is_finished_by_a_rerun(preprocessing):
+def test_preprocess_on_a_full_disk_changes_nothing_and_a_killed_one_is_finished(preprocessing):
     command, data, expected = preprocessing
-    before = contents(data)
+    before, around = contents(data), contents(data.parent)
+    for file in ("work/train", ".tree.bin", ".idx", "phrases.en.txt", "staged/syntax.json"):
+        outcome = fill_disk(command, file, after_bytes=9)
+        assert outcome == f"SystemExit: error: cannot write {data}: {NO_ROOM}"
+        assert contents(data.parent) == around
     assert kill(command, ".tree.bin", after_bytes=100) == KILLED
     assert {name: x for name, x in contents(data).items() if name[0] != "."} == before
     assert kill(command, ".unfinished/staged/tags.en.txt") == KILLED  # As it is moved.
@@ -114,15 +123,6 @@ def test_a_killed_preprocess_is_finished_by_a_rerun(preprocessing):
     assert contents(data) == expected
     command()
     assert contents(data) == expected and list(data.parent.iterdir()) == [data]
-
-
-def test_preprocess_on_a_full_disk_says_so_and_changes_nothing(preprocessing):
-    command, data, _ = preprocessing
-    before = contents(data.parent)
-    for file in ("work/train", ".tree.bin", ".idx", "phrases.en.txt", "staged/syntax.json"):
-        outcome = fill_disk(command, file, after_bytes=9)
-        assert outcome == f"SystemExit: error: cannot write {data}: {NO_ROOM}"
-        assert contents(data.parent) == before
 
 
 def test_workers_end_with_a_killed_run(tmp_path):
@@ -166,6 +166,14 @@ def test_a_parsers_folder_is_copied_whole_or_the_export_fails(v1, tmp_path):
     shutil.rmtree(tmp_path / "model")
     assert fill_disk(command, "parser/de/pos.pt", after_bytes=9).endswith(f"model: {NO_ROOM}")
     assert list(tmp_path.iterdir()) == [parser]
+
+
+def test_results_are_saved_before_they_are_printed(corpus, tmp_path):
+    systems = corpus / "valid.en", corpus / "valid.de", "--names a b --ref", corpus / "valid.en"
+    closed_pipe = mock.patch("builtins.print", side_effect=BrokenPipeError)
+    with closed_pipe, pytest.raises(SystemExit, match=r"^141$"):
+        run("fairseq-syntax", "compare", *systems, "--json -o", tmp_path)
+    assert {"results.json", "report.html", "table-scores.csv"} <= contents(tmp_path).keys()
 
 
 # parse
@@ -266,7 +274,7 @@ def summary(checkpoint):
     state = load_checkpoint_to_cpu(str(checkpoint))
     adam = state["last_optimizer_state"]
     return {
-        "weights": {k: v for k, v in state["model"].items() if not k.endswith("_float_tensor")},
+        "weights": weights(checkpoint),
         "moments": adam["state"],
         "rates": [group["lr"] for group in adam["param_groups"]],
         "loss": state["extra_state"]["val_loss"],
@@ -277,7 +285,9 @@ def summary(checkpoint):
     torch.cuda.is_available(), reason="autograd's GPU threads do not survive a fork"
 )
 @pytest.mark.parametrize(
-    "model", [TREE, SGBD, f"{SGBD} --freeze-bert"], ids=["tree", "sgbd", "frozen"]
+    "model",
+    [TREE, SGBD, f"{SGBD} --freeze-bert", f"{TRANSFORMER} {TAGGER}"],
+    ids=["tree", "sgbd", "frozen", "multi-task"],
 )
 def test_training_killed_as_it_saves_resumes_to_the_unbroken_result(graph_data, tmp_path, model):
     def command(name, *flags):

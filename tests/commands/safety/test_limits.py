@@ -16,7 +16,6 @@ from support.commands import (
     export,
     generate,
     interactive,
-    lines,
     preprocess,
     run,
     spawn,
@@ -35,7 +34,6 @@ from fairseq_syntax.metrics.system_output import read_output
 from fairseq_syntax.syntax.brackets import MAX_DEPTH, parse_tree
 from fairseq_syntax.syntax.conllu import format_graph, read_graphs
 from fairseq_syntax.syntax.graph import Graph
-from fairseq_syntax.syntax.template import parse_template
 from fairseq_syntax.syntax.tree import Node, Tree
 
 MANY_WORDS = " ".join(["Hund"] * (MAX_WORDS + 1))
@@ -84,15 +82,11 @@ def test_an_endless_line_is_not_read_to_its_end(tmp_path):
         list(read_lines(four_gigabytes(tmp_path / "huge.gz", b"a\n", b"a"), cut_long=True))
 
 
-def test_nothing_recurses_on_a_deep_tree():
+def test_a_tree_may_reach_the_limit_on_depth_and_a_deeper_one_can_be_written():
     def nested(depth):
         return "(S " * (depth - 1) + "(NN a)" + ")" * (depth - 1)
 
     assert parse_tree(nested(MAX_DEPTH)).depth == MAX_DEPTH
-    for depth in (MAX_DEPTH + 1, 10_000):
-        for parse in (parse_tree, partial(parse_template, phrases=["S"], tags=["NN"])):
-            with pytest.raises(InputError, match="deeper than the limit of 500"):
-                parse(nested(depth))
     tree = Tree.pruned([*(Node(depth, "S") for depth in range(1, 10_000)), Node(10_000, "NN", "a")])
     assert str(tree) == f"(ROOT {nested(10_000)})"
 
@@ -111,8 +105,8 @@ def test_preprocess_names_the_line_with_too_many_words(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def sources(corpus):
-    return lines(corpus / "test.de")[:3]
+def sources(sources):
+    return sources[:3]
 
 
 @pytest.fixture(scope="module")

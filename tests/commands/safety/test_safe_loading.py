@@ -16,7 +16,6 @@ import pytest
 import torch
 from fairseq import checkpoint_utils, utils
 from omegaconf import OmegaConf
-from support import released
 from support.commands import SGB_SIZES, build, export, generate, preprocess, run, train
 
 import fairseq_syntax
@@ -47,11 +46,6 @@ def code(tmp_path):
     marker.path.unlink()  # So it does run, where nothing stops it.
     yield marker
     assert not marker.path.exists()
-
-
-@pytest.fixture
-def v1(tmp_path):
-    return released.unpack(tmp_path)
 
 
 def edit_json(path, **changes):

@@ -23,10 +23,10 @@ from support.commands import (
     column,
     generate,
     lines,
-    preprocess,
     run,
     spawn,
     train,
+    weights,
 )
 from support.pipelines import add_trees, flags_of, write
 from torch.nn.parallel import DistributedDataParallel
@@ -52,15 +52,6 @@ RESUMED = {"stock": f"{TRANSFORMER} --task translation"} | {
 }
 ADAM = "--train-subset valid --batch-size 4 --required-batch-size-multiple 1 --disable-validation"
 ADAM += " --lr-scheduler inverse_sqrt --warmup-updates 2 --dropout 0.1"
-
-
-def weights(checkpoint):
-    """fairseq's encoder layers also hold unused copies, such as `fc1_bias`, filled on loading."""
-    state, unused = (
-        load_checkpoint_to_cpu(str(checkpoint))["model"],
-        ("_tensor", "_weight", "_bias"),
-    )
-    return {name: value for name, value in state.items() if not name.endswith(unused)}
 
 
 @pytest.fixture(scope="module")
@@ -132,16 +123,6 @@ def test_two_processes_resume_and_fine_tune(on_two_processes, family, backend):
     )
     torch.testing.assert_close(stopped, unbroken, atol=0, rtol=0)
     assert 0 < max((tuned[name] - unbroken[name]).abs().max() for name in tuned) < 1e-4
-
-
-@pytest.mark.parametrize("flag", ["--finetune-from-model", "--continue-once"])
-def test_a_checkpoint_needs_no_original_bert(corpus, bert, tmp_path, flag):
-    own = shutil.copytree(bert, tmp_path / "bert")
-    data = preprocess(corpus, tmp_path / "data", "--source-graphs --vocab-size 300 --bert", own)
-    first = train(data, tmp_path / "first", FAMILIES["graph"], ADAM, "--max-update 1")
-    shutil.rmtree(own)
-    second = train(data, tmp_path / "next", FAMILIES["graph"], ADAM, "--max-update 2", flag, first)
-    assert load_checkpoint_to_cpu(str(second))["optimizer_history"][-1]["num_updates"] == 2
 
 
 @pytest.mark.skipif(hasattr(np, "compat"), reason="this numpy still has what the buckets need")

@@ -5,7 +5,6 @@ from unittest import mock
 import pytest
 import torch
 from fairseq import tasks
-from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.dataclass import utils
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.dataclass.initialize import add_defaults
@@ -19,9 +18,9 @@ from support.commands import (
     column,
     configure,
     generate,
-    run,
     spawn,
     train,
+    weights,
 )
 
 from fairseq_syntax.models.bert_tagger import BertTaggerModel
@@ -39,14 +38,6 @@ def build_from_yaml(text):
     return tasks.setup_task(cfg.task).build_model(cfg.model)
 
 
-@pytest.fixture(scope="module")
-def treebank(corpus, bert, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("treebank")
-    flags = "preprocess --treebank -s en --vocab-size 100 --trainpref"
-    run("fairseq-syntax", flags, corpus / "valid", "--destdir", folder, "--bert", bert)
-    return folder
-
-
 @pytest.fixture
 def constant_weights(monkeypatch):
     """Drawing the weights of the large presets would take most of the time."""
@@ -56,10 +47,10 @@ def constant_weights(monkeypatch):
 
 @pytest.mark.usefixtures("constant_weights")
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_preset_builds_the_same_model_as_on_the_command_line(graph_data, treebank, preset):
+def test_a_preset_builds_the_model_of_the_command_line(graph_data, parser_data, preset):
     data, task = graph_data, "syntax_translation"
     if issubclass(MODEL_REGISTRY[preset], ParserModel | BertTaggerModel):
-        data, task = treebank, "constituency_parsing"
+        data, task = parser_data, "constituency_parsing"
     _, expected = build(data, f"--task {task} --arch {preset}")
     model = build_from_yaml(f"task: {{_name: {task}, data: '{data}'}}\nmodel: {{_name: {preset}}}")
     assert describe(model) == describe(expected)
@@ -67,14 +58,14 @@ def test_a_preset_builds_the_same_model_as_on_the_command_line(graph_data, treeb
 
 def describe(model):
     """Every weight's shape, and every module's kind and plain settings."""
-    weights = {name: (w.shape, w.requires_grad) for name, w in model.named_parameters()}
+    shapes = {name: (w.shape, w.requires_grad) for name, w in model.named_parameters()}
     settings = {
         (name, key): value
         for name, module in model.named_modules()
         for key, value in vars(module).items()
         if type(value) in (bool, int, float, str) and key != "_incremental_state_id"  # A UUID.
     }
-    return weights | settings | {name: type(module) for name, module in model.named_modules()}
+    return shapes | settings | {name: type(module) for name, module in model.named_modules()}
 
 
 @pytest.mark.parametrize(
@@ -109,6 +100,5 @@ def test_the_example_trains_the_same_weights_as_its_flags(tree_data, tmp_path):
     flags = "--arch seq2drnn_sync_small --word-context off --criterion tree_cross_entropy"
     settings = "--lr 1e-3 --clip-norm 1 --batch-size 64 --max-update 2"
     saved = tmp_path / "checkpoints/checkpoint_last.pt", train(tree_data, tmp_path, flags, settings)
-    weights, expected = (load_checkpoint_to_cpu(str(path))["model"] for path in saved)
-    torch.testing.assert_close(weights, expected, rtol=0, atol=0)
+    torch.testing.assert_close(*map(weights, saved), rtol=0, atol=0)
     assert len(column(generate(tree_data, saved[0], "--beam 1 --max-len-b 5"), "D")) == 12

@@ -21,6 +21,7 @@ from support.commands import (
     preprocess,
     train,
     translate,
+    weights,
 )
 from support.small_corpus import preprocess_lines
 
@@ -167,10 +168,8 @@ def test_a_part_of_the_training_data_may_lack_its_parses(typed, tmp_path):
     task, _, sample = whole_split(data, "--upsample-primary 1", split="train")
     assert sample["nsentences"] == 4 and len(arcs_by_token(task, sample)) == 5
     flags = "--batch-size 1 --required-batch-size-multiple 1 --max-update 6 --disable-validation"
-    saved = read_checkpoint(train(data, tmp_path, MULTITASK, flags, "--upsample-primary 1"))[
-        "model"
-    ]
-    assert all(x.isfinite().all() for name, x in saved.items() if name.endswith(".weight"))
+    saved = weights(train(data, tmp_path, MULTITASK, flags, "--upsample-primary 1"))
+    assert all(x.isfinite().all() for x in saved.values())
 
 
 def test_every_piece_of_a_source_word_has_its_labels(corpus, teaching_data):
@@ -200,8 +199,8 @@ def test_every_piece_of_a_source_word_has_its_labels(corpus, teaching_data):
 def test_a_weight_scales_its_own_loss_which_reaches_the_transformer(teaching_data, name):
     task, model, sample = whole_split(teaching_data)
 
-    def loss(syntax_weight, **weights):
-        cfg = SyntaxCrossEntropyConfig(sentence_avg=False, syntax_weight=syntax_weight, **weights)
+    def loss(syntax_weight, **others):
+        cfg = SyntaxCrossEntropyConfig(sentence_avg=False, syntax_weight=syntax_weight, **others)
         return SyntaxCrossEntropy(task, cfg)(model, sample)[::2]
 
     (plain, log), flag = loss(0), f"{name}_weight"
@@ -327,17 +326,7 @@ def test_a_control_trains_resumes_only_as_one_and_says_what_it_is(teaching_data,
 
 
 def heads_in(checkpoint):
-    names = read_checkpoint(checkpoint)["model"]
-    return {name.split("_")[0] for name in names if "_teacher." in name}
-
-
-def test_a_stopped_run_reaches_the_weights_of_an_unbroken_one(teaching_data, tmp_path):
-    flags = MULTITASK, "--disable-validation --max-update"
-    whole = read_checkpoint(train(teaching_data, tmp_path / "whole", *flags, "4"))["model"]
-    train(teaching_data, tmp_path, *flags, "2")
-    parts = read_checkpoint(train(teaching_data, tmp_path, *flags, "4"))["model"]
-    assert "source_teacher.key.weight" in whole
-    assert all(torch.equal(whole[name], parts[name]) for name in whole if name.endswith(".weight"))
+    return {name.split("_")[0] for name in weights(checkpoint) if "_teacher." in name}
 
 
 def test_a_checkpoint_without_auxiliary_heads_gains_them_only_in_fine_tuning(

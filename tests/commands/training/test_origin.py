@@ -22,11 +22,11 @@ def data(pipeline):
 
 
 @pytest.fixture
-def moved(tagger, tmp_path):
+def moved(backbone, tmp_path):
     """`moved(**settings)` is the backbone away from its data, with these settings for its task."""
 
     def save(**settings):
-        state = torch.load(tagger / "host/checkpoint_last.pt", weights_only=False)
+        state = torch.load(backbone, weights_only=False)
         state["cfg"]["task"] |= {"data": "gone"} | settings
         (tmp_path / "download").mkdir(exist_ok=True)
         torch.save(state, tmp_path / "download/backbone.pt")

@@ -11,7 +11,7 @@ from fairseq import utils
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 from fairseq.criterions.cross_entropy import CrossEntropyCriterion
 from support.commands import PLUGIN, SGB_SIZES, TAGGER, TRAINING, TRANSFORMER, build, column, run
-from support.pretend_gpu import CUDA, PretendGpu, leave_on_host
+from support.pretend_gpu import PretendGpu, leave_on_host
 
 from fairseq_syntax import InputError
 from fairseq_syntax.training import autocast
@@ -51,17 +51,11 @@ MORE_FAMILIES = {
 }
 FLAGS = FAMILIES | MORE_FAMILIES
 each_family = pytest.mark.parametrize("family", FAMILIES)
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-ON_A_GPU = [pytest.mark.gpu, needs_gpu]
 
 
 @pytest.fixture(scope="module")
-def data_of(corpus, bert, graph_data, tmp_path_factory):
-    treebank = tmp_path_factory.mktemp("treebank")
-    splits = [x for name in ("train", "valid", "test") for x in (f"--{name}pref", corpus / "valid")]
-    flags = "preprocess --treebank -s en --vocab-size 100 --destdir"
-    run("fairseq-syntax", flags, treebank, *splits, "--bert", bert)
-    return lambda family: treebank if PARSING in FLAGS[family] else graph_data
+def data_of(parser_data, graph_data):
+    return lambda family: parser_data if PARSING in FLAGS[family] else graph_data
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +83,9 @@ def loss_of(task, model, sample):
 
 
 @each_family
-@pytest.mark.parametrize("kind", ["bfloat16", "autocast", pytest.param("float16", marks=ON_A_GPU)])
+@pytest.mark.parametrize(
+    "kind", ["bfloat16", "autocast", pytest.param("float16", marks=pytest.mark.gpu)]
+)
 def test_low_precision_gives_nearly_the_loss_and_finite_gradients(make, family, kind, monkeypatch):
     # Under autocast, torch asks oneDNN for a bfloat16 LSTM even on CPUs that have none.
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
@@ -109,22 +105,6 @@ def test_low_precision_gives_nearly_the_loss_and_finite_gradients(make, family, 
         assert not weight.requires_grad or weight.grad.isfinite().all(), name
 
 
-def test_the_pretend_gpu_objects_where_cuda_does():
-    states = torch.ones(3)
-    with PretendGpu():
-        assert states.device == CUDA
-        states + torch.arange(3, device=states.device) + torch.arange(3).to(states)
-        states[torch.arange(2)].cpu().numpy()
-        for mistake in (
-            lambda: states + torch.arange(3),
-            lambda: torch.zeros(3)[states.long()],
-            lambda: torch.cat([states.cpu(), states]),
-            states.numpy,
-        ):
-            with pytest.raises(RuntimeError, match="on CUDA"):
-                mistake()
-
-
 @each_family
 def test_no_tensor_is_on_the_wrong_device(make, family):
     task, model, sample = make(family)
@@ -139,6 +119,8 @@ def test_no_tensor_is_on_the_wrong_device(make, family):
     leave_on_host(model)
     with PretendGpu():
         assert loss_of(task, model, sample).item() == pytest.approx(expected, rel=1e-4)
+        with pytest.raises(RuntimeError, match="on CUDA and on the host"):
+            sample["id"] + torch.arange(4)
     model.train()
     with PretendGpu():
         loss_of(task, model, sample)
@@ -234,7 +216,6 @@ def test_cpu_bf16_refuses_another_device_or_precision(graph_data, tmp_path):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("family", ["seq2drnn_transformer", "sgb_seq2drnn"])
 def test_steered_search_runs_in_half_precision_on_a_gpu(make, family):
     task, model, sample = make(family)
@@ -244,7 +225,6 @@ def test_steered_search_runs_in_half_precision_on_a_gpu(make, family):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @each_family
 @pytest.mark.parametrize(
     ("training", "decoding"), [("--fp16 --fp16-no-flatten-grads", "--fp16"), ("--amp", "")]

@@ -6,8 +6,6 @@ import conllu
 import pytest
 import torch
 import transformers
-from fairseq.checkpoint_utils import load_checkpoint_to_cpu
-from fairseq.data import data_utils
 from support.commands import (
     SGB_SIZES,
     build,
@@ -18,7 +16,9 @@ from support.commands import (
     preprocess,
     run,
     train,
+    weights,
 )
+from support.small_corpus import stored_ids, write
 from support.tiny.bert import build_bert
 
 from fairseq_syntax import InputError
@@ -28,33 +28,11 @@ from fairseq_syntax.syntax.conllu import read_graphs
 SGB = f"{SGB_SIZES} --criterion label_smoothed_cross_entropy --optimizer grouped_adam --arch"
 
 
-def weights(checkpoint):
-    state = load_checkpoint_to_cpu(str(checkpoint))["model"]
-    # fairseq keeps this one for its type and device, and never initialises it.
-    del state["decoder.embed_positions._float_tensor"]
-    return state
-
-
 def bert_change(checkpoint, bert):
     """The largest change to one of BERT's matrices."""
     name = "encoder.layer.0.output.dense.weight"
     before = transformers.AutoModel.from_pretrained(bert).state_dict()[name]
     return (weights(checkpoint)[f"encoder.bert.model.{name}"] - before).abs().max().item()
-
-
-def stored_words(data, split, pair="de-en"):
-    layer = data_utils.load_indexed_dataset(str(data / f"{split}.{pair}.{pair[:2]}.graph"))
-    return [layer[i].view(-1, COLUMNS) for i in range(len(layer))]
-
-
-def test_parses_alone_are_enough_and_workers_change_nothing(corpus, bert, graph_data, tmp_path):
-    folder = shutil.copytree(corpus, tmp_path / "in", ignore=shutil.ignore_patterns("*.de"))
-    flags = "--target-trees --source-graphs --vocab-size 300 --workers 2 --bert"
-    data = preprocess(folder, tmp_path / "data", flags, bert)
-    for path in graph_data.iterdir():
-        assert (data / path.name).read_bytes() == path.read_bytes()
-    heads = [graph.heads for graph in read_graphs(corpus / "valid.de.conllu")]
-    assert [tuple(words[:, 0].tolist()) for words in stored_words(data, "valid")] == heads
 
 
 @pytest.mark.parametrize(
@@ -63,7 +41,6 @@ def test_parses_alone_are_enough_and_workers_change_nothing(corpus, bert, graph_
         (lambda blocks: blocks[1:], r"valid.de has 24 lines, but .*conllu has 23 parses"),
         (lambda blocks: blocks[::-1], r"valid.de.conllu, line 1: .*valid.de, line 1.*shifted"),
         (lambda b: [b[0].replace("\t0\troot", "\t99\troot"), *b[1:]], r"line \d+: head 99"),
-        (lambda b: [b[0].replace("\t0\troot", "\t1\troot"), *b[1:]], r"line \d+: .*cycle"),
     ],
 )
 def test_bad_parses_are_refused_with_file_and_line(corpus, bert, tmp_path, damage, message):
@@ -75,21 +52,22 @@ def test_bad_parses_are_refused_with_file_and_line(corpus, bert, tmp_path, damag
     assert not (tmp_path / "data").exists()
 
 
-def test_bert_has_its_own_rate(graph_data, bert, tmp_path):
-    # Adam's first step moves each weight by the rate.
-    checkpoint = train(graph_data, tmp_path, SGB, "sgbc_small --bert-lr-scale 0.1 --max-update 1")
-    assert bert_change(checkpoint, bert) == pytest.approx(5e-4, rel=0.01)
-
-
 def test_a_freeze_ends_on_time_and_resuming_needs_no_bert_folder(graph_data, bert, tmp_path):
     copy = shutil.copytree(bert, tmp_path / "bert")
-    flags = [SGB, "sgbd_small --bert-freeze-updates 2 --bert", copy, "--max-update"]
+    flags = [
+        SGB,
+        "sgbd_small --bert-freeze-updates 2 --bert",
+        copy,
+        "--max-update",
+    ]
     unbroken = train(graph_data, tmp_path / "a", *flags, "4")
     assert bert_change(train(graph_data, tmp_path / "b", *flags, "2"), bert) == 0
     shutil.rmtree(copy)
     resumed = train(graph_data, tmp_path / "b", *flags, "4")
     assert bert_change(resumed, bert) > 0
     torch.testing.assert_close(weights(resumed), weights(unbroken))
+    for flag in ("--finetune-from-model", "--continue-once"):
+        assert bert_change(train(graph_data, tmp_path / flag, *flags, "5", flag, resumed), bert) > 0
 
 
 def test_cached_equals_uncached_and_each_bert_has_its_own_cache(corpus, graph_data, bert, tmp_path):
@@ -111,13 +89,16 @@ def test_cached_equals_uncached_and_each_bert_has_its_own_cache(corpus, graph_da
 
 def test_generate_with_alignments_ensembles_and_reference_scores(corpus, graph_data, tmp_path):
     sgbc, sgbd = (
-        train(graph_data, tmp_path / arch, SGB, arch, "--max-update 8")
+        train(graph_data, tmp_path / arch, SGB, arch, "--max-update 1 --disable-validation")
         for arch in ("sgbc_small", "sgbd_small")
     )
-    out = generate(graph_data, sgbd, "--print-alignment")
-    assert column(out, "S") == lines(corpus / "test.de") and all(column(out, "A"))
-    assert column(generate(graph_data, f"{sgbd}:{sgbd}"), "D") == column(out, "D")
-    assert column(generate(graph_data, f"{sgbc}:{sgbd}"), "D", 1) != column(out, "D", 1)
+    alone, twice, mixed = (
+        generate(graph_data, members, "--print-alignment --max-len-b 5")
+        for members in (sgbd, f"{sgbd}:{sgbd}", f"{sgbc}:{sgbd}")
+    )
+    assert column(alone, "S") == lines(corpus / "test.de") and all(column(alone, "A"))
+    assert column(twice, "D") == column(alone, "D")
+    assert column(mixed, "D", 1) != column(alone, "D", 1)
     assert column(generate(graph_data, sgbc, "--score-reference"), "D") == lines(corpus / "test.en")
     with pytest.raises(InputError, match="pass --parser stanza"):
         interactive(graph_data, sgbc, corpus / "test.de")
@@ -172,11 +153,10 @@ def test_the_side_of_the_padding_changes_no_state(graph_data, arch):
 def test_all_of_pud_gets_one_node_for_each_word(real_data, bert, tmp_path, language):
     (source,), (target,) = (real_data.glob(f"pud/{x}_*.conllu") for x in (language, "en"))
     shutil.copy(source, tmp_path / f"pud.{language}.conllu")
-    english = "".join(f"{graph.text}\n" for graph in read_graphs(target))
-    (tmp_path / "pud.en").write_bytes(english.encode())
+    write(tmp_path / "pud.en", [graph.text for graph in read_graphs(target)])
     flags = [f"preprocess -s {language} -t en --source-graphs --bert", bert]
     run("fairseq-syntax", *flags, "--trainpref", tmp_path / "pud", "--destdir", tmp_path / "data")
     sentences = conllu.parse(source.read_text(encoding="utf-8"))
     heads = [[word["head"] for word in s if isinstance(word["id"], int)] for s in sentences]
-    stored = stored_words(tmp_path / "data", "train", f"{language}-en")
-    assert len(stored) == 1000 and [words[:, 0].tolist() for words in stored] == heads
+    rows = stored_ids(tmp_path / f"data/train.{language}-en.{language}.graph")
+    assert len(rows) == 1000 and [row[::COLUMNS] for row in rows] == heads

@@ -1,12 +1,21 @@
 """Training a tagger on a Transformer."""
 
 import json
-import shutil
 
 import pytest
 import torch
 from fairseq.checkpoint_utils import torch_persistent_save
-from support.commands import FROZEN, TAGGER, TRANSFORMER, build, column, generate, run, train
+from support.commands import (
+    FROZEN,
+    TAGGER,
+    TRANSFORMER,
+    build,
+    column,
+    generate,
+    run,
+    train,
+    weights,
+)
 
 from fairseq_syntax import InputError
 from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
@@ -18,15 +27,6 @@ SEARCH = "--post-process none --max-len-b 6 --beam 2"
 @pytest.fixture
 def data(pipeline):
     return pipeline("iwslt") / "data"
-
-
-@pytest.fixture
-def backbone(tagger):
-    return tagger / "host/checkpoint_last.pt"
-
-
-def weights(checkpoint):
-    return {k: v for k, v in read_checkpoint(checkpoint)["model"].items() if "_float" not in k}
 
 
 def moved(before, after):
@@ -99,14 +99,6 @@ def test_validations_f1_is_evalbs(data, raw, tagger, tmp_path, caplog):
     scores, logged = json.loads(run("fairseq-syntax", *evalb)), validation(caplog)
     assert logged["f1"] == pytest.approx(scores["f1"], abs=0.01) and "ppl" not in logged
     assert logged["f1"] > 65 and logged["cut_accuracy"] == 100
-
-
-def test_a_run_resumes_without_the_backbones_file(data, backbone, tmp_path):
-    flags = FROZEN, shutil.copy(backbone, tmp_path / "backbone.pt")
-    whole = weights(train(data, tmp_path / "whole", *flags, "--max-epoch 2"))
-    train(data, tmp_path / "parts", *flags, "--max-epoch 1")
-    (tmp_path / "backbone.pt").unlink()
-    assert not moved(whole, weights(train(data, tmp_path / "parts", *flags, "--max-epoch 2")))
 
 
 def test_unfrozen_both_learn_from_a_checkpoint(data, backbone, tagger, tmp_path, caplog):

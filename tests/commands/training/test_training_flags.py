@@ -3,10 +3,9 @@
 import shutil
 
 import pytest
-from support.commands import FROZEN, PLUGIN, SGB_SIZES, TRANSFORMER, generate, run, train
+from support.commands import FROZEN, PLUGIN, SGB_SIZES, TRANSFORMER, generate, run, train, weights
 
 from fairseq_syntax import InputError
-from fairseq_syntax.compat.checkpoints.loading import read_checkpoint
 
 ONCE = "--max-update 1 --disable-validation"
 
@@ -16,8 +15,7 @@ ONCE = "--max-update 1 --disable-validation"
     "flags",
     [FROZEN, "--arch seq2drnn_transformer --criterion tree_cross_entropy --init-from-transformer"],
 )
-def test_the_users_checkpoints_are_not_overwritten(pipeline, tagger, tmp_path, flags, names):
-    backbone = tagger / "host/checkpoint_last.pt"
+def test_the_users_checkpoints_are_not_overwritten(pipeline, backbone, tmp_path, flags, names):
     copies = [shutil.copy(backbone, tmp_path / f"checkpoint_{name}.pt") for name in names]
     for given in (copies[0], backbone):
         with pytest.raises(InputError, match="--save-dir"):
@@ -47,16 +45,19 @@ def test_missing_flags_are_named_in_a_line_that_works(tree_data, tmp_path, given
     assert (tmp_path / "checkpoint_last.pt").exists()
 
 
-def test_moses_asks_for_the_languages(pipeline, tagger):
-    job = pipeline("iwslt") / "data", tagger / "host/checkpoint_last.pt", "--tokenizer moses"
+def test_moses_asks_for_the_languages(pipeline, backbone):
+    job = pipeline("iwslt") / "data", backbone, "--tokenizer moses"
     with pytest.raises(InputError, match=r"add -s de -t en$"):
         generate(*job)
     assert "\nD-0" in generate(*job, "-s de -t en --beam 1 --max-len-b 3")
 
 
-def test_adam_gives_bert_a_smaller_rate_also_when_it_resumes(graph_data, tmp_path):
-    flags = SGB_SIZES, f"--arch sgbc_small {ONCE} --lr 0.01 --max-update"
-    a, b = (read_checkpoint(train(graph_data, tmp_path, *flags, n))["model"] for n in "12")
+@pytest.mark.parametrize(
+    ("given", "rate"), [("", 0.0005), ("--optimizer grouped_adam --bert-lr-scale 0.2", 0.002)]
+)
+def test_adam_gives_bert_a_smaller_rate_also_when_it_resumes(graph_data, tmp_path, given, rate):
+    flags = SGB_SIZES, given, f"--arch sgbc_small {ONCE} --lr 0.01 --max-update"
+    a, b = (weights(train(graph_data, tmp_path, *flags, n)) for n in "12")
     steps = {name: (b[name] - a[name]).abs().max() for name in a if name.endswith(".weight")}
     of_bert = max(step for name, step in steps.items() if ".bert." in name)
-    assert [of_bert, max(steps.values())] == pytest.approx([0.0005, 0.01], rel=0.1)
+    assert [of_bert, max(steps.values())] == pytest.approx([rate, 0.01], rel=0.1)

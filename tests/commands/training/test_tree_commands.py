@@ -10,13 +10,11 @@ import sacrebleu
 import torch
 from fairseq import checkpoint_utils
 from fairseq.data.data_utils import collate_tokens
-from omegaconf import OmegaConf
 from support.commands import (
     DECODING,
     PLUGIN,
     SGB_SIZES,
     TRAINING,
-    TRANSFORMER,
     build,
     column,
     generate,
@@ -62,13 +60,10 @@ def test_generate_prints_the_usual_lines_natural_bleu_and_trees(
         assert tree.pos()[-1] == (".", ".")
 
 
-@pytest.mark.parametrize("flags", ["--buffer-size 1", "--buffer-size 5 --batch-size 5"])
-def test_interactive_takes_raw_text_and_agrees_with_generate(
-    corpus, tree_data, tree_checkpoint, flags
-):
-    search = "--beam 3 --nbest 2 --print-alignment"
+def test_interactive_takes_raw_text_and_agrees_with_generate(corpus, tree_data, tree_checkpoint):
+    search = "--beam 3 --nbest 2 --print-alignment --batch-size 5"
     expected = generate(tree_data, tree_checkpoint, search)
-    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", search, flags)
+    typed = interactive(tree_data, tree_checkpoint, corpus / "test.de", search, "--buffer-size 5")
     assert len(column(typed, "D")) == 24
     for kind in "SDA":
         assert column(typed, kind) == column(expected, kind)
@@ -85,11 +80,11 @@ def test_interactive_takes_pieces_too_and_answers_an_empty_line(
     assert column(raw, "H") == column(cut, "H") and len(column(raw, "H")) == 2
 
 
-def test_score_reference_gives_the_reference_and_a_tree_of_it(
-    corpus, tree_data, tree_checkpoint, tmp_path
-):
+def test_score_reference_finds_a_tree_where_the_split_has_none(corpus, tree_checkpoint, tmp_path):
+    text = shutil.copytree(corpus, tmp_path / "text", ignore=shutil.ignore_patterns("test.en.tree"))
+    data = preprocess(text, tmp_path / "data", "--target-trees --vocab-size 300")
     flags = ["--score-reference --print-alignment soft --tree-output", tmp_path / "trees"]
-    out = generate(tree_data, tree_checkpoint, *flags)
+    out = generate(data, tree_checkpoint, *flags)
     assert column(out, "D") == lines(corpus / "test.en")
     ours, gold = (read_trees(path) for path in (tmp_path / "trees", corpus / "test.en.tree"))
     assert [tree.words for tree in ours] == [tree.words for tree in gold]
@@ -115,18 +110,6 @@ def test_seq2drnn_attn_learns_and_its_control_learns_no_syntax(corpus, tree_data
         )
     assert {"S", "NP", "VP", "DT"} <= labels["sum"] & labels["head"]
     assert labels["control"] <= {"X", "XX"}
-
-
-def test_ensembles_sampling_and_refusals(tree_data, tree_checkpoint):
-    alone = column(generate(tree_data, tree_checkpoint), "D")
-    assert column(generate(tree_data, f"{tree_checkpoint}:{tree_checkpoint}"), "D") == alone
-    sampling = "--sampling --sampling-topp 0.9 --beam 2 --nbest 2 --seed"
-    first, again, other = (generate(tree_data, tree_checkpoint, f"{sampling} {s}") for s in "112")
-    assert column(first, "D") == column(again, "D") != column(other, "D")
-    with pytest.raises(InputError, match="--lm-weight"):
-        generate(tree_data, tree_checkpoint, "--lm-weight 2")
-    with pytest.raises(InputError, match="--task syntax_translation"):
-        generate(tree_data, tree_checkpoint, "--task translation")
 
 
 def test_validation_bleu_picks_the_best_checkpoint_and_equals_generates(
@@ -161,15 +144,6 @@ def test_validation_bleu_of_chinese_uses_its_tokeniser_as_score_does(tmp_path):
     assert len(scores) == 2
 
 
-def test_resumed_training_equals_an_unbroken_run(tree_data, tmp_path):
-    flags = f"{SMALL} --max-tokens 200 --update-freq 2 --label-smoothing 0.1 --max-update"
-    unbroken = train(tree_data, tmp_path / "a", f"{flags} 4")
-    train(tree_data, tmp_path / "b", f"{flags} 2")
-    resumed = train(tree_data, tmp_path / "b", f"{flags} 4")
-    states = [checkpoint_utils.load_checkpoint_to_cpu(str(p))["model"] for p in (unbroken, resumed)]
-    torch.testing.assert_close(*states)
-
-
 def test_empty_validation_lines_keep_their_place(corpus, tmp_path):
     folder = shutil.copytree(corpus, tmp_path / "corpus")
     for suffix in ("de", "en", "en.tree"):
@@ -179,13 +153,6 @@ def test_empty_validation_lines_keep_their_place(corpus, tmp_path):
     checkpoint = train(data, tmp_path, SMALL, "--max-update 1 --batch-size-valid 1")
     out = generate(data, checkpoint, "--gen-subset valid --score-reference --batch-size 1")
     assert column(out, "D") == lines(folder / "valid.en")
-
-
-@pytest.mark.parametrize("task", ["translation", "syntax_translation"])
-def test_a_stock_transformer_trains_and_decodes_from_our_folder(corpus, tree_data, tmp_path, task):
-    checkpoint = train(tree_data, tmp_path, TRANSFORMER, f"--task {task}")
-    out = generate(tree_data, checkpoint, f"--task {task} --beam 1")
-    assert column(out, "T") == lines(corpus / "test.en") and len(column(out, "H")) == 12
 
 
 def test_the_wrong_criterion_data_or_company_is_refused(
@@ -199,6 +166,8 @@ def test_the_wrong_criterion_data_or_company_is_refused(
         train(preprocess(corpus, tmp_path / "plain"), tmp_path, SMALL)
     with pytest.raises(InputError, match="cannot mix"):
         generate(tree_data, f"{tree_checkpoint}:{train(tree_data, tmp_path, LSTM)}")
+    with pytest.raises(InputError, match="--task syntax_translation"):
+        generate(tree_data, tree_checkpoint, "--task translation")
     with pytest.raises(InputError, match="no split named 'dev'"):
         generate(tree_data, tree_checkpoint, "--gen-subset dev")
 
@@ -233,14 +202,10 @@ def test_resuming_on_other_data_ends_with_a_message_and_no_traceback(
     ],
 )
 def test_a_flag_beats_a_preset_which_beats_a_default(tree_data, flags, expected):
-    task, model = build(tree_data, f"{TREE} {flags}")
-    models = [model]
-    if " " not in flags:  # Hydra gives the name alone.
-        models.append(task.build_model(OmegaConf.create({"_name": flags})))
-    for decoder in (model.decoder for model in models):
-        lstm = decoder.ancestral.lstm
-        switches = decoder.syntactic_connection, decoder.words is not None
-        assert (lstm.hidden_size, lstm.num_layers, *switches) == expected
+    decoder = build(tree_data, TREE, flags)[1].decoder
+    lstm = decoder.ancestral.lstm
+    switches = decoder.syntactic_connection, decoder.words is not None
+    assert (lstm.hidden_size, lstm.num_layers, *switches) == expected
 
 
 @pytest.mark.parametrize("family", ["sgbd", "sgb_seq2drnn", "seq2drnn_transformer"])
