@@ -30,7 +30,7 @@ class EncodedSentences(list[Tensor]):
 
     def datasets(self) -> list[InMemoryDataset]:
         """BERT's ids and the word tables, as a data folder has them."""
-        return [InMemoryDataset(map(torch.tensor, layer)) for layer in zip(*self.graphs)]
+        return [InMemoryDataset(map(torch.tensor, ids)) for ids in zip(*self.graphs)]
 
 
 @dataclass
