@@ -6,7 +6,6 @@ import shlex
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ BEST = "BEST"  # Stands for a value that has yet to be chosen.
 
 _LENPENS = {"small": ("1", "1.5", "2"), "base": ("0.6", "1", "1.5")}
 _WARM_UP = {"small": 400, "base": 4_000}  # Updates, but at most a tenth of them all.
-_SAMPLE = 300  # About so many validation sentences choose the length penalty.
+_BY_CHARACTERS = "--sacrebleu-tokenizer char"  # For a script without spaces.
 _TRAINING = (
     "--share-decoder-input-output-embed --label-smoothing 0.1 --optimizer adam --adam-betas "
     "'(0.9,0.98)' --clip-norm 1 --lr-scheduler polynomial_decay --required-batch-size-multiple 1 "
@@ -60,12 +59,8 @@ class Plan:
         self.failed: set[Path] = set()  # The logs of the jobs that failed in this attempt.
         plugin = quote(self.data, "--user-dir", Path(__file__).parents[1])
         self.plugin = f"{plugin} --task syntax_translation --num-workers 0"
-        # A shard is every nth batch, so small batches give it sentences of all lengths.
-        shards = math.ceil(self.inputs.sizes["valid"] / _SAMPLE)
-        self.sample = f"--batch-size 16 --num-shards {shards} --shard-id {shards // 2}"
-        lines = islice(read_lines(self.inputs.given[f"valid.{args.target_lang}"]), _SAMPLE)
-        if choose_tokenizer(None, [*lines]) != "13a":
-            self.sample += " --sacrebleu-tokenizer char"
+        lines = read_lines(self.inputs.given[f"valid.{args.target_lang}"])
+        self.scoring = "" if choose_tokenizer(None, [*lines]) == "13a" else _BY_CHARACTERS
 
     def jobs(self) -> list[Job]:
         """All but the reports, seed by seed."""
@@ -146,7 +141,7 @@ class Plan:
         rate = self._best(trials, min, *_LOSS) if len(trials) > 1 else Choice(rates[0], [], {})
         runs = [self.train(system, rate.value, seed, rate.needs) for seed in seeds]
         run = next((run for run in runs if run.log not in self.failed), runs[0])
-        trials = {x: self._generate(run, "valid", x, self.sample) for x in _LENPENS[system.size]}
+        trials = {x: self._generate(run, "valid", x, self.scoring) for x in _LENPENS[system.size]}
         return rate, self._best(trials, max, *_BLEU)
 
     def _best(self, trials: dict[str, Job], best: Callable, suffix: str, pattern: str) -> Choice:
@@ -168,7 +163,7 @@ class Plan:
             yield system.name, {**chosen, **scores}
 
     def test(self, system: System, run: Job, lenpen: Choice, split: str) -> Job:
-        flags = "--batch-size 64"
+        flags = self.scoring
         if system.has_real_trees:
             log = run.log.with_name(f"{split}-lenpen-{lenpen.value}.log")
             flags += f" --tree-output {quote(self._trees(log))}"
@@ -178,7 +173,8 @@ class Plan:
         log = run.log.with_name(f"{split}-lenpen-{lenpen}.log")
         command = (
             f"fairseq-generate {self.plugin} --path {quote(log.with_name('checkpoint_last.pt'))} "
-            f"--gen-subset {split} {SEARCH} --lenpen {lenpen} {flags} --scoring sacrebleu"
+            f"--gen-subset {split} {SEARCH} --lenpen {lenpen} --batch-size 64 "
+            f"--scoring sacrebleu {flags}"
         )
         # Status 3 means that a line is cut off or left empty. It is scored as it is.
         command += f" > {quote(log.with_suffix('.txt'))} || [ $? = 3 ]"
