@@ -46,6 +46,8 @@ def settle(result: Translation, source: str, line: Line, is_given: bool) -> Tran
         result = _with_each_once(result, source, own, line)
     assert result.links
     places = [(own[x[0]], x.start()) for x in NUMBER.finditer(result.text) if x[0] in own]
+    if source.endswith(".") and result.text.endswith("."):  # It may be ours, and have no link.
+        places.append((len(source) - 1, len(result.text) - 1))
     sources, targets = np.array(places, int).reshape(-1, 2).T
     links, known = result.links, (sources, targets, np.full(len(places), CERTAIN))
     links = links._replace(weight=links.weight / np.where(np.isin(links.source, sources), 1e3, 1))

@@ -3,13 +3,17 @@
 import pickle
 from itertools import combinations, count
 
+import nltk
 import numpy as np
 import pytest
 
 from fairseq_syntax import InputError, Tree, parse_tree
+from fairseq_syntax.hub import Translation, paragraphs
 from fairseq_syntax.hub.links import projection
 from fairseq_syntax.hub.links.projection import Links, Projection, Words
+from fairseq_syntax.hub.markup.placeholders import settle
 from fairseq_syntax.hub.markup.reading import MAX_MARKUP, read_line
+from fairseq_syntax.hub.markup.writing import finish
 from fairseq_syntax.hub.offsets import locate
 from fairseq_syntax.syntax.tree import Node
 
@@ -72,6 +76,15 @@ def test_what_cannot_be_kept_is_refused(line, markup, message):
         read(line, markup)
 
 
+def test_a_tag_stays_behind_the_full_stop_that_a_stand_in_has_lost():
+    line = read("ab %s.<br>mehr")
+    own = Links(np.array([0, 3]), np.array([0, 5]), np.ones(2))
+    first = settle(Translation("from 21", 0, links=own), "ab 21.", line, is_given=False)
+    second = Translation("more", 0, links=Links(np.array([7]), np.array([0]), np.ones(1)))
+    whole = paragraphs.join(line.text, ["ab 21.", "mehr"], [first, second])
+    assert finish(whole, line).text == "from %s.<br> more"
+
+
 def test_pieces_are_found_in_spite_of_normalisation():
     text = "Gro\u0308ße\u200b…  İ 猫"
     spans = locate([" grö", "ße", " ...", " ", "i̇", "", "猫"], text)
@@ -96,7 +109,7 @@ def test_a_tree_is_walked_top_down():
     ]
     assert [x.words for x in tree.phrases("NP")] == [["Mice"], ["old", "cheese"]]
     assert [x.label for x in tree.phrases("VP")[0].children] == ["VBP", "NP"]
-    assert tree.to_nltk() == pytest.importorskip("nltk").Tree.fromstring(str(tree))
+    assert tree.to_nltk() == nltk.Tree.fromstring(str(tree))
 
 
 def test_offsets_are_pickled_but_not_compared_and_depth_is_no_limit():
