@@ -1,4 +1,4 @@
-# Source this with the extras to install, as in `source scripts/environment.sh examples`.
+# Source this with the extras to install, as in `source scripts/environment.sh test`.
 # It makes .venv in the checkout (or $VENV) if need be, installs into it, and activates it.
 
 REPOSITORY=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -28,7 +28,7 @@ install_project() {
     if ! has_package torch && [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
         install_cpu_torch
     fi
-    PYTHONWARNINGS=ignore pip install --quiet --editable "${REPOSITORY}[$extras]"
+    PYTHONWARNINGS=ignore pip install --quiet --editable "$REPOSITORY${extras:+[$extras]}"
     if ! has_package fairseq; then
         command -v c++ >/dev/null || fail "building fairseq needs a C++ compiler (Debian: apt install g++)"
         # Its own pins cannot be resolved by pip 24.1 or later; setup.py lists what it needs.

@@ -5,7 +5,7 @@
 set -euo pipefail
 [[ $# -le 1 && ${1-} != -* ]] || { sed -n '2,4s/^# //p' "$0" >&2 && exit 2; }
 run=${1:-runs/quickstart}
-source "$(dirname "$0")/environment.sh" examples
+source "$(dirname "$0")/environment.sh" ""
 
 python "$REPOSITORY/examples/common/synthetic/generate.py" "$run/corpus" --train 2000 --valid 50 --test 100
 fairseq-syntax experiment -s de -t en \

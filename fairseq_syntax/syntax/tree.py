@@ -120,7 +120,7 @@ class Tree:
         return [node for node in self.walk() if not node.children]
 
     def to_nltk(self) -> Any:
-        """An `nltk.Tree`, with the words as they are spelt. It needs the package `nltk`."""
+        """An `nltk.Tree`, with the words as they are spelt."""
         import nltk
 
         path = [nltk.Tree(ROOT, [])]
