@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import TypeVar
 
 FAIRSEQ_IS_MISSING = "fairseq is missing: pip install --no-deps fairseq==0.12.2"
+SOME_FAILED = 3  # The status when some lines failed but all have a record. Other errors have 1.
 
 Error = TypeVar("Error", bound="InputError")
 

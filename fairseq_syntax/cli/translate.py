@@ -15,7 +15,7 @@ import fairseq_syntax
 from fairseq_syntax.cli import arguments
 from fairseq_syntax.cli.arguments import positive
 from fairseq_syntax.device import choose_device
-from fairseq_syntax.errors import InputError
+from fairseq_syntax.errors import SOME_FAILED, InputError
 from fairseq_syntax.io.lines import read_exact_lines
 from fairseq_syntax.io.streaming import as_they_come
 from fairseq_syntax.syntax.conllu import format_graph, is_conllu, parse_graph_at, split_graphs
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _CHUNK = 1_000
-_SOME_FAILED = 3  # The status, when every line has its record. Any other error has 1.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -138,7 +137,7 @@ def run(args: argparse.Namespace) -> None:
         print(
             f"error: lines that are missing, cut off or not as asked: {failed:,}", file=sys.stderr
         )
-        sys.exit(_SOME_FAILED)
+        sys.exit(SOME_FAILED)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str | Graph]]:

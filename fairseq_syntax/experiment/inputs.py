@@ -10,7 +10,7 @@ from fairseq_syntax.errors import InputError
 from fairseq_syntax.parsers.loading import BACK_ENDS
 from fairseq_syntax.parsers.parse_file import KINDS
 from fairseq_syntax.parsers.settings import ParserSettings, locate_model, parser_of
-from fairseq_syntax.preprocessing.corpus import Corpus
+from fairseq_syntax.preprocessing.corpus import Corpus, find_file
 from fairseq_syntax.preprocessing.settings import PreprocessSettings
 from fairseq_syntax.syntax.conllu import read_graphs
 
@@ -54,8 +54,7 @@ class Inputs:
         return {
             f"{split}.{ending}": path
             for split in splits
-            for suffix in (".gz", "")  # The plain file wins.
-            if (path := Path(f"{self.prefixes[split]}.{ending}{suffix}")).is_file()
+            if (path := find_file(f"{self.prefixes[split]}.{ending}", required=False))
         }
 
     def _add_parses(self, args: Namespace, side: str, splits: list[str], kinds: list[str]) -> None:

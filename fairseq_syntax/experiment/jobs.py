@@ -101,7 +101,8 @@ def run_jobs(plan: Callable[[], list[Job]], failed: set[Path], start: Start, slo
     The `plan` is asked again whenever a job ends, since the later commands depend on the results.
     """
     running: dict[int, tuple[Job, Any]] = {}
-    total, done = sum(job.updates for job in plan()), sum(map(_updates_done, plan()))
+    jobs = plan()
+    total, done = sum(job.updates for job in jobs), sum(map(_updates_done, jobs))
     style = {"unit": " updates", "smoothing": 0, "mininterval": 1 if sys.stderr.isatty() else 60}
     bar = tqdm(total=total, initial=done, miniters=0, disable=done == total, **style)
     try:

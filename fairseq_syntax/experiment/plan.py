@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
+from fairseq_syntax.errors import SOME_FAILED
 from fairseq_syntax.experiment.inputs import ENDINGS, Inputs
 from fairseq_syntax.experiment.jobs import Job, is_done, read_log
 from fairseq_syntax.experiment.systems import System, line_up
@@ -176,8 +177,8 @@ class Plan:
             f"--gen-subset {split} {SEARCH} --lenpen {lenpen} --batch-size 64 "
             f"--scoring sacrebleu {flags}"
         )
-        # Status 3 means that a line is cut off or left empty. It is scored as it is.
-        command += f" > {quote(log.with_suffix('.txt'))} || [ $? = 3 ]"
+        # A line that is cut off or left empty is scored as it is.
+        command += f" > {quote(log.with_suffix('.txt'))} || [ $? = {SOME_FAILED} ]"
         return Job(log, command, [run.log, *needs])
 
     def _trees(self, log: Path) -> Path:

@@ -81,12 +81,12 @@ class Corpus:
         """
         left, right = f"{prefix}.{settings.source_lang}", f"{prefix}.{settings.target_lang}"
         is_read = not is_test or bool(settings.bert)  # Only the models with BERT decode parses.
-        graphs = _find(f"{left}.conllu", required=is_read) if settings.source_graphs else None
+        graphs = find_file(f"{left}.conllu", required=is_read) if settings.source_graphs else None
         is_headed = settings.target_dependencies
         name = f"{right}.conllu" if is_headed else f"{right}.tree"
-        trees = _find(name, required=not is_test) if settings.target_trees else None
-        source = _find(left, required=not graphs)
-        target = _find(right, required=not is_test and not trees)
+        trees = find_file(name, required=not is_test) if settings.target_trees else None
+        source = find_file(left, required=not graphs)
+        target = find_file(right, required=not is_test and not trees)
 
         counts = [_Count.of(path, "lines", read_lines(path)) for path in (source, target) if path]
         if graphs:
@@ -214,7 +214,8 @@ def _are_spaced(path: Path) -> bool:
     return any(record.lines > 1 for record in split_trees(path))
 
 
-def _find(name: str, required: bool) -> Path | None:
+def find_file(name: str, required: bool) -> Path | None:
+    """The file of this name, or else its gzipped form."""
     path = next((path for path in (Path(name), Path(f"{name}.gz")) if path.is_file()), None)
     if required and not path:
         raise InputError(f"there is no file {name}")

@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from fairseq_syntax.errors import SOME_FAILED
+
 logger = logging.getLogger(__name__)
 
 _COMMANDS = ("generate", "interactive")
-_SOME_FAILED = 3  # As for `fairseq-syntax translate`.
 _failures: list[str] = []
 
 
@@ -38,6 +39,6 @@ def watch_command() -> None:
         if _failures:
             summary = f"outputs that are missing or not as asked: {len(_failures):,}"
             print(f"error: {summary}; the first is {_failures[0]}", file=sys.stderr)
-            sys.exit(_SOME_FAILED)
+            sys.exit(SOME_FAILED)
 
     command.main = run_and_exit
