@@ -16,13 +16,14 @@ from torch import Tensor, nn
 
 from fairseq_syntax.data.annotations.annotation import Needs
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.forced_batch import with_targets
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.generation.steering.steering import Steering
 from fairseq_syntax.hub.alignment import align_words
 from fairseq_syntax.hub.lengths import Lengths
 from fairseq_syntax.hub.links.aligner import Aligner
 from fairseq_syntax.hub.links.attention import attention_links
-from fairseq_syntax.hub.links.forcing import add_attention, with_targets
+from fairseq_syntax.hub.links.forcing import add_attention
 from fairseq_syntax.hub.links.projection import Links, Words
 from fairseq_syntax.hub.offsets import locate
 from fairseq_syntax.hub.requests import Request, Source
@@ -180,7 +181,7 @@ class Decoding:
         limit = min(model.max_decoder_positions() for model in self.models)
         if (longest := max(map(len, given))) > limit:
             raise InputError(f"{longest - 1:,} tokens are given, and the model takes {limit - 1:,}")
-        return with_targets(sample, given, self.task)
+        return with_targets(sample, given, self.task.target_dictionary)
 
     def _max_tokens(self) -> int:
         """Learned positions end where their table does."""

@@ -5,12 +5,12 @@ from itertools import repeat
 from typing import Any
 
 import torch
-from fairseq.data.data_utils import collate_tokens
 from fairseq.sequence_scorer import SequenceScorer
-from torch import Tensor, nn
+from torch import nn
 
 from fairseq_syntax.data.annotations.word_syntax import WordSyntax
 from fairseq_syntax.errors import InputError
+from fairseq_syntax.generation.forced_batch import with_targets
 from fairseq_syntax.generation.options import SearchOptions
 from fairseq_syntax.generation.results import Hypothesis, distinct_shapes
 from fairseq_syntax.generation.steering.steering import Steering
@@ -125,12 +125,4 @@ class TaggedGenerator:
         sentences = [sentence for sentence, _ in outputs]
         net_input = {k: sample["net_input"][k][sentences] for k in ("src_tokens", "src_lengths")}
         tokens = [torch.tensor(ids) for _, ids in outputs]
-
-        def padded(is_input: bool) -> Tensor:
-            batch = collate_tokens(tokens, self.pad, self.eos, move_eos_to_beginning=is_input)
-            return batch.to(net_input["src_tokens"])
-
-        return {
-            "net_input": net_input | {"prev_output_tokens": padded(True)},
-            "target": padded(False),
-        }
+        return with_targets({"net_input": net_input}, tokens, self.vocabulary.trees.words)

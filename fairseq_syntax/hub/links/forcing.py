@@ -1,31 +1,19 @@
 """The attention of finished translations, from the search and by teacher forcing."""
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data.data_utils import collate_tokens
 from fairseq.models import BaseFairseqModel
 from fairseq.models.transformer import TransformerDecoderBase
 from torch import Tensor
 
 from fairseq_syntax.data.annotations.annotation import Needs
+from fairseq_syntax.generation.forced_batch import with_targets
 from fairseq_syntax.generation.results import Hypothesis
 from fairseq_syntax.modules.tree.attentive_decoder import AttentiveTreeDecoder
 from fairseq_syntax.tasks.base import Sample, SyntaxTask
-
-
-def with_targets(sample: Sample, targets: Sequence[Tensor], task: SyntaxTask) -> Sample:
-    """The batch as in training. Each target ends with an end-of-sentence."""
-    words, like = task.target_dictionary, sample["net_input"]["src_tokens"]
-    target, previous = (
-        collate_tokens(targets, words.pad(), words.eos(), move_eos_to_beginning=moves).to(like)
-        for moves in (False, True)
-    )
-    net_input = sample["net_input"] | {"prev_output_tokens": previous}
-    return sample | {"net_input": net_input, "target": target}
 
 
 def add_attention(
@@ -40,7 +28,7 @@ def add_attention(
     is_turned = is_given and Needs.TARGET_CONSTITUENTS not in task.needs  # By fairseq's scorer.
     for rank in range(max(map(len, lists))):
         row = [found[min(rank, len(found) - 1)] for found in lists]
-        forced = with_targets(sample, [found["tokens"] for found in row], task)
+        forced = with_targets(sample, [found["tokens"] for found in row], task.target_dictionary)
         lower = _lower_attention(model, forced["net_input"]) if model else None
         for place, (found, size) in enumerate(zip(row, sizes)):
             steps, upper = len(found["tokens"]) - 1, found.get("attention")
