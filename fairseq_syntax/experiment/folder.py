@@ -30,7 +30,8 @@ def describe(args: Namespace, plan: Plan) -> dict[str, Any]:
     }
     training = {"--size": args.size, "--max-epoch": args.max_epoch, "--batch-size": args.batch_size}
     training["the flags after --"] = quote(*args.flags)
-    return {"data": data, "training": training | {f"--lr {rate:g}": "tried" for rate in args.lr}}
+    rates = sorted({*args.lr} or {system.default_rate for system in plan.systems})
+    return {"data": data, "training": training, "rates": rates}
 
 
 def check_unchanged(folder: Path, record: dict[str, Any]) -> None:
@@ -43,12 +44,14 @@ def check_unchanged(folder: Path, record: dict[str, Any]) -> None:
     trained = [*folder.glob("runs/*/*/*/*.pt"), *folder.glob("runs/*/*/*/*.done")]
     for part, made in (("data", [*folder.glob("logs/*.done")]), ("training", trained)):
         old, new = earlier[part], record[part]
-        for name in old | new if part == "data" else old:
+        for name in old | new:
             if old.get(name) != new.get(name) and made:
                 raise InputError(
                     f"{name} has changed since {folder} was begun, from {old.get(name) or 'none'} "
                     f"to {new.get(name) or 'none'}; change it back, or give -o another folder"
                 )
+    if trained and (dropped := sorted({*earlier["rates"]} - {*record["rates"]})):
+        raise InputError(f"{folder} was begun with other rates; add {quote(*dropped)} to --lr")
 
 
 def save_json(path: Path, content: object) -> None:

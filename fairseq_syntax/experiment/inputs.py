@@ -29,9 +29,8 @@ class Inputs:
         self.to_parse: dict[str, tuple[str, ParserSettings]] = {}  # With the kind of parse.
         self.kinds: dict[str, str] = {}  # By language.
         self.sizes: dict[str, int] = {}  # By split.
-        for split, prefix in self.prefixes.items():
-            self.sizes[split] = Corpus.find(prefix, text, is_test=False).size
-            self.given |= self._find(source, [split]) | self._find(target, [split])
+        for language in (source, target):
+            self.given |= self._find(language, [*self.prefixes], required=True)
 
         learnt = ["train", "valid"]
         if baseline == "bert_transformer":
@@ -48,13 +47,14 @@ class Inputs:
             has_trees = is_headed or f"{split}.{target}.tree" in self.given
             has_graphs = f"{split}.{source}.conllu" in self.given
             parsed = replace(text, target_trees=has_trees, target_dependencies=is_headed)
-            Corpus.find(prefix, replace(parsed, source_graphs=has_graphs), is_test=False)
+            parsed = replace(parsed, source_graphs=has_graphs)
+            self.sizes[split] = Corpus.find(prefix, parsed, is_test=False).size
 
-    def _find(self, ending: str, splits: list[str]) -> dict[str, Path]:
+    def _find(self, ending: str, splits: list[str], required: bool = False) -> dict[str, Path]:
         return {
             f"{split}.{ending}": path
             for split in splits
-            if (path := find_file(f"{self.prefixes[split]}.{ending}", required=False))
+            if (path := find_file(f"{self.prefixes[split]}.{ending}", required))
         }
 
     def _add_parses(self, args: Namespace, side: str, splits: list[str], kinds: list[str]) -> None:

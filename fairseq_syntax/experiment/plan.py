@@ -121,7 +121,7 @@ class Plan:
         pairs = self.kept_pairs if is_done(data) else self.inputs.sizes["train"]
         updates = args.max_epoch * math.ceil(pairs / args.batch_size)
         folder = args.output / "runs" / system.name / f"lr-{rate}" / f"seed-{seed}"
-        command = f"fairseq-train {self.plugin} {system.flags} {_TRAINING}"
+        command = f"fairseq-train {self.plugin} {system.flags(quote(*args.flags))} {_TRAINING}"
         if args.bert and args.size == "small":
             command += f" --bert-layers 4 --freeze-bert --bert-cache {quote(args.output / 'cache')}"
         command += (

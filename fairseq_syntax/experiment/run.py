@@ -15,10 +15,13 @@ from fairseq_syntax.experiment.plan import BEST, Plan, quote
 from fairseq_syntax.experiment.systems import baseline_of
 from fairseq_syntax.io.writing import claim
 
-# The budget, the schedule and the reading of the logs depend on these flags of fairseq-train.
+# These flags of fairseq-train decide which system a run is, its budget, the data that it is tuned
+# on, and where its results are found.
 _RESERVED = (
-    *("arch", "lr", "seed", "max_epoch", "max_update", "batch_size", "max_tokens", "update_freq"),
-    *("distributed_world_size", "save_dir", "no_save", "log_format", "disable_validation"),
+    *("arch", "graph_fusion", "graph_control", "lr", "seed", "distributed_world_size"),
+    *("max_epoch", "max_update", "batch_size", "max_tokens", "update_freq", "patience"),
+    *("stop_time_hours", "train_subset", "valid_subset", "disable_validation", "log_format"),
+    *("save_dir", "restore_file", "no_save", "no_last_checkpoints", "checkpoint_suffix"),
 )
 
 
@@ -68,7 +71,8 @@ def run_experiment(args: Namespace) -> None:
         reports = {split: report for split in plan.tests if (report := plan.report(split))}
         jobs.run_jobs(lambda: [*reports.values()], plan.failed, start, args.jobs)
     for split, job in reports.items():
-        print(f"\n# {plan.inputs.prefixes[split]}\n{jobs.read_log(job.log)}")
+        _, *verdicts = jobs.read_log(job.log).partition("\nAgainst ")  # Groups are in the report.
+        print(f"\n# {plan.inputs.prefixes[split]}", *verdicts, sep="")
     if plan.failed:
         ends = (f"{x}: {jobs.read_log(x).strip().rpartition(chr(10))[2]}" for x in plan.failed)
         problem = (
@@ -81,13 +85,14 @@ def _check_flags(args: Namespace, plan: Plan) -> None:
     """Have fairseq read each system's flags, and load the BERT's tokenizer and config."""
     bert = json.loads(BertTokenizer.from_pretrained(args.bert).config) if args.bert else {}
     for system in plan.systems:
-        _, data, _, _, *flags = shlex.split(
-            plan.train(system, "1", 1, []).command
-        )  # No --user-dir.
+        run = plan.train(system, "-1", -1, [])  # Any rate or seed of the user's differs from these.
+        _, data, _, _, *flags = shlex.split(run.command)  # Without --user-dir.
         ours = _read_flags([data, *flags[: len(flags) - len(args.flags)]], system.name)
         given = _read_flags([data, *flags], system.name)
-        if name := next((x for x in _RESERVED if ours[x] != given[x]), None):
-            raise InputError(f"{flag_name(name)} cannot come after --; the experiment sets it")
+        if name := next((x for x in _RESERVED if ours.get(x) != given.get(x)), None):
+            raise InputError(
+                f"{flag_name(name)} cannot come after --; the experiment needs its own"
+            )
         if given.get("bert_layers", 0) > (most := bert.get("num_hidden_layers", 0)):
             raise InputError(f"{args.bert} has only {most} layers; add -- --bert-layers {most}")
 

@@ -1,5 +1,6 @@
 """The systems that an experiment can compare, and the training flags of each."""
 
+import re
 from typing import NamedTuple
 
 from fairseq_syntax.errors import InputError
@@ -27,8 +28,6 @@ _SHARED = {
 }
 _OWN_RATES = {("lstm", "small"): 1e-2}
 _OWN_FLAGS = {
-    ("lstm", "small"): "--encoder-bidirectional --decoder-out-embed-dim 128",
-    ("lstm", "base"): "--encoder-bidirectional --decoder-out-embed-dim 256",
     ("seq2drnn_transformer", "small"): "--tree-hidden-size 128",
     ("sgbc", "small"): "--gat-heads 4",
     ("sgbd", "small"): "--gat-heads 4",
@@ -54,12 +53,14 @@ class System(NamedTuple):
     def default_rate(self) -> float:
         return _OWN_RATES.get(self[:2], _SHARED[baseline_of(self.arch), self.size][0])
 
-    @property
-    def flags(self) -> str:
-        """Those of fairseq-train that choose its model and its loss."""
+    def flags(self, added: str) -> str:
+        """Those of fairseq-train that choose its model and its loss. The user's are `added`."""
         _, dropout, shape = _SHARED[baseline_of(self.arch), self.size]
         criterion = _CRITERIA.get(self.arch, "label_smoothed_cross_entropy")
         flags = f"--arch {self.arch} --criterion {criterion} {shape} {_OWN_FLAGS.get(self[:2], '')}"
+        if self.arch == "lstm":  # Its tied embeddings need both of these widths to agree.
+            width = re.findall(r"--decoder-embed-dim[ =](\S+)", f"{flags} {added}")[-1]
+            flags += f" --encoder-bidirectional --decoder-out-embed-dim {width}"
         if self.is_control:
             flags += " --syntax-control" if self.arch in _CRITERIA else " --graph-control random"
         return " ".join(f"{flags} --dropout {dropout}".split())

@@ -36,8 +36,8 @@ def in_process(succeeds=lambda log: True):
             printed = run(*command.split(" ", 1), "--max-len-a 0" if output else "")
         handler.close()
         assert stop.call_args in (None, mock.call(3))
-        if output:
-            Path(shlex.split(output)[0]).write_text(printed, encoding="utf-8")
+        with Path(shlex.split(output)[0] if output else job.log).open("w" if output else "a") as f:
+            f.write(printed)
         if succeeds(job.log):
             job.log.with_suffix(".done").touch()
         return mock.Mock()
@@ -71,7 +71,9 @@ def test_a_stopped_experiment_resumes_to_the_results_of_an_unbroken_one(text, tm
         (text / name).write_text("\n".join(["", *lines(text / name)[1:], ""]), encoding="utf-8")
     whole, broken = tmp_path / "a run", tmp_path / "b run"
     with in_process() as logs:
-        experiment(text, whole, TREES)
+        printed = experiment(text, whole, TREES)
+    answer = printed.partition(f"\n# {text}/test\n")[2]
+    assert answer.startswith("Against lstm") and "seq2drnn_attn: This output is" in answer
     recorded = lines(whole / "commands.sh")
     assert len([x for x in recorded if x.startswith("fairseq-")]) == len(logs) == len({*logs})
     choices = read(whole / "choices.json")
@@ -103,7 +105,7 @@ def test_a_stopped_experiment_resumes_to_the_results_of_an_unbroken_one(text, tm
 
     for flags, message in [
         ("--max-epoch 3", "--max-epoch has changed .* from 2 to 3"),
-        ("--lr 0.02", "--lr 1e-05 has changed"),
+        ("--lr 0.02", "add 1e-05 to --lr"),
         ("-- --dropout 0", "the flags after -- has changed"),
         ("--systems seq2drnn_transformer", "the baseline of --systems has changed"),
         (f"--testpref '{text}/valid'", "the file for test.de has changed"),
@@ -130,11 +132,15 @@ def test_graphs_are_parsed_alike_and_a_failed_run_stops_no_other(
     extra = "-- --bert-layers 1 --decoder-layers 1"
     with pytest.raises(SystemExit, match="parsed alike"):
         experiment(text, out, *flags, "--source-parser spacy", extra)
+    with pytest.raises(SystemExit, match="--graph-fusion cannot"):  # The baseline would take it.
+        experiment(text, out, *flags, extra, "--graph-fusion dual")
     with in_process(lambda log: "sgbc" not in log.parts), pytest.raises(SystemExit) as failure:
         experiment(text, out, *flags, extra)
     assert f"{out}/runs/sgbc/lr-0.004/seed-1/train.log: " in failure.value.code
     for folder in (out, out / "test1"):
         assert [*read(folder / "results.json")["systems"]] == ["sgbd", "sgbc_control"]
+    with pytest.raises(SystemExit, match=r"add 0\.004 to --lr"):
+        experiment(text, out, *flags, "--lr 0.002", extra)
     assert sorted(text.iterdir()) == before and len([*(out / "cache").iterdir()]) == 2
     assert "stanza" in lines(out / "text/train.de.conllu")[0]
     assert lines(out / "text/test1.en") == lines(text / "valid.en")
@@ -159,6 +165,11 @@ def test_a_dry_run_lists_the_jobs_seed_by_seed(text, tmp_path, systems, size):
     assert re.findall(r"--seed (\d) .* --cpu-bf16\n", printed) == [*"77773333"]
     assert printed.count("--gen-subset valid") == 4 * 3 and not (tmp_path / "out").exists()
     assert ("--source-dependencies" in printed) == ("transformer" in systems)
+
+
+def test_the_lstm_s_output_follows_the_width_of_its_embeddings(text, tmp_path):
+    printed = experiment(text, tmp_path, TREES, "--dry-run -- --decoder-embed-dim=64")
+    assert {*re.findall(r"--decoder-out-embed-dim (\d+)", printed)} == {"64"}
 
 
 def test_a_cut_off_translation_fails_no_job(text, tmp_path):
@@ -189,6 +200,8 @@ def test_a_parser_without_constituents_gives_dependencies(text, tmp_path):
         ("--systems lstm", {}, "needs a model to compare"),
         ("-- --droput 0", {}, "for lstm: unrecognized arguments: --droput"),
         ("-- --max-tokens 99", {}, "--max-tokens cannot come after --"),
+        ("-- --seed 1", {}, "--seed cannot come after --"),
+        ("-- --valid-subset test", {}, "--valid-subset cannot come after --"),
         ("", {"test.en": None}, "there is no file .*test.en"),
         ("", {"valid.en": "One line\n"}, "has 3 lines, but .*valid.en has 1"),
         ("", {"valid.en.tree": "(S (X a))\n"}, "valid.en.tree has 1 trees"),
