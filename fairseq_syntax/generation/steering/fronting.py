@@ -20,6 +20,8 @@ from fairseq_syntax.syntax.template import fits
 from fairseq_syntax.syntax.tree import UNKNOWN_TAG, Node, Tree
 from fairseq_syntax.text.spacing import space_like
 
+_DETERMINERS = ("DT", "DET")  # In the Penn Treebank's tags and the universal ones.
+
 
 @dataclass(frozen=True)
 class Fronting:
@@ -67,7 +69,7 @@ class Fronting:
             edited = Tree((nodes[0], *phrase, *between, *rest))
             if fits(edited.with_words(word.strip(" ") for word in edited.words), self.template):
                 front = (nodes[0], *(_recased(phrase, str.upper) if text[:1].isupper() else phrase))
-                for after in dict.fromkeys([rest, _recased(rest, str.lower)]):  # It may be a name.
+                for after in _inside_a_sentence(rest):
                     rows = *_rows(front, vocabulary), *words, *_rows(after, vocabulary)
                     yield torch.tensor(rows)
 
@@ -96,6 +98,15 @@ def _take_out(
             if depths[start - 1] >= depth or depths[stop] == depth:
                 phrase = tuple(n._replace(depth=n.depth - depth + 2) for n in nodes[start:stop])
                 yield phrase, nodes[1:start] + nodes[stop:]
+
+
+def _inside_a_sentence(nodes: tuple[Node, ...]) -> list[tuple[Node, ...]]:
+    """The spellings that the model chooses from, since the first word may be a name.
+
+    A determiner is none, though the source's own capital can make the model prefer one.
+    """
+    lowered, tag = _recased(nodes, str.lower), next(node.label for node in nodes if node.word)
+    return [lowered] if tag in _DETERMINERS or lowered == nodes else [nodes, lowered]
 
 
 def _recased(nodes: tuple[Node, ...], case: Callable[[str], str]) -> tuple[Node, ...]:

@@ -332,6 +332,9 @@ def test_a_phrase_is_fronted_from_each_place_that_it_can_leave():
         *("Am Bach, Er liegt nah mit ihr", "Am Bach, er liegt nah mit ihr"),
         *("Mit ihr, Er liegt am Bach nah", "Mit ihr, er liegt am Bach nah"),
     ]
+    plain = parse_tree("(S (NP (DT Er)) (VP (VB liegt) (PP (NN am) (NN Bach))))")
+    (only,) = fronting.edits(plain, " ".join(plain.words), trees)
+    assert trees.text.text(only[only[:, 1] > 0, 2].tolist()) == "Am Bach, er liegt"
 
 
 @pytest.mark.parametrize(
