@@ -22,6 +22,5 @@ fairseq-train "${plugin[@]}" --arch seq2drnn_sync --criterion tree_cross_entropy
     --save-dir "$work" --no-epoch-checkpoints "$@"
 
 fairseq-generate "${plugin[@]}" --path "$work/checkpoint_best.pt" --beam 1 --results-path "$work" \
-    --post-process sentencepiece --scoring sacrebleu --tree-output "$work/test.trees"
-grep '^D-' "$work/generate-test.txt" | sort -t- -k2,2n | cut -f3 |
-    sacrebleu "$corpus/test.en" --format text
+    --tree-output "$work/test.trees"
+fairseq-syntax score "$work/generate-test.txt" --ref "$corpus/test.en"

@@ -1,4 +1,4 @@
-# The README's tree model, for fairseq-hydra-train. From the checkout:
+# A tree decoder, for fairseq-hydra-train. From the checkout:
 #   fairseq-hydra-train --config-dir examples/translation/hydra --config-name seq2drnn task.data=DATA
 # A key is the name of its flag with underscores, under the part that owns it.
 
