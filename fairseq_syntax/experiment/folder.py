@@ -30,12 +30,11 @@ def describe(args: Namespace, plan: Plan) -> dict[str, Any]:
     }
     training = {"--size": args.size, "--max-epoch": args.max_epoch, "--batch-size": args.batch_size}
     training["the flags after --"] = quote(*args.flags)
-    rates = sorted({*args.lr} or {system.default_rate for system in plan.systems})
-    return {"data": data, "training": training, "rates": rates}
+    return {"data": data, "training": training}
 
 
 def check_unchanged(folder: Path, record: dict[str, Any]) -> None:
-    """A setting is fixed once something has been made with it. Further rates may be added."""
+    """A setting is fixed once something has been made with it."""
     if not (folder / RECORD).exists():
         if name := next((name for name in _OURS if (folder / name).exists()), None):
             raise InputError(f"{folder / name} is not an experiment's; give -o another folder")
@@ -50,8 +49,15 @@ def check_unchanged(folder: Path, record: dict[str, Any]) -> None:
                     f"{name} has changed since {folder} was begun, from {old.get(name) or 'none'} "
                     f"to {new.get(name) or 'none'}; change it back, or give -o another folder"
                 )
-    if trained and (dropped := sorted({*earlier["rates"]} - {*record["rates"]})):
-        raise InputError(f"{folder} was begun with other rates; add {quote(*dropped)} to --lr")
+
+
+def check_rates(folder: Path, plan: Plan) -> None:
+    """Rates may be added, but a system is still chosen from all that it was trained with."""
+    for system in plan.systems:
+        saved = folder.glob(f"runs/{system.name}/lr-*/*/*.pt")
+        tried = {path.parents[1].name.removeprefix("lr-") for path in saved}
+        if dropped := sorted(tried - {*plan.rates(system)}):
+            raise InputError(f"{system.name} has runs in {folder}; add {quote(*dropped)} to --lr")
 
 
 def save_json(path: Path, content: object) -> None:

@@ -131,13 +131,16 @@ class Plan:
         )
         return Job(folder / "train.log", command, [data, *needs], updates)
 
+    def rates(self, system: System) -> list[str]:
+        return [f"{rate:g}" for rate in self.args.lr or [system.default_rate]]
+
     def choose(self, system: System) -> tuple[Choice, Choice]:
         """The rate with the lowest loss, and for that rate the length penalty with the best BLEU.
 
         A control takes its system's rate.
         """
         tuned, seeds = system._replace(is_control=False), self.args.seeds
-        rates = [f"{rate:g}" for rate in self.args.lr or [tuned.default_rate]]
+        rates = self.rates(system)
         trials = {x: self.train(tuned, x, seeds[0], []) for x in rates}
         rate = self._best(trials, min, *_LOSS) if len(trials) > 1 else Choice(rates[0], [], {})
         runs = [self.train(system, rate.value, seed, rate.needs) for seed in seeds]

@@ -38,6 +38,7 @@ def run_experiment(args: Namespace) -> None:
     plan = Plan(args)
     _check_flags(args, plan)
     folder.check_unchanged(out, record := folder.describe(args, plan))
+    folder.check_rates(out, plan)
     links = {plan.file(name): path.resolve() for name, path in plan.inputs.given.items()}
     if args.dry_run:
         print(f"# {BEST} stands for a value that will be chosen on validation data.")
