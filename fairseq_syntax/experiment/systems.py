@@ -26,7 +26,7 @@ _SHARED = {
     ("bert_transformer", "small"): (4e-3, 0.1, _sizes(*_SMALL, sides=("decoder",))),
     ("bert_transformer", "base"): (5e-4, 0.1, ""),
 }
-_OWN_RATES = {("lstm", "small"): 1e-2, ("seq2drnn_attn", "small"): 2.5e-3}
+_OWN_RATES = {("seq2drnn_attn", "small"): 2.5e-3}
 _OWN_FLAGS = {
     ("seq2drnn_transformer", "small"): "--tree-hidden-size 128",
     ("sgbc", "small"): "--gat-heads 4",
